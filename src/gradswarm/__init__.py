@@ -1,0 +1,1 @@
+"""Global minimisation, curve fitting and network training with nothing to tune."""
