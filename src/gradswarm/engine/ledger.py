@@ -1,0 +1,79 @@
+"""The one gate for objective values: it ranks, counts and remembers the best of every point evaluated."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gradswarm.engine.compiled import Floats, Record, Records, compiled, record_type
+from gradswarm.engine.status import Status
+from gradswarm.engine.vectors import copy, dot
+
+HISTORY = 512  # improvements remembered; every other one is dropped when there are more
+FEASIBLE = 1e-7  # the largest violation of a constraint that counts as none
+INFEASIBLE = 1e200  # an infeasible point's value is its violation times this, so it ranks behind every feasible one
+
+ACCOUNT = record_type(
+    status=np.int64,
+    evaluations=np.int64,
+    gradients=np.int64,
+    max_evals=np.int64,
+    target=np.float64,
+    best=np.float64,
+    improvements=np.int64,  # rows of the history in use
+    residuals=np.bool_,  # the outputs are residuals; otherwise the objective, the equalities, then those held <= 0
+    equalities=np.int64,
+)
+
+
+class Ledger(NamedTuple):
+    account: Records  # (1,)
+    best_x: Floats  # (n,) in the user's coordinates
+    best_outputs: Floats  # (m,)
+    history: Floats  # (HISTORY, 2) evaluations so far, and the best value then
+
+
+def new_ledger(
+    x0: Floats, max_evals: int, target: float = -np.inf, outputs: int = 1, residuals: bool = False, equalities: int = 0
+) -> Ledger:
+    account = np.array([(Status.RUNNING, 0, 0, max_evals, target, np.inf, 0, residuals, equalities)], ACCOUNT)
+    return Ledger(account, x0.copy(), np.full(outputs, np.nan), np.zeros((HISTORY, 2)))
+
+
+@compiled
+def value_of(account: Record, outputs: Floats) -> float:
+    """The one number by which points are ranked."""
+    if account["residuals"]:
+        cost = 0.5 * dot(outputs, outputs)
+        return cost if cost == cost else math.inf
+    violation = 0.0
+    for k in range(len(outputs)):
+        if outputs[k] != outputs[k]:
+            return math.inf
+        if k > 0:
+            violation = max(violation, abs(outputs[k]) if k <= account["equalities"] else outputs[k])
+    return outputs[0] if violation <= FEASIBLE else INFEASIBLE * violation
+
+
+@compiled
+def enter(ledger: Ledger, x: Floats, outputs: Floats) -> float:
+    """Counts one evaluation and returns its value."""
+    account, history = ledger.account[0], ledger.history
+    value = value_of(account, outputs)
+    account["evaluations"] += 1
+    if value < account["best"]:
+        account["best"] = value
+        copy(ledger.best_x, x)
+        copy(ledger.best_outputs, outputs)
+        if account["improvements"] == HISTORY:
+            account["improvements"] = HISTORY // 2
+            for row in range(HISTORY // 2):
+                copy(history[row], history[2 * row])
+        row = account["improvements"]
+        history[row, 0], history[row, 1] = account["evaluations"], value
+        account["improvements"] += 1
+        if value == -math.inf:
+            account["status"] = Status.UNBOUNDED.value
+        elif value <= account["target"]:
+            account["status"] = Status.TARGET.value
+    return value

@@ -1,0 +1,73 @@
+"""What a search asks for and is told, and what else the engine needs of a search."""
+
+from enum import IntEnum
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from gradswarm.engine.compiled import Flags, Floats, Integers
+
+NEVER, ALWAYS = -np.inf, np.inf  # for `gradient_below`
+SINGLE, DOUBLE = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
+
+
+class Gradients(IntEnum):
+    """Where derivatives come from, which sets what they cost."""
+
+    DIFFERENCES = 0  # one evaluation for each variable
+    SEPARATE = 1  # a second function, worth calling only once the value has proved good
+    JOINT = 2  # with the value, or not at all
+
+
+class Requests(NamedTuple):
+    """Each lane asks for up to `width` values, or for one value and its derivatives. All is in scaled coordinates."""
+
+    # Written by the search.
+    wanted: Integers  # (lanes,) points; 0 leaves the lane idle
+    points: Floats  # (lanes, width, d) within the bounds
+    gradient_below: Floats  # (lanes,) derivatives at the first point are wanted if its value comes out below this
+    lengths: Floats  # (lanes, d) the distance over which the outputs change by their own size; sets difference steps
+    central: Flags  # (lanes,) spend two evaluations on each difference, for accuracy
+    # Written by the exchange.
+    values: Floats  # (lanes, width) lower is better; infinite in place of NaN
+    outputs: Floats  # (lanes, m) of the first point
+    jacobians: Floats  # (lanes, m, d) of the first point, where they were wanted
+    precision: Floats  # (1,) the relative rounding error of the outputs, as far as it is known
+
+
+def new_requests(lanes: int, width: int, variables: int, outputs: int = 1) -> Requests:
+    return Requests(
+        wanted=np.zeros(lanes, np.int64),
+        points=np.zeros((lanes, width, variables)),
+        gradient_below=np.full(lanes, NEVER),
+        lengths=np.ones((lanes, variables)),
+        central=np.zeros(lanes, bool),
+        values=np.zeros((lanes, width)),
+        outputs=np.zeros((lanes, outputs)),
+        jacobians=np.zeros((lanes, outputs, variables)),
+        precision=np.full(1, SINGLE),
+    )
+
+
+class Findings(NamedTuple):
+    points: Floats  # (count, d) the distinct minima, best first, in scaled coordinates
+    values: Floats  # (count,)
+    hits: Integers  # (count,) independent starts that reached each
+    starts: int  # independent starts made
+    descents: int
+
+
+class Search(Protocol):
+    """A method. All that it remembers lies in `requests` and `state`, whose arrays are only ever changed in place."""
+
+    @property
+    def requests(self) -> Requests: ...
+
+    @property
+    def state(self) -> tuple[Any, ...]:
+        """A named tuple of arrays, or of more such tuples."""
+
+    def advance(self) -> int:
+        """Reads the answers, writes the next requests and returns a `Status`. The first call has nothing to read."""
+
+    def findings(self) -> Findings: ...

@@ -1,0 +1,18 @@
+"""Why a run ended. The numbers are stored in checkpoints and shown as `result.status`."""
+
+from enum import IntEnum
+
+
+class Status(IntEnum):
+    RUNNING = -1
+    CONVERGED = 0  # the search's own stopping rule
+    TARGET = 1
+    MAX_EVALS = 2
+    MAX_TIME = 3
+    CALLBACK = 4
+    INTERRUPTED = 5
+    NOT_FINITE = 6  # no point gave a finite value
+    UNBOUNDED = 7
+    WRONG_GRADIENT = 8
+    INFEASIBLE = 9
+    RAISED = 10  # the objective raised an exception
