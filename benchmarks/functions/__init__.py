@@ -1,0 +1,1 @@
+"""Global minimisation: gradswarm beside SciPy, pycma and NLopt. Run `python -m benchmarks.functions --help`."""

@@ -1,0 +1,8 @@
+"""Test problems with known optima: `design.DESIGN` to tune on, and `aside.ASIDE` to check a finished design.
+
+from benchmarks.functions.problems.design import DESIGN
+
+for problem in DESIGN:
+    value, value_and_gradient = problem.compiled
+    print(problem.name, problem.lower, problem.upper, problem.target, value(problem.start(0)))
+"""
