@@ -41,7 +41,15 @@ def phase_retrieval(size: int, measurements: int) -> Problem:
         matrix = xp.asarray(sensing)
         return lambda x: (x @ matrix) ** 2
 
-    return planted("phase-retrieval", model, rng.uniform(-1.5, 1.5, size), -2, 2)
+    signal = rng.uniform(-1.5, 1.5, size)
+    intensities = model(np)(signal)
+
+    def by_hand(x):
+        field = x @ sensing
+        residual = field * field - intensities
+        return residual @ residual, sensing @ (4 * residual * field)
+
+    return planted("phase-retrieval", model, signal, -2, 2, by_hand=by_hand)
 
 
 def arm_among_obstacles(links: int) -> Problem:

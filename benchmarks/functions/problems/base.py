@@ -53,6 +53,7 @@ class Problem:
     optimum: float = 0.0
     solution: np.ndarray | None = None  # one point that attains the optimum, where it was planted
     needs_box: bool = False  # the formula is lower, or undefined, outside the box
+    by_hand: ValueAndGradient | None = None  # in plain NumPy, where the gradient is short
 
     @property
     def target(self) -> float:
@@ -77,7 +78,16 @@ def boxed(kind: str, formula: Formula, size: int, lower: ArrayLike, upper: Array
     return Problem(f"{kind}-{size}", formula, np.full(size, lower, float), np.full(size, upper, float), **facts)
 
 
-def displaced(kind: str, centred: Formula, size: int, reach: float, *, seed: int, rotated: bool = True) -> Problem:
+def displaced(
+    kind: str,
+    centred: Formula,
+    size: int,
+    reach: float,
+    *,
+    seed: int,
+    rotated: bool = True,
+    slope: Callable | None = None,
+) -> Problem:
     """A function whose minimum is 0 at the origin, with that minimum moved to a random place and its axes turned."""
     rng = np.random.default_rng([seed, size])
     solution = rng.uniform(-0.7 * reach, 0.7 * reach, size)
@@ -87,8 +97,14 @@ def displaced(kind: str, centred: Formula, size: int, reach: float, *, seed: int
         fun, origin, turn = centred(xp), xp.asarray(solution), xp.asarray(axes)
         return (lambda x: fun((x - origin) @ turn)) if rotated else (lambda x: fun(x - origin))
 
+    at_origin = centred(np)
+
+    def by_hand(x):
+        z = (x - solution) @ axes if rotated else x - solution
+        return at_origin(z), axes @ slope(z) if rotated else slope(z)
+
     kind += "-rotated" if rotated else "-separable"
-    return boxed(kind, formula, size, -reach, reach, solution=solution)
+    return boxed(kind, formula, size, -reach, reach, solution=solution, by_hand=by_hand if slope else None)
 
 
 def planted(kind: str, model: Formula, truth: ArrayLike, lower: ArrayLike, upper: ArrayLike, **facts: Any) -> Problem:

@@ -12,12 +12,21 @@ def rastrigin(xp):
     return lambda z: (z * z + 10 * (1 - xp.cos(TAU * z))).sum(-1)
 
 
+def rastrigin_slope(z):
+    return 2 * z + 10 * TAU * np.sin(TAU * z)
+
+
 def ackley(xp):
     def fun(z):
         radius = xp.sqrt((z * z).mean(-1) + TINY)
         return 20 + np.e - 20 * xp.exp(-radius / 5) - xp.exp(xp.cos(TAU * z).mean(-1))
 
     return fun
+
+
+def ackley_slope(z):
+    radius, angle = np.sqrt(z @ z / z.size + TINY), TAU * z
+    return (4 * np.exp(-radius / 5) / radius * z + TAU * np.exp(np.cos(angle).mean()) * np.sin(angle)) / z.size
 
 
 def griewank(size: int):

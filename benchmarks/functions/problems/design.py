@@ -4,9 +4,9 @@ from . import applied, classic, matter
 from .base import displaced
 
 DESIGN = [
-    displaced("rastrigin", classic.rastrigin, 12, 5.12, seed=21, rotated=False),
-    displaced("rastrigin", classic.rastrigin, 4, 5.12, seed=22),
-    displaced("ackley", classic.ackley, 8, 32.768, seed=23),
+    displaced("rastrigin", classic.rastrigin, 12, 5.12, seed=21, rotated=False, slope=classic.rastrigin_slope),
+    displaced("rastrigin", classic.rastrigin, 4, 5.12, seed=22, slope=classic.rastrigin_slope),
+    displaced("ackley", classic.ackley, 8, 32.768, seed=23, slope=classic.ackley_slope),
     displaced("griewank", classic.griewank(11), 11, 600, seed=24),
     displaced("rosenbrock", classic.rosenbrock, 12, 4, seed=25),
     classic.schwefel(6),

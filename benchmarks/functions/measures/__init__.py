@@ -1,0 +1,1 @@
+"""One module per measure. Its `measure(settings)` yields pairs of a file stem and Markdown."""
