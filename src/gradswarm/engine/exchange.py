@@ -79,9 +79,10 @@ def _add_probes(batch: Batch, space: Space, requests: Requests, lane: int, room:
     while batch.sent[lane, 1] < sides * len(point) and batch.tally[0]["count"] < room:
         i, side = batch.sent[lane, 1] // sides, batch.sent[lane, 1] % sides
         batch.sent[lane, 1] += 1
-        if space.integer[i]:
+        length = requests.lengths[lane, i]
+        if space.integer[i] or length == 0.0:
             continue
-        step = step_length(point[i], requests.lengths[lane, i], requests.precision[0], central)
+        step = -length if length < 0.0 else step_length(point[i], length, requests.precision[0], central)
         offset, other = offsets(point[i], step, space.lower[i], space.upper[i], central)
         if side:
             offset, other = other, offset

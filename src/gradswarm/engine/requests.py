@@ -26,7 +26,9 @@ class Requests(NamedTuple):
     wanted: Integers  # (lanes,) points; 0 leaves the lane idle
     points: Floats  # (lanes, width, d) within the bounds
     gradient_below: Floats  # (lanes,) derivatives at the first point are wanted if its value comes out below this
-    lengths: Floats  # (lanes, d) the distance over which the outputs change by their own size; sets difference steps
+    # The distance over which the outputs change by their own size, which sets the step of a finite difference.
+    # A length of 0 leaves the derivative at 0, and a negative one is the step itself.
+    lengths: Floats  # (lanes, d)
     central: Flags  # (lanes,) spend two evaluations on each difference, for accuracy
     # Written by the exchange.
     values: Floats  # (lanes, width) lower is better; infinite in place of NaN
@@ -55,6 +57,9 @@ class Findings(NamedTuple):
     hits: Integers  # (count,) independent starts that reached each
     starts: int  # independent starts made
     descents: int
+    agreed: int | None = (
+        None  # starts that ended at the best depth, where copies of a minimum make that differ from hits
+    )
 
 
 class Search(Protocol):

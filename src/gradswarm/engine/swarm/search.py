@@ -1,0 +1,89 @@
+"""The default method, as a `Search`."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gradswarm.engine.compiled import bind
+from gradswarm.engine.requests import Findings, Gradients, new_requests
+from gradswarm.engine.space import Space
+from gradswarm.engine.status import Status
+from gradswarm.engine.swarm.audit import Audit, check_gradient, new_audit
+from gradswarm.engine.swarm.descent import descend, new_descents
+from gradswarm.engine.swarm.lanes import Lanes, new_lanes
+from gradswarm.engine.swarm.state import Steering, new_steering
+from gradswarm.engine.swarm.steer import steer
+
+RUNNING = int(Status.RUNNING)
+
+
+class SwarmState(NamedTuple):
+    lanes: Lanes
+    descents: tuple[Any, ...]
+    steering: Steering
+    audit: Audit
+
+
+def suggested_lanes(variables: int, batched: bool) -> int:
+    """One lane spends the fewest evaluations. Where a batch costs little more than a point, more finish sooner."""
+    return int(np.clip(2048 // variables, 1, 16)) if batched else 1
+
+
+class Descent(NamedTuple):
+    """How lanes go downhill. `lanes.py` says what a descent reads and what it must leave."""
+
+    outputs: int
+    new_state: Callable[[int, int, float, bool], tuple[Any, ...]]  # (lanes, variables, gradient cost, differences)
+    advance: Callable[..., bool]  # an `entry` with the signature of `descend`
+
+
+QUASI_NEWTON = Descent(1, new_descents, descend)
+
+
+class SwarmSearch:
+    def __init__(
+        self,
+        space: Space,
+        gradients: Gradients,
+        rng: np.random.Generator,
+        lanes: int,
+        stop: bool,
+        descent: Descent = QUASI_NEWTON,
+    ) -> None:
+        d, differences = len(space.free), gradients == Gradients.DIFFERENCES
+        self.requests = new_requests(lanes, int(np.clip(2**20 // (lanes * d), 2, 16)), d, descent.outputs)
+        self.state = state = SwarmState(
+            new_lanes(lanes, d),
+            descent.new_state(lanes, d, int(np.count_nonzero(~space.integer)) if differences else 1, differences),
+            new_steering(d, differences, stop, rng),
+            new_audit(space, rng, needed=not differences),
+        )
+        self._space, self._auditing = space, state.audit.records["stage"].data
+        self._rounds = state.steering.course["rounds"].data
+        self._descend = bind(descent.advance, state.descents, state.lanes, space, self.requests, 0, lanes)
+        self._steer = bind(steer, state.steering, state.lanes, space, self.requests)
+
+    def advance(self) -> int:
+        if self._auditing[0] > 0:
+            return check_gradient(self.state.audit, self._space, self.requests)
+        if not self._descend():
+            return RUNNING
+        status = self._steer()
+        if self._auditing[0] == 0 and self._rounds[0] and status == RUNNING:  # the first round has just ended
+            return check_gradient(self.state.audit, self._space, self.requests)
+        return status
+
+    def findings(self) -> Findings:
+        course, found = self.state.steering.course[0], self.state.steering.found
+        slots = found.order[: found.size[0]]
+        starts = int(course["rounds"] + course["opened"])
+        records = found.records[slots]
+        return Findings(
+            found.points[slots],
+            records["value"],
+            records["hits"],
+            starts,
+            int(course["descents"]),
+            int(course["agreed"]),
+        )
