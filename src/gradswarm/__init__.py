@@ -1,1 +1,35 @@
 """Global minimisation, curve fitting and network training with nothing to tune."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gradswarm.minimizing.minimize import minimize as minimize
+    from gradswarm.minimizing.result import MinimizeResult as MinimizeResult
+    from gradswarm.minimizing.scipy_method import scipy_method as scipy_method
+    from gradswarm.minimizing.swarm import Swarm as Swarm
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that worker processes and `gradswarm.torch` do not wait for Numba and SciPy.
+_HOMES = {
+    "MinimizeResult": "minimizing.result",
+    "Swarm": "minimizing.swarm",
+    "minimize": "minimizing.minimize",
+    "scipy_method": "minimizing.scipy_method",
+}
+_SUBMODULES = ("plots", "torch")
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_SUBMODULES, "__version__"})

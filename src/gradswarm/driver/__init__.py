@@ -1,0 +1,1 @@
+"""Runs any engine against any evaluator: limits, callbacks, progress, Ctrl-C and checkpoints."""

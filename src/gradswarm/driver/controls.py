@@ -1,0 +1,60 @@
+"""The settings that every entry point shares, checked at the entrance."""
+
+import math
+import numbers
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from gradswarm.engine.requests import Gradients
+
+NO_LIMIT = 2**62
+EVALS_PER_VARIABLE = 100_000  # the default limit, up to
+MOST_VARIABLES = 100  # this many variables
+FEWEST_GRADIENTS = 2_000  # that the default limit leaves room for, when each is found by differences
+
+
+@dataclass(frozen=True)
+class Controls:
+    """How a run is watched and kept. None of this changes which points it evaluates."""
+
+    max_time: float | None = None
+    callback: Callable[..., Any] | None = None
+    progress: bool | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_time is not None and not (isinstance(self.max_time, numbers.Real) and self.max_time > 0):
+            raise ValueError(f"max_time is {self.max_time!r}: give a positive number of seconds, or None")
+        if self.callback is not None and not callable(self.callback):
+            raise TypeError(f"callback must be callable, but it is {self.callback!r:.200}")
+        if self.checkpoint is not None and not isinstance(self.checkpoint, str | os.PathLike):
+            raise TypeError(f"checkpoint must be a path, but it is {self.checkpoint!r:.200}")
+
+
+def read_count(value: Any, name: str) -> int:
+    """A whole number from 1 up. It may be written as a float, such as 1e6."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not float(value) >= 1 or value % 1:
+        raise ValueError(f"{name} is {value!r}: give a whole number of at least 1")
+    return min(int(float(value)), NO_LIMIT)
+
+
+def read_max_evals(max_evals: Any, variables: int, gradients: Gradients, max_time: float | None = None) -> int:
+    """The user's limit. With no limit of either kind, one generous enough to matter only to a hopeless run."""
+    if max_evals is not None:
+        return NO_LIMIT if max_evals == math.inf else read_count(max_evals, "max_evals")
+    if max_time is not None:
+        return NO_LIMIT
+    per_gradient = variables + 1 if gradients == Gradients.DIFFERENCES else 1
+    return max(EVALS_PER_VARIABLE * min(variables, MOST_VARIABLES), FEWEST_GRADIENTS * per_gradient)
+
+
+def read_target(target: Any) -> float:
+    try:
+        value = -math.inf if target is None else float(target)
+    except (TypeError, ValueError):
+        value = math.nan
+    if math.isnan(value):
+        raise ValueError(f"target is {target!r}: give the value that is good enough, or None")
+    return value

@@ -1,0 +1,79 @@
+"""The facts of a run, in the user's coordinates. An entry point words them as its result."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gradswarm.engine.compiled import Floats
+from gradswarm.engine.core import Engine
+from gradswarm.engine.space import Space, to_user
+from gradswarm.engine.status import Status
+
+SAME_PLACE = 1e-3  # in scaled coordinates
+HISTORY = np.dtype([("nfev", np.int64), ("fun", np.float64)])
+
+
+class Minimum(NamedTuple):
+    x: Floats
+    value: float
+    hits: int  # independent starts that reached it
+
+
+class Outcome(NamedTuple):
+    status: Status
+    x: Floats  # (n,) the best point evaluated
+    value: float  # its rank: the objective, or half the sum of squares; infinite if no point was finite
+    outputs: Floats  # (m,) what the function returned there
+    nfev: int
+    njev: int
+    history: np.recarray[Any, Any]  # `nfev` and `fun` at each improvement
+    minima: list[Minimum]  # best first, and the first is the best point
+    starts: int
+    agreed: int  # starts that ended as low as the best minimum, at it or at a copy of it
+    descents: int
+
+
+def outcome_of(engine: Engine, earlier: Sequence[Minimum] = ()) -> Outcome:
+    """`earlier` holds minima from a checkpoint whose search could not be continued."""
+    ledger, findings = engine.ledger, engine.search.findings()
+    account = ledger.account[0]
+    history = np.empty(account["improvements"], HISTORY)
+    history["nfev"], history["fun"] = ledger.history[: len(history)].T
+    points = to_user(engine.space, findings.points)
+    minima = list(map(Minimum, points, findings.values.tolist(), findings.hits.tolist()))
+    minima += [old for old in earlier if not any(_together(old, new, engine.space) for new in minima)]
+    minima.sort(key=lambda minimum: minimum.value)
+    best = Minimum(ledger.best_x.copy(), float(account["best"]), int(engine.status == Status.TARGET))
+    minima = _led_by(best, minima, engine) if np.isfinite(best.value) else minima
+    hits = minima[0].hits if minima else 0
+    return Outcome(
+        status=engine.status,
+        x=best.x,
+        value=best.value,
+        outputs=ledger.best_outputs.copy(),
+        nfev=int(account["evaluations"]),
+        njev=int(account["gradients"]),
+        history=history.view(np.recarray),
+        minima=minima,
+        starts=int(findings.starts),
+        agreed=hits and int(findings.agreed or hits),
+        descents=int(findings.descents),
+    )
+
+
+def _together(one: Minimum, other: Minimum, space: Space) -> bool:
+    here, there = one.x[space.free] / space.scale, other.x[space.free] / space.scale
+    return bool((np.abs(here - there) <= SAME_PLACE * np.maximum(1.0, np.abs(here))).all())
+
+
+def _led_by(best: Minimum, minima: list[Minimum], engine: Engine) -> list[Minimum]:
+    """The best point stands for the minimum that it lies at. If its descent was cut short, it is a new entry."""
+    hits = minima[0].hits if minima else 0
+    for index, minimum in enumerate(minima):
+        if _together(best, minimum, engine.space):
+            return [best._replace(hits=minimum.hits), *minima[:index], *minima[index + 1 :]]
+    tie = np.sqrt(engine.search.requests.precision[0]) * abs(best.value)
+    if minima and (engine.status == Status.CONVERGED or minima[0].value - best.value <= tie):
+        return [best._replace(hits=hits), *minima[1:]]  # a symmetric copy, or another point of a flat valley
+    return [best, *minima]

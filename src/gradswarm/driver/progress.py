@@ -1,0 +1,51 @@
+"""A progress bar for long runs."""
+
+import sys
+from typing import Any
+
+from gradswarm.engine.ledger import FEASIBLE, INFEASIBLE, Ledger
+
+QUIET_SECONDS = 1.0  # a run that ends sooner shows nothing, unless it was asked to
+
+
+def someone_is_watching() -> bool:
+    """In a terminal or a notebook."""
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+class ProgressBar:
+    """Fills towards the nearer limit. A run that will stop by itself has no known length, so its bar pulses."""
+
+    def __init__(self, ledger: Ledger, max_time: float | None, open_ended: bool, delay: float) -> None:
+        self._account, self._max_time, self._open_ended, self._delay = ledger.account[0], max_time, open_ended, delay
+        self._bar: Any = None
+
+    def show(self, seconds: float) -> None:
+        if seconds < self._delay:
+            return
+        if self._bar is None:
+            self._open()
+        best, evaluations = self._account["best"], self._account["evaluations"]
+        share = max(evaluations / self._account["max_evals"], seconds / (self._max_time or float("inf")))
+        found = f"best {best:.9g}" if best < INFEASIBLE * FEASIBLE else "no valid point yet"
+        self._bar.update(
+            self._task, completed=share, description=f"{found} | {evaluations:,} evaluations | {seconds:.0f} s"
+        )
+        self._bar.refresh()
+
+    def close(self, seconds: float) -> None:
+        if self._bar is not None or not self._delay:
+            self.show(seconds)
+            self._bar.update(self._task, total=1.0, completed=1.0)
+            self._bar.stop()
+
+    def _open(self) -> None:
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress
+
+        columns = ("gradswarm", BarColumn(bar_width=16), "{task.description}")
+        self._bar = Progress(
+            *columns, console=Console(stderr=True), auto_refresh=False, redirect_stdout=sys.stdout.isatty()
+        )
+        self._task = self._bar.add_task("", total=None if self._open_ended else 1.0)
+        self._bar.start()

@@ -1,0 +1,35 @@
+"""Says why a run ended, with the evidence and the way forward."""
+
+import math
+
+from gradswarm.driver.outcome import Outcome
+from gradswarm.engine.status import Status
+
+_CAUSES = {
+    Status.RUNNING: "Still running",
+    Status.CONVERGED: "Stopped because more search is unlikely to pay",
+    Status.TARGET: "Reached the target",
+    Status.MAX_EVALS: "Used all {nfev:,} evaluations that max_evals allows, so a lower point may exist",
+    Status.MAX_TIME: "Used all the time that max_time allows, so a lower point may exist",
+    Status.CALLBACK: "Stopped by the callback",
+    Status.INTERRUPTED: "Interrupted; this is the best point so far",
+    Status.NOT_FINITE: "Found nowhere to descend from",
+    Status.UNBOUNDED: "The function appears to be unbounded below; check its sign, or give bounds",
+    Status.WRONG_GRADIENT: "The gradient disagrees with the function's values; check jac, or leave it out",
+    Status.INFEASIBLE: "Found no point that meets the constraints",
+    Status.RAISED: "An exception ended the run; this is the best point before it",
+}
+
+
+def succeeded(outcome: Outcome) -> bool:
+    return outcome.status in (Status.CONVERGED, Status.TARGET) and math.isfinite(outcome.value)
+
+
+def verdict(outcome: Outcome) -> str:
+    cause, agreed = _CAUSES[outcome.status].format(nfev=outcome.nfev), outcome.agreed
+    if outcome.value == math.inf and outcome.nfev:
+        return f"{cause}. No value was finite: the function gave NaN or inf at all {outcome.nfev:,} points tried."
+    if not agreed or outcome.status in (Status.TARGET, Status.UNBOUNDED, Status.WRONG_GRADIENT, Status.INFEASIBLE):
+        return f"{cause}."
+    starts = max(outcome.starts, agreed)
+    return f"{cause}. {agreed} of {starts} independent start{'s' * (starts > 1)} reached this value."

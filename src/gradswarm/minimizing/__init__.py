@@ -1,0 +1,1 @@
+"""The entry points that minimise a scalar function: `minimize`, `Swarm` and `scipy_method`."""

@@ -1,0 +1,94 @@
+"""`gradswarm.minimize`."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from gradswarm.driver.controls import Controls, read_max_evals
+from gradswarm.driver.lanes import default_lanes
+from gradswarm.driver.loop import drive
+from gradswarm.minimizing.methods import build_engine
+from gradswarm.minimizing.result import MinimizeResult, report
+from gradswarm.problem.backends import make_evaluator
+from gradswarm.problem.bounds import read_variables
+from gradswarm.problem.evaluator import Objective
+
+
+def minimize(
+    fun: Callable[..., Any],
+    x0: Any = None,
+    args: Any = (),
+    *,
+    jac: Callable[..., Any] | bool | str | None = None,
+    bounds: Any = None,
+    constraints: Any = (),
+    integrality: Any = None,
+    method: str = "auto",
+    rng: Any = None,
+    target: float | None = None,
+    max_evals: int | None = None,
+    max_time: float | None = None,
+    vectorized: bool = False,
+    lanes: int | None = None,
+    workers: Any = 1,
+    callback: Callable[..., Any] | None = None,
+    progress: bool | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> MinimizeResult:
+    """Searches for the global minimum of `fun`. Give `x0`, `bounds` or both.
+
+    Ctrl-C returns the best result so far. An exception from `fun` passes through, and carries that result as its
+    `partial_result`.
+
+    Args:
+        fun: `fun(x, *args)` returns one number. NaN or inf marks a point to avoid.
+        x0: The start: an array of any shape, or a dict of them. With JAX arrays or torch tensors, in any tree,
+            gradients are automatic and batched. Where there are no bounds, its size sets the scale of the search.
+        args: More arguments for `fun` and `jac`.
+        jac: A function that returns the gradient; True if `fun` returns `(value, gradient)`; "jax" or "torch" for
+            automatic gradients. Otherwise they come from finite differences.
+        bounds: `(lower, upper)` for each variable or for all, or `scipy.optimize.Bounds`. None means no bound, and
+            equal bounds pin a variable. No point outside them is evaluated.
+        constraints: In any of SciPy's forms.
+        integrality: True for each variable that takes only whole values.
+        method: "auto", or "deng-fan" for the method as published.
+        rng: A seed or a `numpy.random.Generator`. The same `rng` and `lanes` give the same run.
+        target: Search until a value this low is found, or a limit is met. Without it the run stops by itself.
+        max_evals: A hard limit on the points evaluated, finite differences included.
+        max_time: A limit in seconds. An evaluation under way is not cut short.
+        vectorized: `fun` takes shape (n, S), a column for each point, and returns (S,). `jac` returns (n, S).
+        lanes: The number of descents in flight. One needs the fewest evaluations; more fill a batch or workers.
+        workers: A number of processes (-1 for one on each core), an executor, a Dask client, a pool or a `map`.
+        callback: Called with the best x as it improves, or with a result if its only parameter is named
+            `intermediate_result`. It ends the run by raising `StopIteration` or returning True.
+        progress: Whether to show a progress bar. By default, long runs do in a terminal or notebook.
+        checkpoint: A file to save the run in. The same call again resumes from it.
+        options: The settings of `method="deng-fan"`.
+
+    Examples:
+        >>> import numpy as np, gradswarm
+        >>> def rastrigin(x):
+        ...     return np.sum((x - 1) ** 2 + 10 - 10 * np.cos(2 * np.pi * (x - 1)))
+        >>> gradswarm.minimize(rastrigin, bounds=[(-5, 5)] * 3, rng=0).x.round(4)
+        array([1., 1., 1.])
+    """
+    if constraints:
+        raise NotImplementedError("constraints")
+    controls, generator = Controls(max_time, callback, progress, checkpoint), np.random.default_rng(rng)
+    layout, space = read_variables(x0, bounds, integrality, jac, generator)
+    objective = Objective(fun, jac, args if isinstance(args, tuple) else (args,), vectorized)
+    evaluator, variables = make_evaluator(objective, layout, workers), len(space.free)
+    engine = build_engine(
+        space,
+        evaluator.gradients,
+        generator,
+        method=method,
+        options=options,
+        lanes=default_lanes(variables, evaluator, checkpoint) if lanes is None else lanes,
+        target=target,
+        max_evals=read_max_evals(max_evals, variables, evaluator.gradients, max_time),
+    )
+    return drive(engine, evaluator, controls, lambda outcome: report(outcome, layout.restore, method), layout.restore)

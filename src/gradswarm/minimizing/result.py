@@ -1,0 +1,60 @@
+"""The result of `minimize`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.optimize import OptimizeResult
+
+from gradswarm.driver.outcome import Outcome
+from gradswarm.driver.verdict import succeeded, verdict
+from gradswarm.engine.compiled import Floats
+from gradswarm.engine.status import Status
+
+MINIMA_SHOWN = 4
+VARIANCE_STOP = "The best position stopped varying. This method makes one start, and does not polish its result."
+
+
+class MinimizeResult(OptimizeResult):
+    """SciPy's `OptimizeResult`, with the minima that the run found and how it got there.
+
+    Attributes:
+        x, fun: The best point evaluated, in the structure of `x0`, and its value.
+        success: The target or the stopping rule was met, at a finite value.
+        status, message: Why the run ended, as a number and in words.
+        nfev, njev, nit: Points evaluated, gradients used and descents begun.
+        minima: The distinct minima, best first. Each has `x`, `fun` and `hits`, the number of independent starts
+            that reached it. The first is the best point, with no hits if the run ended during its descent.
+        starts, agreed: The independent starts made, and how many of them reached the best value.
+        history: A record array of `nfev` and `fun` at each improvement, thinned to at most 512 rows.
+    """
+
+    def __repr__(self) -> str:
+        values = [f"{minimum.fun:.9g}" for minimum in self.minima[:MINIMA_SHOWN]]
+        more = ", ..." if len(self.minima) > MINIMA_SHOWN else ""
+        shown = {name: value for name, value in self.items() if name != "history"}
+        shown["minima"] = f"{len(self.minima)} distinct" + (f": {', '.join(values)}{more}" if values else "")
+        with np.printoptions(threshold=12, edgeitems=3):
+            lines = [f"{name:>8}: {value}".replace("\n", "\n" + " " * 10) for name, value in shown.items()]
+        return "\n".join(lines)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))  # IPython would otherwise show a dict
+
+
+def report(outcome: Outcome, restore: Callable[[Floats], Any], method: str) -> MinimizeResult:
+    variance_stop = method == "deng-fan" and outcome.status == Status.CONVERGED
+    return MinimizeResult(
+        message=VARIANCE_STOP if variance_stop else verdict(outcome),
+        success=succeeded(outcome),
+        status=int(outcome.status),
+        fun=float(outcome.outputs[0]),
+        x=restore(outcome.x),
+        nfev=outcome.nfev,
+        njev=outcome.njev,
+        nit=outcome.descents,
+        starts=max(outcome.starts, outcome.agreed),
+        agreed=outcome.agreed,
+        minima=[OptimizeResult(x=restore(x), fun=value, hits=hits) for x, value, hits in outcome.minima],
+        history=outcome.history,
+    )

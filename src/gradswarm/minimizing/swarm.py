@@ -1,0 +1,132 @@
+"""`gradswarm.Swarm`: the same search, for a loop that the user runs."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gradswarm.driver.archive import read_archive, refusal
+from gradswarm.driver.checkpoint import Checkpoint
+from gradswarm.driver.controls import read_max_evals, read_target
+from gradswarm.driver.outcome import outcome_of
+from gradswarm.engine.compiled import Flags, Floats
+from gradswarm.engine.requests import NEVER, Gradients
+from gradswarm.engine.status import Status
+from gradswarm.minimizing.methods import build_engine
+from gradswarm.minimizing.result import MinimizeResult, report
+from gradswarm.problem.bounds import read_variables
+from gradswarm.problem.calls import shaped
+
+
+class Swarm:
+    """Asks for points and is told their values. The arguments mean what they mean to `minimize`.
+
+    `x0` is a flat array. With `jac=True` the swarm is told gradients too; otherwise it asks for finite differences.
+
+    Examples:
+        >>> import numpy as np, gradswarm
+        >>> swarm = gradswarm.Swarm(bounds=[(-2, 2)] * 2, rng=0)
+        >>> while not swarm.done:
+        ...     points = swarm.ask()
+        ...     swarm.tell(np.sum((points - 0.7) ** 2, axis=1))
+        >>> swarm.result().x.round(4)
+        array([0.7, 0.7])
+    """
+
+    def __init__(
+        self,
+        x0: ArrayLike | None = None,
+        *,
+        bounds: Any = None,
+        jac: bool = False,
+        integrality: Any = None,
+        method: str = "auto",
+        rng: Any = None,
+        target: float | None = None,
+        max_evals: int | None = None,
+        lanes: int = 1,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        if jac not in (True, False, None):
+            raise ValueError(f"jac is {jac!r:.200}: a Swarm calls nothing, so say True if you will tell it gradients")
+        generator, gradients = np.random.default_rng(rng), Gradients.JOINT if jac else Gradients.DIFFERENCES
+        layout, space = read_variables(x0, bounds, integrality, None, generator)
+        if not layout.flat:
+            raise ValueError("x0 must be a one-dimensional NumPy array or a list: a Swarm works on flat points")
+        limit = read_max_evals(max_evals, len(space.free), gradients)
+        settings: dict[str, Any] = {"method": method, "options": options and dict(options), "lanes": lanes}
+        self._engine = build_engine(space, gradients, generator, target=target, max_evals=limit, **settings)
+        self._settings = {**settings, "jac": bool(jac), "max_evals": limit, "target": target and read_target(target)}
+        self._checkpoint = Checkpoint("", self._engine)
+        self._rows, self._asked = self._engine.step(), False
+
+    @property
+    def done(self) -> bool:
+        return not self._rows
+
+    def ask(self) -> Floats:
+        """The points to evaluate next, one in each row. It returns the same points until they are told."""
+        if self.done:
+            raise RuntimeError(f"the search is over, so there is nothing to ask. {self.result().message}")
+        self._asked = True
+        return self._engine.batch.points[: self._rows].copy()
+
+    @property
+    def wants_gradient(self) -> Flags:
+        """For each point asked, whether its gradient will be read."""
+        batch, wanted = self._engine.batch, np.zeros(self._rows, bool)
+        leading = batch.tally["leading"][0]
+        wanted[:leading] = batch.gradient_below[:leading] > NEVER
+        return wanted
+
+    def tell(self, values: ArrayLike, gradients: ArrayLike | None = None) -> None:
+        """Takes a value for each point asked, in order, and NaN for one that failed.
+
+        With `jac=True`, `gradients` has a row for each point too. Rows outside `wants_gradient` may hold anything.
+        """
+        batch, leading = self._engine.batch, self._engine.batch.tally["leading"][0]
+        if not self._asked:
+            raise RuntimeError("there are no points to tell about: call ask() before each tell()")
+        if gradients is not None and not self._settings["jac"]:
+            raise ValueError("tell() takes the values alone, as in tell(values); for gradients, use Swarm(jac=True)")
+        if gradients is None and leading:
+            raise ValueError("this Swarm has jac=True, so tell() needs gradients as well as values")
+        batch.outputs[: self._rows, 0] = shaped(values, (self._rows,), "values must be")
+        if leading:
+            shape = (self._rows, batch.points.shape[1])
+            batch.jacobians[:leading, 0] = shaped(gradients, shape, "gradients must be")[:leading]
+        self._rows, self._asked = self._engine.step(), False
+
+    def result(self) -> MinimizeResult:
+        """The best found so far. It may be called at any time."""
+        return report(outcome_of(self._engine, self._checkpoint.earlier), np.copy, self._settings["method"])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a checkpoint, atomically. Points that have been asked may be told after loading it."""
+        self._checkpoint.path = Path(path).expanduser()
+        settings = json.dumps(self._settings, default=lambda value: np.asarray(value).tolist())
+        self._checkpoint.save({"swarm/settings": settings, "swarm/asked": self._asked})
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], **limits: Any) -> Self:
+        """Continues from `save`. `limits` may give a new `max_evals` or `target`."""
+        saved = read_archive(path := Path(path).expanduser())
+        if "swarm/settings" not in saved:
+            raise refusal(path, "was not saved by a Swarm: resume it by repeating the call that wrote it")
+        if unknown := set(limits) - {"max_evals", "target"}:
+            raise TypeError(f"only max_evals and target may change on loading, not {', '.join(sorted(unknown))}")
+        settings = json.loads(str(saved["swarm/settings"])) | limits
+        swarm = cls(
+            saved["found/x"], bounds=saved["problem/bounds"].T, integrality=saved["problem/integrality"], **settings
+        )
+        swarm._checkpoint.path, engine = path, swarm._engine
+        swarm._checkpoint.check(saved)
+        exact = swarm._checkpoint.load(saved)
+        swarm._rows, swarm._asked = int(engine.batch.tally["count"][0]), exact and bool(saved["swarm/asked"])
+        if not swarm._rows and engine.status == Status.RUNNING:
+            swarm._rows = engine.step()
+        return swarm

@@ -1,0 +1,1 @@
+"""The user's problem as the engine needs it: flat variables within bounds, and a function that answers batches."""

@@ -1,0 +1,80 @@
+"""Chooses the evaluator that suits the user's function."""
+
+from collections.abc import Callable
+from typing import Any
+
+from gradswarm.problem.calls import PointCall, split_pair
+from gradswarm.problem.evaluator import Evaluator, Objective
+from gradswarm.problem.layout import Layout
+from gradswarm.problem.pointwise import Pointwise
+from gradswarm.problem.vectorized import Vectorized
+
+DIFFERENCES = ("2-point", "3-point", "cs")  # SciPy's names; the engine chooses the scheme for itself
+FRAMEWORKS = ("jax", "torch")
+
+
+def make_evaluator(objective: Objective, layout: Layout, workers: Any = 1) -> Evaluator:
+    jac, serial = objective.jac, workers is None or workers == 1
+    if not callable(objective.fun):
+        raise TypeError(f"fun must be callable, but it is {objective.fun!r:.200}")
+    if not (callable(jac) or jac is None or (isinstance(jac, int | str) and jac in (0, 1, *DIFFERENCES, *FRAMEWORKS))):
+        raise ValueError(f"jac is {jac!r:.200}: give a function, True, None, 'jax' or 'torch'")
+    if is_automatic(objective, layout):
+        if objective.vectorized or not serial:
+            name = "vectorized" if objective.vectorized else "workers"
+            raise ValueError(f"leave out {name}: a {layout.framework} function of one point is batched automatically")
+        return _automatic(objective, layout)
+    fun, derivatives = _flat_functions(objective, layout)
+    if objective.vectorized:
+        if not serial or not layout.flat:
+            raise ValueError("vectorized=True needs workers=1, and x0 as a one-dimensional NumPy array")
+        return Vectorized(fun, derivatives, objective.residuals)
+    call = PointCall(fun, derivatives, objective.residuals)
+    if serial:
+        return Pointwise(call)
+    from gradswarm.problem.workers import spread
+
+    return spread(call, workers)
+
+
+def is_automatic(objective: Objective, layout: Layout) -> bool:
+    """Whether JAX or torch is to find the derivatives."""
+    return layout.framework is not None and (objective.jac is None or objective.jac in FRAMEWORKS)
+
+
+def _automatic(objective: Objective, layout: Any) -> Evaluator:
+    if layout.framework == "jax":
+        from gradswarm.problem.jax_backend import JaxEvaluator
+
+        return JaxEvaluator(objective, layout)
+    from gradswarm.problem.torch_backend import TorchEvaluator
+
+    return TorchEvaluator(objective, layout)
+
+
+class _Flattened:
+    """A function of the user's, called with a flat array alone. It is a class so that any executor can pickle it."""
+
+    def __init__(self, function: Callable[..., Any], args: tuple[Any, ...], layout: Layout, returns: str) -> None:
+        self.function, self.args, self.returns = function, args, returns
+        self.layout = None if layout.flat else layout
+
+    def __call__(self, x: Any) -> Any:
+        if self.layout is None:
+            return self.function(x, *self.args)
+        returned = self.function(self.layout.argument(x), *self.args)
+        if self.returns == "both":
+            outputs, derivatives = split_pair(returned)
+            return outputs, self.layout.flatten_derivatives(derivatives)
+        return self.layout.flatten_derivatives(returned) if self.returns == "derivatives" else returned
+
+
+def _flat_functions(objective: Objective, layout: Layout) -> tuple[Callable[[Any], Any], Callable[[Any], Any] | bool]:
+    def flatten(function: Callable[..., Any], returns: str) -> Callable[[Any], Any]:
+        plain = layout.flat and not objective.args
+        return function if plain else _Flattened(function, objective.args, layout, returns).__call__
+
+    jac, joint = objective.jac, objective.jac == 1
+    return flatten(objective.fun, "both" if joint else "outputs"), flatten(jac, "derivatives") if callable(
+        jac
+    ) else joint

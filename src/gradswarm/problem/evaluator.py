@@ -1,0 +1,41 @@
+"""What the driver needs of a back end, and what a back end is told about the user's function."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from gradswarm.engine.exchange import Batch
+from gradswarm.engine.requests import Gradients
+
+Answer = Callable[[int, int], int]
+"""`answer(first, count)` fills in one or more rows of the batch, from `first`. It returns the first row still open."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The user's function. It returns one number, or m: residuals, or else the value followed by constraints."""
+
+    fun: Callable[..., Any]
+    jac: Callable[..., Any] | bool | str | None = None
+    args: tuple[Any, ...] = ()
+    vectorized: bool = False
+    residuals: bool = False
+
+
+class Evaluator(ABC):
+    """Answers an engine's batches. The number of outputs is read from the batch."""
+
+    gradients: Gradients
+    batched = False  # many points cost little more than one
+    workers = 1  # points that are evaluated at once, each at full cost
+
+    @abstractmethod
+    def bind(self, batch: Batch) -> Answer: ...
+
+    def close(self) -> None:  # noqa: B027
+        """Releases what `bind` started."""
+
+
+def gradients_from(jac: Callable[..., Any] | bool) -> Gradients:
+    return Gradients.SEPARATE if callable(jac) else Gradients.JOINT if jac else Gradients.DIFFERENCES

@@ -1,0 +1,112 @@
+"""How the user's variables, which may be a matrix, a dict or a tree of tensors, lie in one flat array."""
+
+import itertools
+import math
+import numbers
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gradswarm.engine.compiled import Floats
+from gradswarm.problem.calls import JAC, real_array
+
+
+class Layout:
+    """For a NumPy array, or a dict of arrays and numbers. The JAX and torch back ends extend it to their trees."""
+
+    framework: str | None = None
+
+    def __init__(self, x0: Any) -> None:
+        self.keys = list(x0) if isinstance(x0, Mapping) else None
+        self._measure(x0 if self.keys is not None or isinstance(x0, Sequence) else np.atleast_1d(x0))
+        self.nested = self.keyed = self.keys is not None  # several arrays; and some are known by name, not position
+        self.flat = not self.nested and len(self.shapes[0]) == 1
+
+    def _measure(self, x0: Any) -> None:
+        try:
+            leaves = [real_array(leaf, "x0 must hold") for leaf in self.leaves(x0)]
+        except TypeError:
+            raise ValueError(f"x0 must hold real numbers, not {x0!r:.200}") from None
+        self.shapes = [leaf.shape for leaf in leaves]
+        edges = [0, *itertools.accumulate(leaf.size for leaf in leaves)]
+        self.slices = [slice(start, stop) for start, stop in itertools.pairwise(edges)]
+        if not edges[-1]:
+            raise ValueError("x0 is empty: there is nothing to vary")
+        self.x0: Floats = np.concatenate([leaf.ravel() for leaf in leaves], dtype=float)
+
+    def leaves(self, tree: Any) -> list[Any]:
+        """The parts of `tree` that stand where x0 has its arrays."""
+        return [tree] if self.keys is None else [tree[key] for key in self.keys]
+
+    def argument(self, x: Floats) -> Any:
+        """A flat point as the user's function takes it."""
+        parts = [x[part].reshape(shape)[()] for part, shape in zip(self.slices, self.shapes, strict=True)]
+        return parts[0] if self.keys is None else dict(zip(self.keys, parts, strict=True))
+
+    def restore(self, x: Floats) -> Any:
+        """A copy of a flat point, in the structure of x0."""
+        return x.copy() if self.flat else self.argument(x.copy())
+
+    def flatten_derivatives(self, tree: Any) -> Any:
+        """Derivatives in the structure of x0, with a leading axis if there are several outputs, as an (m, n) array."""
+        if not self.nested:
+            return tree
+        parts = zip(self.leaves(tree), self.shapes, strict=True)
+        return np.hstack([real_array(leaf, JAC).reshape(-1, math.prod(shape)) for leaf, shape in parts])
+
+    def rounded(self, x: Floats) -> Floats:
+        """Flat points as the function will see them, in the precision of x0."""
+        return x
+
+    def narrow(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """Bounds that the precision of x0 holds exactly, so that no point is rounded to outside the user's."""
+        if self.framework is None:
+            return lower, upper
+        least, most = self._round_up(lower), -self._round_up(-upper)
+        pinned = self.rounded(lower)  # where no number of this precision lies between the two
+        return np.where(least <= most, least, pinned), np.where(least <= most, most, pinned)
+
+    def _round_up(self, x: Floats) -> Floats:
+        result, nudge = (
+            self.rounded(x),
+            np.maximum(np.abs(np.nan_to_num(x)) * 2.0**-26, 2.0**-150),
+        )  # under float32's ulp
+        while (short := result < x).any():
+            nudge = nudge * np.where(short, 2.0, 1.0)
+            result = np.where(short, self.rounded(x + nudge), result)
+        return result
+
+
+def as_one_array(x0: Any) -> Any:
+    """A number or a list of numbers is one array to a user, though a framework would take it for a tree."""
+    first = x0
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    return (
+        np.atleast_1d(x0) if isinstance(first, numbers.Real) and not (_holds(x0, "jax") or _holds(x0, "torch")) else x0
+    )
+
+
+def layout_of(x0: Any, jac: Any = None) -> Layout:
+    """Chooses the framework from `jac`, or else from the arrays in `x0`. It imports none that is not in use."""
+    named = jac if isinstance(jac, str) else None
+    if named == "jax" or (named != "torch" and _holds(x0, "jax")):
+        from gradswarm.problem.jax_backend import JaxLayout
+
+        return JaxLayout(x0)
+    if named == "torch" or _holds(x0, "torch"):
+        from gradswarm.problem.torch_backend import TorchLayout
+
+        return TorchLayout(x0)
+    return Layout(x0)
+
+
+def _holds(x0: Any, framework: str) -> bool:
+    module = sys.modules.get(framework)
+    if module is None or isinstance(x0, np.ndarray):
+        return False
+    if framework == "jax":
+        return any(isinstance(leaf, module.Array) for leaf in module.tree.leaves(x0))
+    return any(isinstance(leaf, module.Tensor) for leaf in module.utils._pytree.tree_leaves(x0))

@@ -1,0 +1,12 @@
+"""Settings shared by every test."""
+
+import os
+
+from hypothesis import settings
+
+for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):  # tests run side by side, on arrays too small for threads
+    os.environ.setdefault(name, "1")
+os.environ["MPLBACKEND"] = "Agg"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
