@@ -1,0 +1,180 @@
+"""JAX and PyTorch objectives."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+
+from gradswarm import minimize
+from gradswarm.problem import torch_backend
+
+
+class Jax:
+    name, xp, array, stop_gradient, Array = "jax", jnp, jnp.array, jax.lax.stop_gradient, jax.Array
+
+
+class Torch:
+    name, xp, array, stop_gradient, Array = "torch", torch, torch.tensor, torch.Tensor.detach, torch.Tensor
+
+
+@pytest.fixture(params=[Jax, Torch], ids=["jax", "torch"])
+def framework(request):
+    with jax.enable_x64(False):
+        yield request.param
+
+
+def rastrigin(x, xp):
+    return ((x - 1) ** 2 + 10 - 10 * xp.cos(2 * np.pi * (x - 1))).sum()
+
+
+def test_single_precision_finds_the_global_minimum(framework):
+    x0 = framework.array([3.0, -4.0, 2.0, 0.0])
+    result = minimize(rastrigin, x0, (framework.xp,), bounds=(-5, 5), rng=0)
+    assert result.success and result.njev and isinstance(result.x, framework.Array) and result.x.dtype == x0.dtype
+    assert_allclose(result.x, 1, atol=2e-3)
+
+
+def test_double_precision_is_kept(framework):
+    with jax.enable_x64():
+        result = minimize(lambda x: ((x - 1 / 3) ** 4 + (x - 1 / 3) ** 2).sum(), framework.array(np.ones(3)), rng=0)
+        assert_allclose(result.x, 1 / 3, atol=1e-9)
+
+
+@pytest.mark.parametrize("x0", [None, [0, 1], np.zeros(2)])
+def test_jac_names_the_framework_when_x0_does_not(framework, x0):
+    result = minimize(rastrigin, x0, (framework.xp,), jac=framework.name, bounds=[(-5, 5)] * 2, rng=0)
+    assert isinstance(result.x, np.ndarray)
+    assert_allclose(result.x, 1, atol=2e-3)
+
+
+def test_a_tree_of_parameters_keeps_its_structure_and_its_bounds(framework):
+    def fun(p):
+        return ((p["z"] - 2) ** 2).sum() + (p["a"][0] + 1) ** 2 + ((p["a"][1] - 3) ** 2).sum()
+
+    x0 = {"z": framework.array([[1, 1], [1, 1]]), "a": (framework.array(0.5), framework.array([0.0, 1.0]))}
+    x = minimize(fun, x0, bounds={"a": ((0, None), [(0, 1), (0, 9)]), "z": None}, rng=0).x
+    assert_allclose(x["z"], np.full((2, 2), 2), atol=1e-3, strict=False)
+    assert x["z"].shape == (2, 2) and x["a"][0].shape == () and x["a"][0] == 0
+    assert_allclose(x["a"][1], [1, 3], atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_no_point_is_rounded_to_outside_the_bounds(framework, dtype):
+    """In float32, 0.7 rounds down and 0.1 rounds up."""
+    x0 = framework.array([0.7, 0.1], dtype=getattr(framework.xp, dtype))
+    x = minimize(lambda x: x[0] - x[1], x0, bounds=[(0.7, 1), (0, 0.1)], rng=0, max_evals=500).x
+    close = 2 * float(framework.xp.finfo(x0.dtype).eps)
+    assert 0.7 <= float(x[0]) < 0.7 + close and 0.1 - close < float(x[1]) <= 0.1
+
+
+def test_a_function_that_branches_on_x_is_differentiated_point_by_point(framework):
+    result = minimize(
+        lambda x: np.inf if x[0] < 0 else ((x - 0.7) ** 2).sum(), framework.array([-1.0, 1.0]), bounds=(-2, 2), rng=0
+    )
+    assert result.njev
+    assert_allclose(result.x, 0.7, atol=1e-4)
+
+
+@pytest.mark.parametrize("branching", [False, True])
+def test_a_detached_value_is_an_error(framework, branching):
+    def fun(x):
+        return framework.stop_gradient((x**2).sum() if not branching or x[0] > 0 else x.sum())
+
+    with pytest.raises(ValueError, match="detached"):
+        minimize(fun, framework.array([1.0, 1.0]))
+
+
+@pytest.mark.filterwarnings("ignore:Converting a tensor")
+@pytest.mark.parametrize("fun", [lambda x: torch.tensor([x[0], x[1]]).sum(), lambda x: x.sum().item()])
+def test_torch_values_rebuilt_from_numbers_are_an_error(fun):
+    with pytest.raises(ValueError, match="detached"):
+        minimize(fun, torch.ones(2))
+
+
+def test_a_start_where_the_gradient_is_zero_is_no_error(framework):
+    result = minimize(lambda x: ((x**2 - 1) ** 2).sum(), framework.array([0.0]), rng=0)
+    assert_allclose(abs(result.x), 1, atol=1e-3)
+
+
+@pytest.mark.parametrize("jac", ["2-point", lambda p: {"w": 2 * (p["w"] - 0.7)}])
+def test_another_source_of_gradients_overrides_the_framework(framework, jac):
+    result = minimize(lambda p: float(((p["w"] - 0.7) ** 2).sum()), {"w": framework.array([1.0, 2.0])}, jac=jac, rng=0)
+    assert_allclose(result.x["w"], 0.7, atol=1e-3)
+
+
+def test_several_values_are_refused(framework):
+    with pytest.raises(ValueError, match="one number"):
+        minimize(lambda x: x**2, framework.array([1.0, 1.0]))
+
+
+def test_a_second_run_sees_that_a_closure_has_changed(framework):
+    goal = np.zeros(2, np.float32)
+
+    def fun(x):
+        return ((x - framework.array(goal)) ** 2).sum()
+
+    for goal[:] in ([1, 2], [3, 4]):
+        assert_allclose(minimize(fun, framework.array([1.0, 1.0]), rng=0).x, goal, atol=1e-3)
+
+
+def test_jax_traces_once_and_compiles_nothing_for_a_longer_run(caplog):
+    traces = []
+
+    def compilations(max_evals):
+        caplog.clear()
+        with jax.log_compiles():
+            minimize(lambda x: traces.append(1) or rastrigin(x, jnp), x0, rng=0, target=-1, max_evals=max_evals)
+        return caplog.text.count("Finished XLA compilation")
+
+    x0 = jnp.ones(7)
+    assert 1 <= compilations(5000) <= 3 and len(traces) == 1
+    assert compilations(50_000) == 0
+
+
+def test_a_jax_loop_with_no_reverse_derivative_still_works():
+    def fun(x):
+        return ((jax.lax.while_loop(lambda s: s[0] < 3, lambda s: (s[0] + 1, s[1] + x), (0, 0 * x))[1] - 6) ** 2).sum()
+
+    assert_allclose(minimize(fun, jnp.ones(2), rng=0).x, 2, atol=1e-3)
+
+
+def test_torch_leaves_the_users_tensors_alone_and_works_without_grad_mode():
+    weight, x0 = torch.tensor([1.0, 2.0], requires_grad=True), torch.nn.Parameter(torch.zeros(2))
+    with torch.no_grad():
+        result = minimize(lambda x: (x.sub_(weight) ** 2).sum(), x0, rng=0)
+    assert weight.grad is None and x0.grad is None and not x0.any()
+    assert_allclose(result.x, [1, 2], atol=1e-3)
+
+
+def test_a_traced_torch_function_gives_the_same_run(monkeypatch):
+    def run(calls_before_tracing):
+        calls = []
+        monkeypatch.setattr(torch_backend, "CALLS_BEFORE_TRACING", calls_before_tracing)
+        monkeypatch.setattr(torch_backend, "SECONDS_BEFORE_IMPORTING", 0)
+        monkeypatch.setattr(torch_backend, "SLOWEST_TRACED", np.inf)
+        x0 = torch.full((12,), 3.0, dtype=torch.float64)
+        result = minimize(lambda x: calls.append(1) or rastrigin(x, torch), x0, rng=0, target=-1, max_evals=20_000)
+        return result, len(calls)
+
+    (traced, few), (plain, many) = run(2), run(np.inf)
+    assert few < many / 4
+    assert_array_equal(traced.history, plain.history)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_torch_runs_on_the_gpu_that_holds_x0():
+    shift = torch.zeros(4, device="cuda")
+    result = minimize(lambda x: rastrigin(x + shift, torch), shift + 3, bounds=(-5, 5), rng=0)
+    assert result.x.is_cuda
+    assert_allclose(result.x.cpu(), 1, atol=2e-3)
+
+
+def test_jax_runs_on_the_gpu_that_holds_x0():
+    if jax.default_backend() != "gpu":
+        pytest.skip("needs a GPU")
+    x0 = jnp.full(4, 3.0)
+    result = minimize(rastrigin, x0, (jnp,), bounds=(-5, 5), rng=0)
+    assert result.x.devices() == x0.devices()
+    assert_allclose(result.x, 1, atol=2e-3)
