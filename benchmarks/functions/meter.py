@@ -57,7 +57,7 @@ class Meter:
     def values(self, columns: np.ndarray) -> np.ndarray:
         """A batch shaped (d, S), as under SciPy's `vectorized=True`. Only for NumPy formulas."""
         values = self._value(columns.T)
-        self._charge(values.size, values.min())
+        self._charge(values.size, np.fmin.reduce(values))
         return values
 
     def value_and_gradient(self, x: np.ndarray) -> tuple[float, np.ndarray]:

@@ -1,15 +1,13 @@
 """Lennard-Jones clusters on a GPU, in JAX and torch. These are wall times, since the host waits for the device."""
 
 import time
-from contextlib import AbstractContextManager
 
 import numpy as np
 
-import gradswarm
-
 from ..interfaces import through_torch
-from ..meter import Meter, Run
-from ..problems.base import Problem, compile_with_jax, jax_numpy
+from ..meter import Meter
+from ..native import compile_natively, native_search, placement
+from ..problems.base import Problem, compile_with_jax
 from ..problems.matter import lennard_jones
 from ..race import expected
 from ..report import share_solved, table, times
@@ -18,41 +16,11 @@ from ..solvers import basinhopping_unbounded
 from .cluster import WITHIN
 
 
-def placement(framework: str, device: str) -> AbstractContextManager | None:
-    """A context in which new arrays go to `device`, or None if the framework has no such device."""
-    if framework == "jax":
-        import jax
-
-        jax_numpy()
-        return jax.default_device(jax.devices(device)[0]) if device in ("cpu", jax.default_backend()) else None
-    import torch
-
-    if device == "cpu":
-        return torch.device("cpu")
-    return torch.device("cuda") if torch.cuda.is_available() else None
-
-
-def searcher(problem: Problem, framework: str, device: str):
-    """A function that times one gradswarm call on the device. It is compiled already."""
-    if framework == "jax":
-        xp = jax_numpy()
-    else:
-        import torch as xp
-    with placement(framework, device):
-        fun = problem.formula(xp)
-
-    def search(seed: int, seconds: float, target: float) -> Run:
-        with placement(framework, device):
-            x0 = xp.asarray(problem.start(seed))
-        if framework == "jax":
-            x0 = x0.to_device(x0.device)  # commits it, so that the work follows it off the default device
-        limits = {"target": target, "max_time": seconds, "max_evals": 10**12}
-        began = time.perf_counter()
-        result = gradswarm.minimize(fun, x0, bounds=problem.bounds, rng=seed, progress=False, **limits)
-        return Run(bool(result.fun <= target), int(result.nfev), time.perf_counter() - began)
-
-    search(0, 1.0, -np.inf)
-    return search
+def search(problem: Problem, framework: str, device: str, seeds: int, **limits: float):
+    """Runs on the device, with compilation off the clock."""
+    compile_natively(problem, framework, device)
+    run = native_search(problem, framework, device)
+    return [run(seed, clock=time.perf_counter, max_evals=10**12, **limits) for seed in range(seeds)]
 
 
 def scipy_rate(problem: Problem, framework: str, device: str, calls: int) -> float:
@@ -79,13 +47,13 @@ def measure(settings: Settings):
     for framework in frameworks:
         for atoms in sizes:
             problem = lennard_jones(atoms)
-            run = searcher(problem, framework, device)(0, window, -np.inf)
+            (run,) = search(problem, framework, device, 1, max_time=window, target=-np.inf)
             ours, theirs = run.cost / run.seconds, scipy_rate(problem, framework, device, settings.budget // 10)
             rates.append([framework, atoms, theirs, ours, times(ours / theirs)])
         problem = lennard_jones(sizes[0])
         for place in dict.fromkeys([device, "cpu"]):
-            search = searcher(problem, framework, place)
-            runs = [search(seed, patience, problem.optimum + WITHIN) for seed in range(min(settings.seeds, 5))]
+            seeds, target = min(settings.seeds, 5), problem.optimum + WITHIN
+            runs = search(problem, framework, place, seeds, max_time=patience, target=target)
             searches.append([framework, place, share_solved(runs), expected(runs, "seconds")])
     sections = [
         f"## On a {device.upper()}",

@@ -1,13 +1,13 @@
 """CPU seconds to the optimum, against the fastest peer of each problem, through each interface."""
 
-import time
 from functools import cache, partial
 
 import gradswarm
 
 from ..interfaces import entrants, peer_named, race_peers, run_once
 from ..meter import Run
-from ..problems.base import Problem, jax_numpy
+from ..native import compile_natively, native_search
+from ..problems.base import Problem
 from ..problems.design import DESIGN
 from ..race import expected, geometric_mean
 from ..report import plot_ratios, share_solved, table, times
@@ -36,41 +36,29 @@ def fastest_peer(settings: Settings, problem: Problem, interface: str) -> tuple[
     return winner, runs[winner]
 
 
-@cache
-def native(problem: Problem, interface: str):
-    """The framework's namespace, and the objective written in it."""
-    if interface == "jax":
-        xp = jax_numpy()
-    else:
-        import torch as xp
-    return xp, problem.formula(xp)
-
-
 def run_ours(settings: Settings, problem: Problem, interface: str, seed: int) -> Run:
     if interface in SWARMS:
         return run_once(settings, problem, interface, SWARMS[interface], seed)
-    # No meter fits inside a traced function, so `target` ends this run.
-    xp, fun = native(problem, interface)
-    x0, limits = xp.asarray(problem.start(seed)), {"target": problem.target, "max_evals": settings.budget}
-    began = time.process_time()
-    result = gradswarm.minimize(fun, x0, bounds=problem.bounds, rng=seed, progress=False, **limits)
-    return Run(bool(result.fun <= problem.target), int(result.nfev), time.process_time() - began)
+    return native_search(problem, interface, "cpu")(seed, target=problem.target, max_evals=settings.budget)
 
 
 def side_by_side(settings: Settings, problem: Problem, interface: str, peer: str, recorded: list[Run]):
-    """Our runs, and the peer's timed again in turn with them. Also what our first call spends beyond later ones."""
+    """Our runs, and the peer's timed again in turn with them. Also our seconds of compilation."""
     ours = partial(run_ours, settings, problem, interface)
     theirs = partial(run_once, settings, problem, PEERS_CALL.get(interface, interface), peer_named(peer))
     key = f"seconds/{interface}/{label_of(problem)}/{settings.budget}/{our_label()}/{peer}"
-    warm_up = cache(lambda: max(0.0, ours(0).seconds - ours(0).seconds))
+
+    @cache
+    def warm_up() -> float:
+        return 0.0 if interface in SWARMS else compile_natively(problem, interface, "cpu")
 
     def pair(seed: int):
         warm_up()
         return ours(seed), theirs(seed) if seed < len(recorded) else None
 
-    first_call = settings.store.get(f"{key}/first", warm_up)
+    compiling = settings.store.get(f"{key}/first", warm_up)
     pairs = [settings.store.get(f"{key}/{seed}", partial(pair, seed)) for seed in range(settings.seeds)]
-    return [Run(*run) for run, _ in pairs], [Run(*run) for _, run in pairs if run], first_call
+    return [Run(*run) for run, _ in pairs], [Run(*run) for _, run in pairs if run], compiling
 
 
 def measure(settings: Settings):
@@ -85,11 +73,11 @@ def measure(settings: Settings):
             peer, theirs = fastest_peer(settings, problem, interface)
             cells = []
             if settings.wants(OURS):
-                ours, theirs, first_call = side_by_side(settings, problem, interface, peer, theirs)
+                ours, theirs, compiling = side_by_side(settings, problem, interface, peer, theirs)
                 seconds = expected(ours, "seconds")
                 ratios[problem.name] = expected(theirs, "seconds") / seconds, peer
                 cells = [share_solved(ours), 1e3 * seconds, times(ratios[problem.name][0])]
-                cells += [1e3 * first_call] * (interface not in SWARMS)
+                cells += [1e3 * compiling] * (interface not in SWARMS)
             rows.append([problem.name, peer, share_solved(theirs), 1e3 * expected(theirs, "seconds"), *cells])
         header += ["gradswarm solved", "gradswarm ms", "Lead", "Compilation ms"][: len(rows[0]) - len(header)]
         text = f"## Seconds to the optimum: {interface} ({settings.seeds} seeds)\n\n{table(header, rows)}"
