@@ -133,6 +133,31 @@ def test_jax_traces_once_and_compiles_nothing_for_a_longer_run(caplog):
     assert compilations(50_000) == 0
 
 
+def test_jax_compiles_nothing_for_new_data_but_sees_every_other_change(caplog):
+    def solve(data, shift=0.0, order=(0, 1), inner=0.0):
+        def fun(x):
+            moved = jax.jit(lambda x: x - np.full(2, inner))(x)[np.array(order)]
+            return jax.nn.relu(((moved - np.array(data) - shift) ** 2).sum())
+
+        caplog.clear()
+        with jax.log_compiles():
+            return minimize(fun, jnp.ones(2), rng=0, target=-1, max_evals=3000).x
+
+    solve([5.0, 6.0])
+    assert_allclose(solve([1.0, 2.0]), [1, 2], atol=1e-3)
+    assert "Finished XLA compilation" not in caplog.text
+    assert_allclose(solve([1.0, 2.0], shift=1.0), [2, 3], atol=1e-3)
+    assert_allclose(solve([1.0, 2.0], order=(1, 0)), [2, 1], atol=1e-3)
+    assert_allclose(solve([1.0, 2.0], inner=2.0), [3, 4], atol=1e-3)
+
+
+def test_a_jax_function_with_its_own_reverse_rule_or_a_fixed_key_works():
+    square, key = jax.custom_vjp(lambda x: x**2), jax.random.key(0)
+    square.defvjp(lambda x: (x**2, x), lambda x, pull: (2 * x * pull,))
+    result = minimize(lambda x: square(x - jax.random.normal(key, (2,))).sum(), jnp.ones(2), rng=0)
+    assert_allclose(result.x, jax.random.normal(key, (2,)), atol=1e-3)
+
+
 def test_a_jax_loop_with_no_reverse_derivative_still_works():
     def fun(x):
         return ((jax.lax.while_loop(lambda s: s[0] < 3, lambda s: (s[0] + 1, s[1] + x), (0, 0 * x))[1] - 6) ** 2).sum()
