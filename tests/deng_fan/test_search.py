@@ -77,10 +77,10 @@ def test_the_centres_are_the_best_candidates_that_are_not_duplicates():
     search = new_search([22.0])
     while generations(search) < 30:
         tick(search, griewank)
-    found = search.findings()
-    assert len(found.values) == 3 and np.all(np.diff(found.values) >= 0)
-    assert found.values[0] == search.state.candidates.loss.min()
-    assert np.diff(np.sort(found.points.ravel() * 22)).min() > 0.1
+    centres = search.state.centres
+    assert len(centres.loss) == 3 and np.all(np.diff(centres.loss) >= 0)
+    assert search.findings().values.tolist() == [centres.loss[0]] == [search.state.candidates.loss.min()]
+    assert np.diff(np.sort(centres.x.ravel())).min() > 0.1
 
 
 def test_a_still_best_position_stops_the_run_once_a_full_window_has_been_calm_t_times():

@@ -133,12 +133,11 @@ class DengFanSearch:
         return Status.RUNNING
 
     def findings(self) -> Findings:
-        """The centres. All descend from the one start."""
-        centres = self.state.centres
-        rows = np.flatnonzero(np.isfinite(centres.loss[: self._progress["centres"]]))
-        hits = np.ones(len(rows), np.int64)
+        """Only the best centre. The others are seldom at a minimum, and often on the slopes of the same one."""
+        centres, descents = self.state.centres, int(self._progress["descents"])
+        count = int(np.isfinite(centres.loss[0]))
         return Findings(
-            centres.x[rows] / self.space.scale, centres.loss[rows], hits, 1, int(self._progress["descents"])
+            centres.x[:count] / self.space.scale, centres.loss[:count], np.ones(count, np.int64), 1, descents
         )
 
     def _generator(self) -> np.random.Generator:

@@ -1,0 +1,1 @@
+"""The experiments of Deng and Fan on functions, run again: `python -m benchmarks.paper`."""
