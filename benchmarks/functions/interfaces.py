@@ -57,10 +57,13 @@ def peer_named(name: str):
     return differential_evolution_vectorized if name == BATCHED_PEER else PEERS[name]
 
 
+def asked_for(settings: Settings) -> list[str]:
+    return [peer for peer in PEERS if settings.wants(peer)] or list(PEERS)
+
+
 def entrants(settings: Settings, problem: Problem) -> list[str]:
     """The peers that were asked for. On a problem that needs its box, each is bounded."""
-    asked = [peer for peer in PEERS if settings.wants(peer)] or PEERS
-    return list(dict.fromkeys(stand_in(peer, problem) for peer in asked))
+    return list(dict.fromkeys(stand_in(peer, problem) for peer in asked_for(settings)))
 
 
 def stand_in(peer: str, problem: Problem) -> str:
