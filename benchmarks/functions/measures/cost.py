@@ -10,7 +10,6 @@ from ..settings import OURS, Settings
 from ..solvers import PEERS, swarm
 from ..store import our_label
 
-
 SINGLE_PEER_SEEDS = 5  # the best single peer runs at least this many on every problem
 
 
