@@ -1,0 +1,5 @@
+"""The `gradswarm` command."""
+
+from gradswarm.cli.commands import app
+
+__all__ = ["app"]

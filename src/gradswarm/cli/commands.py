@@ -1,0 +1,170 @@
+"""The commands and their options. What they need is imported once they run, so that help appears at once."""
+
+import io
+import re
+import sys
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+from typer.core import TyperCommand
+
+import gradswarm
+from gradswarm.cli.report import BAD_INPUT, Report, prepare_plot
+
+LANGUAGE = (
+    "A formula has numbers, names, pi, + - * / ^ ( ) and functions such as exp, log, log10, sqrt, abs, sin, atan2, "
+    "tanh, erf, min and max. Put braces around a {name with spaces}.\n\n"
+    "Exit status: 0 success, 1 the search ended without it, 2 bad input, 130 interrupted."
+)
+SEARCH, READING, OUTPUT = "Search", "Reading the table (rarely needed)", "Output"
+
+
+class Method(StrEnum):
+    AUTO = "auto"
+    DENG_FAN = "deng-fan"
+
+
+Loss = StrEnum("Loss", ["linear", "soft_l1", "huber", "cauchy", "arctan"])
+
+
+def _option(metavar: str | None, text: str, panel: str | None = None, *flags: str, **more: Any) -> Any:
+    return Option(*flags, metavar=metavar or " ", help=text, rich_help_panel=panel, **more)
+
+
+Repeated = list[str] | None
+Bound = Annotated[Repeated, _option("NAME=LOW:HIGH", "Keep within a range: x=-5:5, tau=0: or a,b=0:pi. Repeatable.")]
+Guess = Annotated[Repeated, _option("NAME=VALUE", "Start from a value. None is needed. Repeatable.")]
+Fix = Annotated[Repeated, _option("NAME=VALUE", "Hold a name at a value. Repeatable.")]
+Seed = Annotated[int, _option("N", "The same seed gives the same result.", SEARCH, min=0)]
+MaxEvals = Annotated[int | None, _option("N", "Limit the evaluations.", SEARCH, min=1)]
+MaxTime = Annotated[float | None, _option("SECONDS", "Limit the time.", SEARCH)]
+Json = Annotated[bool, _option(None, "Print the result as JSON.", OUTPUT, "--json")]
+
+
+class FormulaCommand(TyperCommand):
+    """A formula may start with a minus sign. There are no short options but -h, so nothing else can."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, [f" {arg}" if re.match("-(?!-|h?$)", arg) else arg for arg in args])
+
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"gradswarm {gradswarm.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Fit a formula to a table, or find its global minimum, with no starting guess."""
+
+
+@app.command(cls=FormulaCommand, epilog=LANGUAGE)
+def fit(
+    table: Annotated[Path, Argument(help="A text table, such as a CSV file, or - for standard input.")],
+    formula: Annotated[str, Argument(help="Names that match columns are predictors, and the rest are parameters.")],
+    y: Annotated[
+        str | None, _option("COLUMN", "The column to fit, by name or number, unless it is the only one left.")
+    ] = None,
+    x: Annotated[Repeated, _option("NAME=COLUMN", "Tie a name to a column. COLUMN alone ties x. Repeatable.")] = None,
+    sigma: Annotated[
+        str | None, _option("COLUMN", "The column with the uncertainty of each y.", None, "--sigma")
+    ] = None,
+    absolute_sigma: Annotated[
+        bool,
+        _option(None, "Take --sigma at face value; do not rescale errors by the scatter.", None, "--absolute-sigma"),
+    ] = False,
+    bound: Bound = None,
+    guess: Guess = None,
+    fix: Fix = None,
+    loss: Annotated[
+        Loss, _option("NAME", "linear; or, to resist outliers, soft_l1, huber, cauchy or arctan.")
+    ] = Loss.linear,
+    f_scale: Annotated[float, _option("SIZE", "The residual at which such a --loss sets in.")] = 1.0,
+    skip_missing: Annotated[
+        bool, _option(None, "Leave out, and list, rows that lack a value.", None, "--skip-missing")
+    ] = False,
+    plot: Annotated[Path | None, _option("FILE", "Draw the data, the curve and the residuals.", OUTPUT)] = None,
+    json: Json = False,
+    seed: Seed = 0,
+    max_evals: MaxEvals = None,
+    max_time: MaxTime = None,
+    header: Annotated[int | None, _option("LINE", "The line of the headings, or 0 for none.", READING, min=0)] = None,
+    separator: Annotated[str | None, _option("CHAR", "Between cells: a character, tab or space.", READING)] = None,
+    decimal: Annotated[str | None, _option("MARK", "The decimal mark: . or ,", READING)] = None,
+    encoding: Annotated[str | None, _option("NAME", "Such as cp1252, if headings look wrong.", READING)] = None,
+) -> None:
+    """Fit a formula to a table, with no starting guess.
+
+    gradswarm fit data.csv "a*exp(-t/tau) + c" --y signal --plot fit.png
+    """
+    from gradswarm.cli.fit import Source, fit_formula
+
+    source = Source(table, encoding, separator, decimal, header, skip_missing)
+    weighting = {"absolute_sigma": absolute_sigma, "loss": loss.value, "f_scale": f_scale}
+    controls = {"rng": seed, "max_evals": max_evals, "max_time": max_time, **weighting}
+    _run(
+        lambda: fit_formula(source, formula, x or [], y, sigma, bound or [], guess or [], fix or [], **controls),
+        json,
+        plot,
+    )
+
+
+@app.command(cls=FormulaCommand, epilog=LANGUAGE)
+def minimize(
+    formula: Annotated[str, Argument(help="Each name in it is a variable.")],
+    bound: Bound = None,
+    guess: Guess = None,
+    fix: Fix = None,
+    integer: Annotated[Repeated, _option("NAME", "Allow only whole values. Repeatable.")] = None,
+    plot: Annotated[Path | None, _option("FILE", "Draw the best value against evaluations.", OUTPUT)] = None,
+    json: Json = False,
+    seed: Seed = 0,
+    target: Annotated[float | None, _option("VALUE", "Search until a value this low is found.", SEARCH)] = None,
+    max_evals: MaxEvals = None,
+    max_time: MaxTime = None,
+    method: Annotated[Method, _option("NAME", "auto, or deng-fan for the method as published.", SEARCH)] = Method.AUTO,
+) -> None:
+    """Find the global minimum of a formula.
+
+    gradswarm minimize "x^2 + 10*sin(3*x)" --bound x=-5:5
+    """
+    from gradswarm.cli.minimize import minimize_formula
+
+    controls = {"rng": seed, "max_evals": max_evals, "max_time": max_time, "target": target, "method": method.value}
+    _run(lambda: minimize_formula(formula, bound or [], guess or [], fix or [], integer or [], **controls), json, plot)
+
+
+def _run(work: Callable[[], Report], json: bool, plot: Path | None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a heading may have letters that the terminal lacks
+    try:
+        if plot:
+            prepare_plot(plot)
+        report = work()
+        typer.echo(report.json() if json else report.text)
+        if plot:
+            report.figure().savefig(plot, dpi=150)
+    except BrokenPipeError:
+        raise  # typer ends quietly when a reader such as `head` has left
+    except (ValueError, OSError) as error:
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
+        typer.echo(f"gradswarm: {cause}", err=True)
+        raise typer.Exit(BAD_INPUT) from None
+    raise typer.Exit(report.status)

@@ -1,0 +1,47 @@
+"""What a command has to say, as text or JSON, and the exit status that goes with it."""
+
+import importlib.util
+import json
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+UNFINISHED, BAD_INPUT, INTERRUPTED = 1, 2, 130  # exit statuses; a shell reports Ctrl-C as 130
+
+
+class Report(NamedTuple):
+    text: str
+    facts: dict[str, Any]
+    status: int
+    figure: Callable[[], Any]
+
+    def json(self) -> str:
+        return json.dumps(_strict(self.facts), indent=2, allow_nan=False)
+
+
+def exit_status(success: bool, message: str) -> int:
+    return 0 if success else INTERRUPTED if message.startswith("Interrupted") else UNFINISHED
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def prepare_plot(path: Path) -> None:
+    """Fails before the search, and not after it, if the picture could not be saved."""
+    if importlib.util.find_spec("matplotlib") is None:
+        raise ValueError("--plot needs matplotlib: pip install 'gradswarm[plot]'")
+    import matplotlib
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"--plot {path}: end the name with a picture's type, such as .png, .svg or .pdf")
+    if not path.parent.is_dir():
+        raise ValueError(f"--plot {path}: there is no folder {path.parent}")
+    matplotlib.use("agg")

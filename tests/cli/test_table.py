@@ -1,0 +1,167 @@
+"""Tables as people save them give the same numbers as a clean one, or a message with the line."""
+
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from gradswarm.cli.names import matches
+from gradswarm.cli.table import read_table, read_text
+
+BODY = "0,1250.5\n0.5,-3\n2,0.25\n"
+CLEAN = "t,y\n" + BODY
+VALUES = [[0, 0.5, 2], [1250.5, -3, 0.25]]
+
+
+def read(text, decimal=None, skip_missing=False, **options):
+    data = text.encode() if isinstance(text, str) else text
+    table = read_table(read_text(io.BytesIO(data)), ["t", "y", "A"], **options)
+    columns = [(matches(name, table.headings) or [position])[0] for position, name in enumerate("ty")]
+    return table, table.numbers(columns, decimal, skip_missing)[0]
+
+
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "tabs and decimal commas": CLEAN.replace(",", "\t").replace(".", ","),
+    "spaces and decimal commas": CLEAN.replace(",", " ").replace(".", ","),
+    "aligned with spaces": "    t       y\n  0    1250.5 \n  0.5    -3\n  2       0.25\n",
+    "aligned with tabs": "t\t\ty\n0\t\t1250.5\n0.5\t-3\n2\t\t0.25\n",
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "quoted decimal commas": '"t","y"\n"0","1250,5"\n"0,5","-3"\n"2","0,25"\n',
+    "thousands commas": CLEAN.replace("1250.5", '"1,250.5"'),
+    "thousands points": "t;y\n0;1.250,5\n0,5;-3\n2;0,25\n",
+    "thousands spaces": "t;y\n0;1\u00a0250,5\n0,5;-3\n2;0,25\n",
+    "typographic minus": CLEAN.replace("-", "−"),
+    "Fortran exponents": CLEAN.replace("0.25", "2.5D-01"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Windows code page": ("t (µs),y (°C)\n" + BODY).encode("cp1252"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.strip(),
+    "blank rows": "\n\n" + CLEAN.replace("\n", "\n \n") + ",\n,\n",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "comments": '# "run 5, again\nt,y\n% 1,2\n0,1250.5\n// note\n0.5,-3  # odd\n2,0.25\n#3,4\n',
+    "headings in a comment": "# Run 5\n# t y\n" + BODY.replace(",", " "),
+    "labelled headings": "b1 = 500 250 2.3 0.1\nData:  t  y\n" + BODY.replace(",", " "),
+    "title": "Decay of sample 7\n\n" + CLEAN,
+    "title with a comma": "Decay, second try\n" + CLEAN,
+    "padded title": "Decay,\n,\n" + CLEAN,
+    "title with numbers": "Run 5 on 3 May\nGain 20\n" + CLEAN.replace(",", " "),
+    "settings": "Instrument,DSO 1204\nPoints,3\nDate,2024-05-03\n\n" + CLEAN,
+    "many settings": "".join(f"key{i},{i}\n" for i in range(300)) + CLEAN,
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "rule": "t    y\n---- ----\n" + BODY.replace(",", " "),
+    "units row": "t,y\ns,A\n" + BODY,
+    "group row": "Input,Output\n" + CLEAN,
+    "units in spaced headings": "t (s) y [mV]\n" + BODY.replace(",", " "),
+    "index column": ",t,y\n0,0,1250.5\n1,0.5,-3\n2,2,0.25\n",
+    "text column with spaces": "well\tt\ty\nA 1\t0\t1250.5\nA 2\t0.5\t-3\nA 3\t2\t0.25\n",
+    "date column": "when,t,y\n2024-05-03 10:00,0,1250.5\n2024-05-03 10:01,0.5,-3\n2024-05-03 10:02,2,0.25\n",
+    "occasional notes": 't,y,notes\n0,1250.5\n0.5,-3,"lamp off,\nthen on"\n2,0.25\n',
+    "gaps in another column": "t,y,z\n0,1250.5,\n0.5,-3,7\n2,0.25,n/a\n",
+    "percent heading": "%RH,t,y\n40,0,1250.5\n41,0.5,-3\n42,2,0.25\n",
+}
+
+
+@pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
+def test_a_saved_table_reads_like_a_clean_one(text):
+    table, values = read(text)
+    assert values.tolist() == VALUES
+    assert matches("t", table.headings) and matches("y", table.headings)
+
+
+@pytest.mark.parametrize("text", [BODY, "Decay\n" + BODY, "# about this file\n" + BODY, BODY.encode("utf-8-sig")])
+def test_with_no_headings_the_first_row_is_data(text):
+    table, values = read(text)
+    assert (table.headings, values.tolist()) == (["col1", "col2"], VALUES)
+
+
+def test_every_line_that_is_not_data_is_accounted_for():
+    table, _ = read("Title\n# note\nt,y\ns,V\n0,1\n\n#1,2\n2,3\n")
+    assert (table.skipped, [row.line for row in table.rows]) == ([1, 2, 4, 7], [5, 8])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no data"),
+        ("t,y\n", "line 1 has"),
+        ("y\n1\n2\n", "two or more plain numbers"),
+        ("t,y\n0 s,1 V\n1 s,2 V\n", "line 3 has.*1 s"),
+        (CLEAN.replace("-3", "3 mV"), "line 3, column 'y': '3 mV' is not a finite number"),
+        (CLEAN.replace("-3", "inf"), "line 3, column 'y': 'inf'"),
+        (CLEAN.replace("-3", "1_0"), "line 3, column 'y': '1_0'"),
+        (CLEAN.replace("-3", ""), "line 3, column 'y': the value is missing"),
+        (CLEAN.replace("-3", "NaN"), r"line 3, column 'y': the value is missing \(NaN\)"),
+        ("t,y\n#DIV/0!,1\n" + BODY, "line 2, column 't': the value is missing"),
+        ("t,y\nn/a,n/a\n" + BODY, "line 2, column 't': the value is missing"),
+        ("t,y\nabout 0,1\n" + BODY, "line 2, column 't': 'about 0'"),
+        ("O.1,1\n" + BODY, "line 1, column 'col1': 'O.1'"),
+        (CLEAN + "Total,1247.75\n", "line 5, column 't': 'Total'"),
+        (CLEAN + CLEAN, "line 5, column 't': 't'"),
+        (CLEAN + "End of data\n", "line 5 has 1 cell, but the table has 2 columns"),
+        (CLEAN.replace("1250.5", "1,250.5"), "line 2 has 3 cells"),
+        ("t y z\n1 3\n4 5 6\n7 8 9\n", "line 2 has 2 cells"),
+        ("t,y\n0,5,1,5\n1,5,2,5\n", "line 1 has 2 headings, but the rows below it have 4 cells"),
+        ("run y t\n1 2\n3 4\n", "line 1 has 3 headings"),
+        ("t;y\n1;1,234\n2;5,678\n", "line 2, column 'y'.*'1,234'.*--decimal"),
+        ("t;y\n1;1.234\n2;999\n", "line 2, column 'y'.*'1.234'.*--decimal"),
+        ("t;y\n1;1,5\n2;2.5\n", "line 3, column 'y': '2.5'.*',' as the decimal mark"),
+        ('t,y,note\n0,1,"\n1,2,"\n2,3,ok\n', "line 2: .*quotation mark"),
+        ('t,y,note\n0,1,"a\nb"\n1,x,c\n2,3,d\n', "line 4, column 'y'"),
+        (b"PK\x03\x04 and so on", "save the table as CSV"),
+    ],
+)
+def test_a_bad_or_ambiguous_table_gets_a_message_with_its_line(text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(("decimal", "expected"), [(",", [1.234, 5.678]), (".", [1234, 5678])])
+def test_the_decimal_mark_can_be_given(decimal, expected):
+    assert read("t;y\n1;1,234\n2;5,678\n", decimal)[1][1].tolist() == expected
+
+
+def test_headings_that_are_numbers_can_be_pointed_out():
+    table, values = read("3,2\ntime,405\n" + BODY, header=2)
+    assert (table.headings, table.skipped, values.tolist()) == (["time", "405"], [1], VALUES)
+
+
+def test_rows_with_gaps_are_left_out_on_request():
+    assert read(CLEAN + "3,\n#N/A,4\n", skip_missing=True)[1].tolist() == VALUES
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("T", [1]),
+        ("t", [0]),
+        ("Flow_rate", [2]),
+        ("flow_rate", [2]),
+        ("v", []),
+        ("V", [3, 4]),
+        ("V (mV)", [3]),
+        ("µ", [5]),
+    ],
+)
+def test_names_match_headings_without_their_units(name, expected):
+    assert matches(name, ["t (s)", "T/K", "Flow rate [l/min]", "V (mV)", "V (kV)", "μ"]) == expected
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(
+    st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 2), min_size=1, max_size=6),
+    st.sampled_from([(",", "."), (";", "."), (";", ","), ("\t", "."), ("\t", ","), (" ", "."), ("  ", ",")]),
+    st.booleans(),
+)
+def test_written_numbers_come_back_exactly(rows, marks, headed):
+    separator, decimal = marks
+    lines = [separator.join(f"{number:.16e}".replace(".", decimal) for number in row) for row in rows]
+    assert_array_equal(read("\n".join([f"t{separator}y"] * headed + lines))[1], np.transpose(rows))
