@@ -1,0 +1,1 @@
+"""Fits with no starting guess, beside SciPy and lmfit."""

@@ -1,0 +1,96 @@
+"""Frequencies that evenly spaced samples cannot tell apart."""
+
+import contextlib
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gradswarm.engine.compiled import Floats
+from gradswarm.fitting.calls import Curve
+from gradswarm.fitting.model import Model
+from gradswarm.fitting.stages import Problem, Seeds, polish
+from gradswarm.fitting.uncertainty import plausible_cost
+
+# One cycle per sample, times the step, in the units that a frequency may have: of sin² and of sin, with any prefix.
+CYCLES = np.sort(np.outer([0.5, 1.0, np.pi, 2.0 * np.pi], 1e3 ** np.arange(-3, 4)).ravel())
+JITTER = 0.1  # of a step
+
+
+class Frequency(NamedTuple):
+    """Adding `cycle` to the parameter raised to `power` changes nothing at the samples but a phase."""
+
+    parameter: int
+    power: int  # -1 for a period
+    cycle: float
+
+    def moved(self, points: Floats, cycles: Floats | float) -> Floats:
+        points = points.copy()
+        points[:, self.parameter] = (points[:, self.parameter] ** self.power + cycles * self.cycle) ** self.power
+        return points
+
+
+def curve_at(model: Model, x: Floats) -> Model | None:
+    """The model at other values of its predictors, if it was given them as an array."""
+    function = model.function
+    if not isinstance(function, Curve) or getattr(function.x, "shape", None) not in (x.shape, x.shape[1:]):
+        return None
+    x = x.reshape(function.x.shape)
+    if hasattr(function.x, "new_tensor"):
+        x = function.x.new_tensor(x)
+    return model.calling(replace(function, x=x), model.shape)
+
+
+def even_step(predictors: Floats) -> float | None:
+    """The step of the grid on which the samples lie, give or take gaps and a little jitter."""
+    if len(predictors) != 1:
+        return None
+    steps = np.diff(np.unique(predictors))
+    counts = np.rint(steps / np.sort(steps)[len(steps) // 4])
+    step = steps.sum() / counts.sum()
+    return float(step) if np.abs(steps / step - counts).max() < 2 * JITTER else None
+
+
+def find_frequencies(problem: Problem, seed: Seeds, step: float | None) -> list[Frequency]:
+    """Tests each parameter on a grid that starts at zero, where an alias needs no change of phase."""
+    size, (point, lengths) = problem.model.size, seed
+    if step is None or (model := curve_at(problem.model, step * np.arange(size, dtype=float)[None])) is None:
+        return []
+    tried = []
+    for i in np.flatnonzero(problem.free & ~problem.linear).tolist():
+        for power, length in ((1, lengths[0, i]), (-1, lengths[0, i] / point[0, i] ** 2)):
+            ratios = CYCLES / step / length
+            reach = 30.0 * np.abs(problem.data.predictors).max() / step
+            tried += [Frequency(i, power, cycle / step) for cycle in CYCLES[(ratios > 2.0) & (ratios < reach)]]
+    found: dict[int, Frequency] = {}
+    with contextlib.suppress(Exception):  # the model need not work between its samples
+        same = model.same_curves(np.vstack([each.moved(point, 1.0) for each in tried]), point)
+        found = {each.parameter: each for each, tie in zip(tried[::-1], same[::-1], strict=True) if tie}
+    return list(found.values())
+
+
+def fold(problem: Problem, seeds: Seeds, frequencies: list[Frequency]) -> Seeds:
+    """Replaces each frequency above half the sampling rate by its lowest alias, if that fits as well."""
+    points = seeds.points
+    for each in frequencies:
+        points = each.moved(points, -np.rint(points[:, each.parameter] ** each.power / each.cycle))
+    points = np.where(points < problem.lower, -points, points)
+    changed = (np.abs(points - seeds.points) > 1e-9 * np.abs(points)).any(axis=1)
+    sets = np.flatnonzero(changed & ((points >= problem.lower) & (points <= problem.upper)).all(axis=1))
+    if not len(sets) or problem.model.budget.left <= 0:
+        return seeds
+    part = replace(problem, data=problem.data.sets(sets))
+    stage = polish(part, reseed(seeds.take(sets), points[sets], frequencies), iterations=30)
+    better = stage.data_sets["best"] <= plausible_cost(part, part.costs(seeds.points[sets])) + stage.data_sets["blur"]
+    folded = Seeds(seeds.points.copy(), seeds.lengths.copy())
+    for old, new in zip(folded, stage.leaders(), strict=True):
+        old[sets[better]] = new[better]
+    return folded
+
+
+def reseed(seeds: Seeds, points: Floats, frequencies: list[Frequency]) -> Seeds:
+    """Seeds at aliases of `seeds`. The length of a period grows as its square."""
+    lengths = np.broadcast_to(seeds.lengths, points.shape).copy()
+    for each in frequencies:
+        lengths[:, each.parameter] *= (points[:, each.parameter] / seeds.points[:, each.parameter]) ** (1 - each.power)
+    return Seeds(points, lengths)

@@ -1,0 +1,36 @@
+"""The evaluations and the time that all stages of one fit share."""
+
+import math
+from dataclasses import dataclass, field
+from time import monotonic
+
+
+class SpentError(Exception):
+    """An optional stage would overrun the budget."""
+
+
+@dataclass
+class Budget:
+    max_evals: int
+    max_time: float | None = None
+    evaluations: int = 0
+    gradients: int = 0
+    reserved: int = 0  # evaluations kept back for later stages
+    started: float = field(default_factory=monotonic)
+
+    @property
+    def left(self) -> int:
+        return self.max_evals - self.reserved - self.evaluations
+
+    @property
+    def elapsed(self) -> float:
+        return monotonic() - self.started
+
+    @property
+    def seconds_left(self) -> float:
+        return math.inf if self.max_time is None else self.max_time - self.elapsed
+
+    def spend(self, evaluations: int) -> None:
+        if evaluations > self.left or self.seconds_left < 0:
+            raise SpentError
+        self.evaluations += evaluations

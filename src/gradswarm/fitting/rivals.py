@@ -1,0 +1,82 @@
+"""Compares minima by the curves that they draw, between the samples too."""
+
+import contextlib
+
+import numpy as np
+
+from gradswarm.engine.compiled import Floats
+from gradswarm.fitting.aliases import Frequency, curve_at, reseed
+from gradswarm.fitting.stages import Problem, Seeds, Stage, polish
+from gradswarm.fitting.uncertainty import freedom_of, plausible_cost
+
+BETWEEN = (0.19, 0.47, 0.73)  # of the way to the next sample; no simple fractions, at which some aliases would meet
+MOST_RIVALS = 5
+
+
+def fine_curves(problem: Problem, points: Floats) -> Floats:
+    """(points, m, places): each curve at every sample, in order, and on the way to the next if the model allows."""
+    predictors, curves = problem.data.predictors, [problem.model.evaluate(points)]
+    order = np.argsort(predictors[0], kind="stable") if len(predictors) else np.arange(problem.model.size)
+    steps = np.zeros_like(predictors)
+    steps[:, order[:-1]] = np.diff(predictors[:, order])
+    for share in BETWEEN:
+        if (model := curve_at(problem.model, predictors + share * steps)) is not None:
+            with contextlib.suppress(Exception):
+                between = model.evaluate(points)
+                curves.append(np.where(np.isfinite(between), between, curves[0]))
+    return np.stack(curves, axis=2)[:, order]
+
+
+def smoothest(problem: Problem, stage: Stage) -> Seeds:
+    """Of the best minima, the leader, unless another rises and falls less between the samples."""
+    leader, ties = stage.leaders(), np.flatnonzero(stage.ties[0])
+    if len(ties) < 2 or problem.model.size > 2**16:
+        return leader
+    curves = fine_curves(problem, np.vstack([leader.points, stage.minima.points[0, ties]]))
+    travel = np.abs(np.diff(curves.reshape(len(curves), -1))).sum(axis=1)
+    return stage.minima.take((0, [ties[travel[1:].argmin()]])) if travel.min() < 0.97 * travel[0] else leader
+
+
+def find_rivals(
+    problem: Problem, sample: Problem, stage: Stage, best: Seeds, cost: float, frequencies: list[Frequency]
+) -> tuple[Seeds, Floats, list[bool]]:
+    """Other curves that the data cannot rule out, their costs, and whether each is the best one's alias.
+
+    `stage` explored `sample`. Of minima that draw the same curve, one stands for all.
+    """
+    costs = stage.records["cost"][0]
+    rows = np.flatnonzero(costs <= plausible_cost(sample, costs.min()) + stage.data_sets["blur"][0])
+    candidates = [stage.minima.take((0, rows[np.argsort(costs[rows])]))]
+    for each in frequencies:
+        away = np.sign(best.points[0, each.parameter])
+        aliases = np.vstack([each.moved(best.points, -away), each.moved(best.points, away)])
+        candidates.insert(0, reseed(best, aliases, [each]))
+    seeds = Seeds(*map(np.vstack, zip(*candidates, strict=True)))
+    seeds = seeds.take(((seeds.points >= problem.lower) & (seeds.points <= problem.upper)).all(axis=1))
+    variance = 2.0 * cost / max(freedom_of(problem)[0], 1)
+    seeds = seeds.take(_distinct(sample, best, seeds, variance)[0])
+    if not len(seeds.points):
+        return seeds, np.zeros(0), []
+    polished = polish(problem, seeds, iterations=50 if problem.model.size == sample.model.size else 4)
+    costs = polished.data_sets["best"]
+    rows = np.flatnonzero(costs <= plausible_cost(problem, np.array(cost)) + polished.data_sets["blur"])
+    seeds, costs = polished.leaders().take(rows), costs[rows]
+    kept, alias = _distinct(sample, best, seeds, variance)
+    return seeds.take(kept), costs[kept], alias
+
+
+def _distinct(problem: Problem, best: Seeds, seeds: Seeds, variance: float) -> tuple[list[int], list[bool]]:
+    """The seeds whose curves are half a standard error from the best and from each other, and which are aliases."""
+    curves = fine_curves(problem, np.vstack([best.points, seeds.points]))
+    weights = problem.data.weigh(np.ones((1, problem.model.size)))
+    curves *= np.sqrt(
+        np.mean(weights**2) if problem.data.whitener is None else np.mean(problem.data.whitener.diagonal() ** 2)
+    )
+    margin = 0.25 * variance + problem.model.precision**0.6 * problem.data.scales["spread"][0] ** 2
+    kept, alias = [0], []
+    for row in range(1, len(curves)):
+        apart = ((curves[kept] - curves[row]) ** 2).sum(axis=1)
+        if len(kept) <= MOST_RIVALS and (apart.mean(axis=1) > margin).all():
+            kept.append(row)
+            alias.append(bool(apart[0, 0] < 0.01 * apart[0].mean()))
+    return [row - 1 for row in kept[1:]], alias

@@ -1,0 +1,120 @@
+"""One run of the engine on a fitting problem: to explore for the best minimum, or to polish one."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import OptimizeResult
+
+from gradswarm.driver.controls import Controls
+from gradswarm.driver.loop import drive
+from gradswarm.driver.outcome import Outcome
+from gradswarm.engine.compiled import Flags, Floats, Records
+from gradswarm.engine.core import Engine
+from gradswarm.engine.fitting.clues import new_clues
+from gradswarm.engine.fitting.search import FitSearch, Plan
+from gradswarm.engine.ledger import new_ledger
+from gradswarm.engine.requests import Gradients
+from gradswarm.engine.space import make_space
+from gradswarm.fitting.data import Data
+from gradswarm.fitting.misfit import Loss, Misfit
+from gradswarm.fitting.model import Model
+
+SILENT = Controls(progress=False)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Arrays have an entry for each of the n parameters, fixed ones included."""
+
+    model: Model
+    data: Data
+    lower: Floats
+    upper: Floats
+    linear: Flags
+    rng: np.random.Generator
+    loss: Loss | None = None
+
+    @property
+    def free(self) -> Flags:
+        return self.lower < self.upper
+
+    def costs(self, points: Floats) -> Floats:
+        """Of one point for each data set, or of any number for the only one."""
+        residuals = self.data.residuals(self.model.evaluate(points))
+        residuals = residuals if self.loss is None else self.loss.soften(residuals)[0]
+        return 0.5 * np.vecdot(residuals, residuals)
+
+
+class Seeds(NamedTuple):
+    """A point for each data set."""
+
+    points: Floats  # (sets, n)
+    lengths: Floats  # (sets, n) how far each parameter moves before the curve looks different
+
+    def take(self, rows: Any) -> "Seeds":
+        return Seeds(self.points[rows], self.lengths[rows])
+
+
+class Stage(NamedTuple):
+    search: FitSearch
+    outcome: Outcome
+    minima: Seeds  # (sets, rows, n)
+
+    @property
+    def records(self) -> Records:
+        return self.search.state.minima.records
+
+    @property
+    def data_sets(self) -> Records:
+        return self.search.state.data_sets
+
+    @property
+    def ties(self) -> Flags:
+        """The minima that are as low as the best of their data set."""
+        costs = self.records["cost"]
+        return (costs <= (costs.min(axis=1) + self.data_sets["blur"])[:, None]) & np.isfinite(costs)
+
+    def leaders(self) -> Seeds:
+        """For each data set, the smoothest of its best minima, unless one descends from the user's guess."""
+        roughness = np.where(self.ties, self.records["roughness"], np.inf)
+        rows = (roughness <= np.abs(least := roughness.min(axis=1, keepdims=True)) * 0.01 + least).argmax(axis=1)
+        return self.minima.take((np.arange(len(rows)), rows))
+
+
+def first_seeds(points: Floats, lower: Floats, upper: Floats) -> Seeds:
+    return Seeds(points, np.minimum(np.where(points == 0, 1.0, np.abs(points)), upper - lower))
+
+
+def run(problem: Problem, seeds: Seeds, plan: Plan, controls: Controls = SILENT, target: float = -np.inf) -> Stage:
+    model, data, free, budget = problem.model, problem.data, problem.free, problem.model.budget
+    space = make_space(seeds.points[0], problem.lower, problem.upper, scale=np.ones(len(free)))
+    curves = model.evaluator(plan.polish)
+    plan = plan._replace(precision=model.precision, thrifty=curves.gradients == Gradients.DIFFERENCES)
+    linear = problem.linear[free] & (problem.loss is None)
+    sets = np.arange(len(seeds.points)) % len(data.values)  # one data set may have several seeds
+    clues = new_clues(space, linear, seeds.points[:, free], seeds.lengths[:, free], data.signals[sets], data.predictors)
+    search = FitSearch(clues, data.scales[sets], plan, problem.rng)
+    ledger = new_ledger(space.x0, budget.evaluations + budget.left, target, model.size, residuals=True)
+    ledger.account["evaluations"], ledger.account["gradients"] = budget.evaluations, budget.gradients
+    if controls.max_time is None and budget.max_time is not None:
+        controls = replace(controls, max_time=max(budget.seconds_left, 1e-9))
+
+    def report(outcome: Outcome) -> OptimizeResult:
+        x = model.layout.restore(outcome.x)
+        return OptimizeResult(x=x, cost=outcome.value, fun=outcome.outputs, nfev=outcome.nfev, outcome=outcome)
+
+    engine = Engine(search, space, ledger, curves.gradients)
+    evaluator = Misfit(curves, data, problem.loss, search.owners)
+    outcome = drive(engine, evaluator, controls, report, model.layout.restore).outcome
+    budget.evaluations, budget.gradients = outcome.nfev, outcome.njev
+    found = search.state.minima
+    minima = Seeds(*(np.repeat(array[:, None], found.points.shape[1], axis=1) for array in seeds))
+    known = np.isfinite(found.records["cost"])[:, :, None]
+    for full, part in zip(minima, (found.points, found.lengths), strict=True):
+        full[:, :, free] = np.where(known, part, full[:, :, free])
+    return Stage(search, outcome, minima)
+
+
+def polish(problem: Problem, seeds: Seeds, iterations: int = 300, controls: Controls = SILENT) -> Stage:
+    return run(problem, seeds, Plan(polish=True, iterations=iterations), controls)

@@ -1,0 +1,38 @@
+"""What every entry point reports about one solution."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gradswarm.driver.verdict import succeeded, verdict
+from gradswarm.engine.compiled import Floats
+from gradswarm.fitting.solve import Solution, hushed
+from gradswarm.fitting.uncertainty import Spread, freedom_of, spread_of
+
+
+class Summary(NamedTuple):
+    success: bool
+    message: str
+    residuals: Floats  # (m,) weighted, but not softened by a robust loss
+    jacobian: Floats  # (m, n) whose square is the Gauss-Newton Hessian of the cost; NaN if a limit left no room for it
+    gradient: Floats  # (n,)
+    spread: Spread
+
+
+def summarise(solution: Solution, absolute_sigma: bool) -> Summary:
+    problem, outcome, polished, free = solution.problem, solution.outcome, solution.polished, solution.problem.free
+    residuals, jacobian = solution.residuals, np.zeros((problem.model.size, len(free)))
+    jacobian[:, free] = np.nan if polished is None else polished.search.requests.jacobians[0]
+    with hushed():
+        gradient = residuals @ jacobian
+        if problem.loss is not None:
+            residuals = problem.loss.harden(residuals)
+            jacobian *= (problem.loss.curvature(residuals) / problem.loss.soften(residuals)[1])[:, None]
+        spread = Spread(np.full((1, len(free), len(free)), np.nan), np.zeros((1, len(free)), bool))
+        if polished is not None:
+            factor = polished.search.state.minima.factors[:, :-1]
+            columns = factor if problem.loss is None else jacobian.T[None, free]
+            spread = spread_of(problem, columns, solution.best.lengths, polished.data_sets)
+            if not absolute_sigma:
+                spread = spread.scaled(2.0 * solution.cost / freedom_of(problem).clip(min=0))
+    return Summary(succeeded(outcome), verdict(outcome), residuals, jacobian, gradient, spread)

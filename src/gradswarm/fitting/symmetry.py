@@ -1,0 +1,104 @@
+"""Of the parameters that draw one curve, chooses those that a person would write.
+
+A width is positive, a phase lies within half a turn of zero, and peaks or decays come in ascending order. Given a
+guess, the closest to it wins instead. Symmetries are found by trying them, and each use of one is checked.
+"""
+
+import functools
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from gradswarm.engine.compiled import Flags, Floats, Integers
+from gradswarm.fitting.stages import Problem, Seeds
+
+TURN = 2.0 * np.pi
+NEIGHBOURS = 4  # parameters that change sign together, or move as a block, lie within this many places
+ROUNDS = 12
+
+
+class Moves(NamedTuple):
+    """Move i takes a point p to `p[sources[i]] * signs[i] + shifts[i]`."""
+
+    sources: Integers  # (count, n)
+    signs: Floats
+    shifts: Floats
+    keys: Integers  # (count,) for a swap, the parameter that decides the order
+
+
+def tidy(problem: Problem, seeds: Seeds, guesses: Floats, example: int = 0) -> Seeds:
+    """`guesses` is NaN where there is none. The symmetries are those of the data set `example`."""
+    model, (points, lengths) = problem.model, (array.copy() for array in seeds)
+    specimen, shapes = points[example : example + 1].copy(), np.flatnonzero(problem.free & ~problem.linear)
+    phases = np.zeros(len(problem.free), bool)
+    turned = specimen + TURN * np.eye(len(phases))[shapes]
+    phases[shapes] = model.same_curves(turned, specimen) & ~model.same_curves(
+        specimen + (turned - specimen) / 3, specimen
+    )
+    moves = _moves(tuple(problem.free), tuple(problem.linear), tuple(phases))
+    images = specimen[0, moves.sources] * moves.signs + moves.shifts
+    valid = model.same_curves(images, specimen)
+    moves = Moves._make(part[valid] for part in moves)
+    if len(moves.keys) == 1 and not phases.any():
+        return seeds
+    centres, sets = np.nan_to_num(guesses), np.arange(len(points))
+    for _ in range(ROUNDS):
+        images = points[sets][:, moves.sources] * moves.signs + moves.shifts  # (sets, moves, n)
+        images -= phases * TURN * np.rint((images - centres[sets, None]) / TURN)
+        before, after = (
+            _oddity(each, guesses[sets, None], seeds.lengths[sets, None], problem.linear, phases)
+            for each in (points[sets, None], images)
+        )
+        order = np.sign(points[sets][:, moves.keys] - images[:, np.arange(len(moves.keys)), moves.keys])
+        gains = np.where(((images >= problem.lower) & (images <= problem.upper)).all(axis=2), before - after, -1.0)
+        gains += 1e-6 * order * (moves.keys >= 0)
+        best = np.nan_to_num(gains).argmax(axis=1)
+        rows = np.flatnonzero(gains[np.arange(len(sets)), best] > 1e-9)
+        rows = rows[model.same_curves(images[rows, best[rows]], points[sets[rows]])]
+        if not len(rows):
+            break
+        sets, chosen = sets[rows], best[rows]
+        points[sets], lengths[sets] = images[rows, chosen], np.take_along_axis(lengths[sets], moves.sources[chosen], 1)
+    return Seeds(points, lengths)
+
+
+def _oddity(points: Floats, guesses: Floats, lengths: Floats, linear: Flags, phases: Flags) -> Floats:
+    apart = np.abs(points - guesses)
+    distance = np.where(linear, 0.1 * apart / (np.abs(points) + np.abs(guesses) + 1e-300), np.log1p(apart / lengths))
+    unusual = np.where(phases, 1.0 * (np.abs(points) > np.pi), (points < 0) * np.where(linear, 0.1, 1.0))
+    return np.where(np.isnan(guesses), unusual, distance).sum(axis=-1)
+
+
+@functools.lru_cache(maxsize=32)
+def _moves(free: tuple[bool, ...], linear: tuple[bool, ...], phases: tuple[bool, ...]) -> Moves:
+    """No change; changes of sign, with or without half a turn of a phase; and swaps of two like terms."""
+    n, rows = len(free), []
+    places = [i for i in range(n) if free[i]]
+    windows = [places[first : first + NEIGHBOURS] for first in range(len(places))]
+    flips = {flip for window in windows for size in range(4) for flip in itertools.combinations(window, size)}
+    flips |= {*itertools.combinations(places[:12], 2), tuple(places)}
+    for flip in sorted(flips, key=lambda flip: (len(flip), flip)):
+        signs = np.where(np.isin(np.arange(n), flip), -1.0, 1.0)
+        turns = [i for i in places if phases[i] and flip and min(abs(i - j) for j in flip) < NEIGHBOURS]
+        if not flip or turns or not all(linear[i] for i in flip):
+            rows += [(np.arange(n), signs, np.pi * (np.arange(n) == i), -1) for i in [-1, *turns]]
+    for left, right in _swaps(places):
+        keys = [i for i in left if not linear[i] and not phases[i]]
+        if keys and all(linear[i] == linear[j] for i, j in zip(left, right, strict=True)):
+            sources = np.arange(n)
+            sources[left], sources[right] = right, left
+            rows.append((sources, np.ones(n), np.zeros(n), keys[0]))
+    return Moves(*map(np.array, zip(*rows, strict=True)))
+
+
+def _swaps(places: list[int]) -> list[tuple[list[int], list[int]]]:
+    """Neighbouring blocks, as in (a1, t1, a2, t2), and neighbours at a stride, as in (a1, a2, t1, t2)."""
+    swaps = []
+    for first, size in itertools.product(range(len(places)), range(1, NEIGHBOURS + 1)):
+        if first + 2 * size <= len(places):
+            swaps.append((places[first : first + size], places[first + size : first + 2 * size]))
+        for stride in range(2, NEIGHBOURS + 1 if size > 1 else 0):
+            if first + 1 + stride * (size - 1) < len(places):
+                swaps.append((places[first::stride][:size], places[first + 1 :: stride][:size]))
+    return swaps

@@ -1,0 +1,60 @@
+"""The covariance of a fit, and the parameters that its data do not determine."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from gradswarm.engine.compiled import Flags, Floats, Records
+from gradswarm.fitting.stages import Problem
+
+CONFIDENCE = 0.99  # with which the data must rule a fit out
+INVOLVED = 1e-3  # a parameter's share in a direction that changes nothing, above which it is undetermined
+
+
+class Spread(NamedTuple):
+    roots: Floats  # (sets, n, n) times their transposes, the covariances in the directions that are determined
+    undetermined: Flags  # (sets, n)
+
+    def covariances(self) -> Floats:
+        return np.where(self.undetermined[:, None] | self.undetermined[:, :, None], np.inf, self.roots @ self.roots.mT)
+
+    def scaled(self, variances: Floats) -> "Spread":
+        """For residuals of these variances. Where one is unknown, so is every parameter that is not fixed."""
+        unknown = ~np.isfinite(variances)[:, None] & self.roots.any(axis=2)
+        roots = self.roots * np.sqrt(np.where(np.isfinite(variances), variances, 0.0))[:, None, None]
+        return Spread(roots, self.undetermined | unknown)
+
+
+def freedom_of(problem: Problem) -> Floats:
+    """Samples less parameters, for each data set."""
+    data = problem.data
+    samples = data.values.shape[1] if data.weights is None else np.count_nonzero(data.weights, axis=1)
+    return np.broadcast_to(samples - problem.free.sum(), len(data.values))
+
+
+def plausible_cost(problem: Problem, costs: Floats) -> Floats:
+    """The highest cost that the data cannot rule out beside these, by an F test."""
+    freedom = np.maximum(freedom_of(problem), 1)
+    return costs * (1.0 + np.minimum(stdtrit(freedom, 0.5 + CONFIDENCE / 2) ** 2 / freedom, 1.0))
+
+
+def spread_of(problem: Problem, columns: Floats, lengths: Floats, data_sets: Records) -> Spread:
+    """For residuals of unit variance. `columns` is (sets, d, any): those of each Jacobian, or of its QR triangle.
+
+    A direction counts as undetermined when what it changes is within the error of the derivatives themselves.
+    """
+    free, precision = problem.free, problem.model.precision
+    columns = np.nan_to_num(columns, posinf=0.0, neginf=0.0)
+    norms = np.linalg.norm(columns, axis=2)
+    noise, signal = data_sets["noise"][:, None], data_sets["signal"][:, None]
+    errors = np.cbrt(noise**2 * signal) / (lengths[:, free] * norms)  # of central differences, relative
+    exact = problem.linear[free] & (problem.loss is None) | problem.model.automatic
+    errors = np.minimum(np.where(exact, 10.0 * precision, np.nan_to_num(errors, nan=1.0)), 1.0)
+    norms = np.where((norms > 0) & (errors < 0.3), norms, np.inf)
+    directions, gains, _ = np.linalg.svd(columns / norms[:, :, None], full_matrices=False)
+    null = gains <= np.maximum(np.linalg.norm(directions * errors[:, :, None], axis=1), 10.0 * precision)
+    spread = Spread(np.zeros((len(columns), len(free), len(free))), np.zeros((len(columns), len(free)), bool))
+    spread.roots[:, free, : gains.shape[1]] = directions / np.where(null, np.inf, gains)[:, None] / norms[:, :, None]
+    spread.undetermined[:, free] = np.linalg.norm(directions * null[:, None], axis=2) > INVOLVED
+    return spread
