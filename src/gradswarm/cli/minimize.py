@@ -63,7 +63,7 @@ def minimize_formula(
         _describe(facts),
         facts,
         exit_status(result.success, result.message),
-        lambda: gradswarm.plots.convergence(result),
+        lambda: gradswarm.plots.convergence(result).figure,
     )
 
 

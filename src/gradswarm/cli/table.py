@@ -69,6 +69,8 @@ def read_table(text: str, wanted: Sequence[str] = (), separator: str | None = No
     (['t (s)', 'y'], [1], [[0.5, 1.5], [1.0, 2.0]])
     """
     lines, comments = remove_comments(text)
+    if header and header >= len(lines):
+        raise ValueError(f"--header is {header}, but the table has {len(lines)} lines")
     separator = separator or find_separator(lines[header or 0 :])
     rows = split_rows(lines, separator)
     width, numeric = _shape([row for row in rows[-SAMPLE:] if row.line > (header or 0)])
@@ -94,8 +96,6 @@ def read_table(text: str, wanted: Sequence[str] = (), separator: str | None = No
             found = {line: headings_of(line) for line in comments if line < start}
             header = _choose_headings(found, wanted, width, numeric, separator, commented=True)
         headings = found.get(header, [])
-    elif header > len(lines):
-        raise ValueError(f"--header is {header}, but the table has {len(lines)} lines")
     else:
         start, headings = header + 1, headings_of(header) if header else []
         if header and separator == " " and len(headings) != width:
