@@ -8,7 +8,11 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gradswarm import minimize
+from gradswarm.driver.lanes import default_lanes
 from gradswarm.problem import torch_backend
+from gradswarm.problem.backends import make_evaluator
+from gradswarm.problem.bounds import read_variables
+from gradswarm.problem.evaluator import Objective
 
 
 class Jax:
@@ -102,6 +106,16 @@ def test_a_start_where_the_gradient_is_zero_is_no_error(framework):
 def test_another_source_of_gradients_overrides_the_framework(framework, jac):
     result = minimize(lambda p: float(((p["w"] - 0.7) ** 2).sum()), {"w": framework.array([1.0, 2.0])}, jac=jac, rng=0)
     assert_allclose(result.x["w"], 0.7, atol=1e-3)
+
+
+def test_a_costly_function_or_a_small_budget_gets_fewer_lanes(framework):
+    def lanes(samples, **limits):
+        t, x0 = framework.xp.linspace(0, 1, samples), framework.array([1.0, 1.0])
+        layout, _ = read_variables(x0, None, None, None, None)
+        evaluator = make_evaluator(Objective(lambda x: (framework.xp.sin(x[0] * t + x[1]) ** 2).sum()), layout)
+        return default_lanes(2, evaluator, None, **limits)
+
+    assert lanes(10) >= 16 and lanes(1_000_000) == lanes(10, max_evals=300) == 1
 
 
 def test_several_values_are_refused(framework):

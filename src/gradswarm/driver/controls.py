@@ -40,14 +40,20 @@ def read_count(value: Any, name: str) -> int:
     return min(int(float(value)), NO_LIMIT)
 
 
+def gradient_cost(variables: int, gradients: Gradients) -> int:
+    """Evaluations for a value and its gradient."""
+    return variables + 1 if gradients == Gradients.DIFFERENCES else 1
+
+
 def read_max_evals(max_evals: Any, variables: int, gradients: Gradients, max_time: float | None = None) -> int:
     """The user's limit. With no limit of either kind, one generous enough to matter only to a hopeless run."""
     if max_evals is not None:
         return NO_LIMIT if max_evals == math.inf else read_count(max_evals, "max_evals")
     if max_time is not None:
         return NO_LIMIT
-    per_gradient = variables + 1 if gradients == Gradients.DIFFERENCES else 1
-    return max(EVALS_PER_VARIABLE * min(variables, MOST_VARIABLES), FEWEST_GRADIENTS * per_gradient)
+    return max(
+        EVALS_PER_VARIABLE * min(variables, MOST_VARIABLES), FEWEST_GRADIENTS * gradient_cost(variables, gradients)
+    )
 
 
 def read_target(target: Any) -> float:

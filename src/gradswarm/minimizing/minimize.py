@@ -81,14 +81,15 @@ def minimize(
     layout, space = read_variables(x0, bounds, integrality, jac, generator)
     objective = Objective(fun, jac, args if isinstance(args, tuple) else (args,), vectorized)
     evaluator, variables = make_evaluator(objective, layout, workers), len(space.free)
+    limit = read_max_evals(max_evals, variables, evaluator.gradients, max_time)
     engine = build_engine(
         space,
         evaluator.gradients,
         generator,
         method=method,
         options=options,
-        lanes=default_lanes(variables, evaluator, checkpoint) if lanes is None else lanes,
+        lanes=default_lanes(variables, evaluator, checkpoint, limit) if lanes is None else lanes,
         target=target,
-        max_evals=read_max_evals(max_evals, variables, evaluator.gradients, max_time),
+        max_evals=limit,
     )
     return drive(engine, evaluator, controls, lambda outcome: report(outcome, layout.restore, method), layout.restore)

@@ -1,5 +1,6 @@
 """What the JAX and torch back ends share: trees of arrays, and batches of a few fixed sizes."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -13,6 +14,13 @@ from gradswarm.engine.requests import Gradients
 from gradswarm.problem.evaluator import Answer, Evaluator
 from gradswarm.problem.layout import Layout
 
+# Rough costs in microseconds. They only set the number of lanes, which timings would make differ from run to run.
+PER_ELEMENT = 0.002  # of each array that the function computes, derivatives included
+PER_POINT, PER_VARIABLE = 1.0, 0.03  # in the engine
+USEFUL_LANES = 32  # beyond about this many, more lanes hardly shorten a typical search
+ACCELERATOR_LANES = 256
+MOST_ELEMENTS = 2**28  # computed for one batch on an accelerator, to fit its memory
+
 Kernel = Callable[[], NDArray[Any]]
 """Evaluates the array of points that it was made for. Each row returned has the m outputs, then any Jacobian, flat.
 
@@ -25,6 +33,18 @@ def detached(framework: str, causes: str) -> ValueError:
         f"fun's value is detached from x, so {framework} finds no gradient. Look for {causes}, "
         "or pass jac='2-point' to use finite differences"
     )
+
+
+def lanes_for(overhead: float, elements: int, variables: int, accelerator: bool) -> int:
+    """For a function whose every call costs `overhead` microseconds, and which computes `elements` for each point.
+
+    With L lanes a search takes about 1 + USEFUL_LANES / L times its fewest batches. This minimises their total time.
+    """
+    if accelerator:
+        best = min(ACCELERATOR_LANES, MOST_ELEMENTS / (elements + 1000 * variables))
+    else:
+        best = math.sqrt(USEFUL_LANES * overhead / (PER_POINT + PER_VARIABLE * variables + PER_ELEMENT * elements))
+    return 2 ** max(0, round(math.log2(best)))
 
 
 def check_count(returned: int, outputs: int) -> None:

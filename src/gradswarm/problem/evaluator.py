@@ -28,6 +28,7 @@ class Evaluator(ABC):
 
     gradients: Gradients
     batched = False  # many points cost little more than one
+    lanes: int | None = None  # that suit this function, where the back end can see what it costs
     workers = 1  # points that are evaluated at once, each at full cost
 
     @abstractmethod

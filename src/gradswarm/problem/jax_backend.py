@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradswarm.engine.compiled import Floats
-from gradswarm.problem.automatic import Automatic, Kernel, TreeLayout, check_count
+from gradswarm.problem.automatic import Automatic, Kernel, TreeLayout, check_count, lanes_for
 from gradswarm.problem.evaluator import Objective
-from gradswarm.problem.jax_programs import Program, check_attached, compiled_kernel, is_data, with_jacobian
+from gradswarm.problem.jax_programs import Program, check_attached, compiled_kernel, elements_of, is_data, with_jacobian
 from gradswarm.problem.layout import as_one_array
 
+PER_CALL, PER_STEP = 10.0, 0.2  # microseconds for a batch, however small
 UNTRACEABLE = (
     jax.errors.ConcretizationTypeError,
     jax.errors.NonConcreteBooleanIndexError,
@@ -40,6 +41,8 @@ class JaxLayout(TreeLayout):
         return values.astype(dtype).astype(float)
 
     def unravel(self, x: Any) -> Any:
+        if not self.nested and x.shape == self.shapes[0] and x.dtype == self.dtypes[0]:
+            return x
         parts = zip(self.slices, self.shapes, self.dtypes, strict=True)
         return self.structure.unflatten([x[part].reshape(shape).astype(dtype) for part, shape, dtype in parts])
 
@@ -60,6 +63,8 @@ class JaxEvaluator(Automatic):
         origin: Any = getattr(objective.fun, "__code__", type(objective.fun))
         self._program, self._count = Program(traced, origin, self._sharding), traced.out_avals[0].size
         self._data = [jax.device_put(constant, self._sharding) for constant in traced.consts if is_data(constant)]
+        overhead, on_cpu = PER_CALL + PER_STEP * len(traced.eqns), layout.device.platform == "cpu"
+        self.lanes = lanes_for(overhead, elements_of(traced.jaxpr), len(layout.x0), not on_cpu)
 
     def _outputs(self, x: Any) -> Any:
         returned = self.objective.fun(self.layout.unravel(x), *self.objective.args)

@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, jaxpr_as_fun
+from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, jaxpr_as_fun, jaxprs_in_params
 from jax.interpreters.partial_eval import dce_jaxpr
 
 from gradswarm.problem.automatic import detached
@@ -53,6 +53,15 @@ class Program:
         return [shaped(each.shape, each.dtype, weak_type=each.weak_type) for each in data], shaped(
             (size, *point.shape), point.dtype
         )
+
+
+def elements_of(jaxpr: Jaxpr) -> int:
+    """The total size of the arrays that it computes. A loop of unknown length counts once."""
+    total = 0
+    for step in jaxpr.eqns:
+        inner = sum(map(elements_of, jaxprs_in_params(step.params))) * step.params.get("length", 1)
+        total += inner or sum(getattr(variable.aval, "size", 0) for variable in step.outvars)
+    return total
 
 
 def is_data(constant: Any) -> bool:

@@ -14,11 +14,12 @@ from torch import Tensor
 from torch.utils import _pytree as pytree
 
 from gradswarm.engine.compiled import Floats
-from gradswarm.problem.automatic import Automatic, Kernel, TreeLayout, check_count, detached
+from gradswarm.problem.automatic import Automatic, Kernel, TreeLayout, check_count, detached, lanes_for
 from gradswarm.problem.calls import FUN, real_array
 from gradswarm.problem.evaluator import Objective
 from gradswarm.problem.layout import as_one_array
 
+PER_CALL, PER_OPERATION = 60.0, 12.0  # microseconds for a batch, however small
 # A kernel is traced once the overhead that tracing removes has cost about as much as tracing does.
 CALLS_BEFORE_TRACING = 200
 SECONDS_BEFORE_IMPORTING = 0.5  # the tracer, which the first trace in a process must also pay for
@@ -54,6 +55,18 @@ class TorchLayout(TreeLayout):
         return self.structure.unflatten([part.reshape(shape).to(dtype) for part, shape, dtype in parts])
 
 
+class _Census(torch.overrides.TorchFunctionMode):
+    """Counts the operations that run under it, and the elements that they compute."""
+
+    operations = elements = 0
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **(kwargs or {}))
+        if isinstance(result, Tensor):
+            self.operations, self.elements = self.operations + 1, self.elements + result.numel()
+        return result
+
+
 class TorchEvaluator(Automatic):
     """Uses `vmap` under plain autograd, which is twice as quick as `torch.func.grad` and never hides a detached value.
 
@@ -63,7 +76,15 @@ class TorchEvaluator(Automatic):
     def __init__(self, objective: Objective, layout: TorchLayout) -> None:
         self.objective, self.layout = objective, layout
         self.dtype = np.float64 if torch.float64 in layout.dtypes else np.float32
-        self.batched = self._can_batch()
+        x = torch.tensor(layout.x0[None].astype(self.dtype), device=layout.device)
+        try:
+            with torch.no_grad(), _Census() as census:
+                torch.vmap(self._outputs)(x)
+        except Exception:  # a fault of the function's own is raised again, more clearly, without vmap
+            self.batched = False
+            return
+        overhead = PER_CALL + PER_OPERATION * census.operations
+        self.lanes = lanes_for(overhead, census.elements, len(layout.x0), layout.device.type != "cpu")
 
     def _outputs(self, x: Tensor) -> Tensor:
         returned = self.objective.fun(self.layout.unravel(x), *self.objective.args)
@@ -76,16 +97,6 @@ class TorchEvaluator(Automatic):
         if np.isfinite(constant := real_array(returned, FUN)).all():
             raise detached("torch", DETACHERS)
         return torch.tensor(constant, device=x.device)  # a plain NaN or inf marks a point to avoid
-
-    def _can_batch(self) -> bool:
-        try:
-            with torch.no_grad():
-                torch.vmap(self._outputs)(
-                    torch.tensor(self.layout.x0[None].astype(self.dtype), device=self.layout.device)
-                )
-        except Exception:  # a fault of the function's own is raised again, more clearly, without vmap
-            return False
-        return True
 
     def _sizes(self, most: int, lanes: int) -> list[int]:
         """A new size costs nothing until it is traced, so there are enough to keep the padding under half."""
