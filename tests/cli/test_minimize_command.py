@@ -99,6 +99,11 @@ def test_bad_input_exits_with_2_and_names_the_cause(line, message):
     assert message in result.stderr
 
 
+def test_it_draws_the_convergence(tmp_path):
+    assert run(f"minimize '(x - 3)^4' --plot {tmp_path}/run.png").exit_code == 0
+    assert (tmp_path / "run.png").read_bytes().startswith(b"\x89PNG")
+
+
 @pytest.mark.parametrize("line", ["minimize -h", "fit --help"])
 def test_help_has_an_example_and_the_exit_statuses(line):
     result = run(line)
