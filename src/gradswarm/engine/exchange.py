@@ -22,6 +22,7 @@ TALLY = record_type(
     collected=np.int64,  # rows whose answers have been entered
     answered=np.int64,  # rows to enter next time: `count`, unless the evaluator was cut short and says so here
     differences=np.bool_,
+    given=np.bool_,  # derivatives come from the user; with `differences` too, they are `Gradients.MIXED`
 )
 ORIGIN = record_type(lane=np.int64, slot=np.int64, variable=np.int64, weight=np.float64)
 
@@ -43,15 +44,15 @@ class Batch(NamedTuple):
 
 def new_batch(space: Space, requests: Requests, gradients: Gradients) -> Batch:
     (lanes, width, free), outputs, variables = requests.points.shape, requests.outputs.shape[1], len(space.x0)
-    differences = gradients == Gradients.DIFFERENCES
+    differences, given = gradients in (Gradients.DIFFERENCES, Gradients.MIXED), gradients != Gradients.DIFFERENCES
     wanted = lanes * max(width, 1 + 2 * free * differences)
     rows = max(1, min(wanted, BATCH_NUMBERS // max(variables, outputs)))
     return Batch(
-        tally=np.array([(0, 0, 0, 0, differences)], TALLY),
+        tally=np.array([(0, 0, 0, 0, differences, given)], TALLY),
         points=np.tile(space.x0, (rows, 1)),
         gradient_below=np.full(lanes, NEVER),
         outputs=np.zeros((rows, outputs)),
-        jacobians=np.zeros((0 if differences else lanes, outputs, variables)),
+        jacobians=np.zeros((lanes if given else 0, outputs, variables)),
         origins=np.zeros(rows, ORIGIN),
         sent=np.zeros((lanes, 2), np.int64),
     )
@@ -80,7 +81,7 @@ def _add_probes(batch: Batch, space: Space, requests: Requests, lane: int, room:
         i, side = batch.sent[lane, 1] // sides, batch.sent[lane, 1] % sides
         batch.sent[lane, 1] += 1
         length = requests.lengths[lane, i]
-        if space.integer[i] or length == 0.0:
+        if length == 0.0 or (space.integer[i] and length > 0.0):
             continue
         step = -length if length < 0.0 else step_length(point[i], length, requests.precision[0], central)
         offset, other = offsets(point[i], step, space.lower[i], space.upper[i], central)
@@ -107,13 +108,16 @@ def issue(batch: Batch, space: Space, requests: Requests, ledger: Ledger) -> int
     room = min(len(batch.points), account["max_evals"] - account["evaluations"])
     if room <= 0:
         account["status"] = Status.MAX_EVALS.value
-    for lane in range(0 if tally["differences"] else lanes):
+    for lane in range(lanes if tally["given"] else 0):
         below = requests.gradient_below[lane]
         if below > NEVER and batch.sent[lane, 0] == 0 < requests.wanted[lane] and tally["count"] < room:
             batch.gradient_below[_add_row(batch, space, requests.points[lane, 0], lane, 0)] = below
             batch.sent[lane, 0] = 1
     tally["leading"] = tally["count"]
     for lane in range(lanes):
+        if requests.known[lane]:
+            requests.known[lane], batch.sent[lane, 0] = False, 1
+            account["gradients"] += 1
         value = requests.values[lane, 0] if batch.sent[lane, 0] else math.inf
         while batch.sent[lane, 0] < requests.wanted[lane] and tally["count"] < room:
             _add_row(batch, space, requests.points[lane, batch.sent[lane, 0]], lane, batch.sent[lane, 0])
@@ -134,7 +138,8 @@ def _enter_row(batch: Batch, space: Space, requests: Requests, ledger: Ledger, r
             requests.precision[0] = DOUBLE
     if slot == PROBE:
         for k in range(len(outputs)):
-            jacobian[k, origin["variable"]] += origin["weight"] * (outputs[k] - requests.outputs[lane, k])
+            if outputs[k] == outputs[k] or not batch.tally[0]["given"]:
+                jacobian[k, origin["variable"]] += origin["weight"] * (outputs[k] - requests.outputs[lane, k])
         return
     requests.values[lane, slot] = value
     if slot > 0:
@@ -143,11 +148,12 @@ def _enter_row(batch: Batch, space: Space, requests: Requests, ledger: Ledger, r
     if _wants_gradient(requests.gradient_below[lane], value):
         ledger.account[0]["gradients"] += 1
         for k in range(len(outputs)):
-            if batch.tally[0]["differences"]:
+            if not batch.tally[0]["given"]:
                 fill(jacobian[k], 0.0)
                 continue
             for i in range(len(space.free)):
-                jacobian[k, i] = 0.0 if space.integer[i] else batch.jacobians[row, k, space.free[i]] * space.scale[i]
+                unwanted = space.integer[i] and requests.lengths[lane, i] >= 0.0
+                jacobian[k, i] = 0.0 if unwanted else batch.jacobians[row, k, space.free[i]] * space.scale[i]
 
 
 @entry

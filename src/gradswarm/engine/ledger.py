@@ -10,8 +10,9 @@ from gradswarm.engine.status import Status
 from gradswarm.engine.vectors import copy, dot
 
 HISTORY = 512  # improvements remembered; every other one is dropped when there are more
-FEASIBLE = 1e-7  # the largest violation of a constraint that counts as none
+FEASIBLE = 1e-7  # the violation of a constraint that counts as none, unless a search finds that its units need another
 INFEASIBLE = 1e200  # an infeasible point's value is its violation times this, so it ranks behind every feasible one
+LEAST_INFEASIBLE = 1e150  # and never less than this
 
 ACCOUNT = record_type(
     status=np.int64,
@@ -31,35 +32,45 @@ class Ledger(NamedTuple):
     best_x: Floats  # (n,) in the user's coordinates
     best_outputs: Floats  # (m,)
     history: Floats  # (HISTORY, 2) evaluations so far, and the best value then
+    tolerances: Floats  # (m,) the violation that counts as none. Once points are entered, it may only grow
 
 
 def new_ledger(
     x0: Floats, max_evals: int, target: float = -np.inf, outputs: int = 1, residuals: bool = False, equalities: int = 0
 ) -> Ledger:
     account = np.array([(Status.RUNNING, 0, 0, max_evals, target, np.inf, 0, residuals, equalities)], ACCOUNT)
-    return Ledger(account, x0.copy(), np.full(outputs, np.nan), np.zeros((HISTORY, 2)))
+    return Ledger(account, x0.copy(), np.full(outputs, np.nan), np.zeros((HISTORY, 2)), np.full(outputs, FEASIBLE))
+
+
+def largest_violation(outputs: Floats, equalities: int) -> float:
+    return float(np.max([outputs[1:].max(initial=0.0), -outputs[1 : 1 + equalities].min(initial=0.0)])) + 0.0
 
 
 @compiled
-def value_of(account: Record, outputs: Floats) -> float:
+def violation(account: Record, k: int, output: float) -> float:
+    return abs(output) if k <= account["equalities"] else max(output, 0.0)
+
+
+@compiled
+def value_of(ledger: Ledger, outputs: Floats) -> float:
     """The one number by which points are ranked."""
-    if account["residuals"]:
+    if ledger.account[0]["residuals"]:
         cost = 0.5 * dot(outputs, outputs)
         return cost if cost == cost else math.inf
-    violation = 0.0
+    worst = 0.0
     for k in range(len(outputs)):
         if outputs[k] != outputs[k]:
             return math.inf
-        if k > 0:
-            violation = max(violation, abs(outputs[k]) if k <= account["equalities"] else outputs[k])
-    return outputs[0] if violation <= FEASIBLE else INFEASIBLE * violation
+        if k > 0 and violation(ledger.account[0], k, outputs[k]) > ledger.tolerances[k]:
+            worst = max(worst, abs(outputs[k]))
+    return outputs[0] if worst == 0.0 else max(INFEASIBLE * worst, LEAST_INFEASIBLE)
 
 
 @compiled
 def enter(ledger: Ledger, x: Floats, outputs: Floats) -> float:
     """Counts one evaluation and returns its value."""
     account, history = ledger.account[0], ledger.history
-    value = value_of(account, outputs)
+    value = value_of(ledger, outputs)
     account["evaluations"] += 1
     if value < account["best"]:
         account["best"] = value

@@ -17,6 +17,7 @@ class Gradients(IntEnum):
     DIFFERENCES = 0  # one evaluation for each variable
     SEPARATE = 1  # a second function, worth calling only once the value has proved good
     JOINT = 2  # with the value, or not at all
+    MIXED = 3  # some outputs bring theirs. The others bring zeros, and are the only ones that are not NaN at a probe
 
 
 class Requests(NamedTuple):
@@ -28,8 +29,10 @@ class Requests(NamedTuple):
     gradient_below: Floats  # (lanes,) derivatives at the first point are wanted if its value comes out below this
     # The distance over which the outputs change by their own size, which sets the step of a finite difference.
     # A length of 0 leaves the derivative at 0, and a negative one is the step itself.
+    # An integer variable has a derivative, given or not, only where its length is negative.
     lengths: Floats  # (lanes, d)
     central: Flags  # (lanes,) spend two evaluations on each difference, for accuracy
+    known: Flags  # (lanes,) the last answer stands, and only its differences are wanted, into zeroed `jacobians`
     # Written by the exchange.
     values: Floats  # (lanes, width) lower is better; infinite in place of NaN
     outputs: Floats  # (lanes, m) of the first point
@@ -44,6 +47,7 @@ def new_requests(lanes: int, width: int, variables: int, outputs: int = 1) -> Re
         gradient_below=np.full(lanes, NEVER),
         lengths=np.ones((lanes, variables)),
         central=np.zeros(lanes, bool),
+        known=np.zeros(lanes, bool),
         values=np.zeros((lanes, width)),
         outputs=np.zeros((lanes, outputs)),
         jacobians=np.zeros((lanes, outputs, variables)),

@@ -14,17 +14,19 @@ STRIKES = 2  # at this many of them the gradient must be plainly wrong; one migh
 TOLERANCE = 0.2  # of the slope's usual size; a roughly right gradient still leads to the minimum
 DONE = -1
 
-PROGRESS = record_type(stage=np.int64, strikes=np.int64, ahead=np.float64, behind=np.float64)
+PROGRESS = record_type(stage=np.int64, strikes=np.int64)
 
 
 class Audit(NamedTuple):
     records: Records  # (1,) stage is 0 before the check, and then counts the points asked for
     seed: Floats  # (1,)
+    sides: Floats  # (2, m) the outputs ahead of the point and behind it
 
 
-def new_audit(space: Space, rng: np.random.Generator, needed: bool) -> Audit:
+def new_audit(space: Space, rng: np.random.Generator, needed: bool, outputs: int) -> Audit:
     seed = np.array([float(rng.integers(2**52))])
-    return Audit(np.array([(0 if needed and not space.integer.all() else DONE, 0, 0.0, 0.0)], PROGRESS), seed)
+    progress = np.array([(0 if needed and not space.integer.all() else DONE, 0)], PROGRESS)
+    return Audit(progress, seed, np.zeros((2, outputs)))
 
 
 def _probe(audit: Audit, space: Space, place: int, precision: float) -> tuple[Floats, Floats]:
@@ -35,31 +37,32 @@ def _probe(audit: Audit, space: Space, place: int, precision: float) -> tuple[Fl
     return point, movable * (upper - lower) * rng.uniform(-1, 1, len(lower)) * precision ** (1 / 3)
 
 
-def _is_wrong(behind: float, value: float, ahead: float, gradient: Floats, step: Floats, precision: float) -> bool:
-    """The objective is straight here, well above its rounding, and yet the gradient gives another slope."""
+def _is_wrong(ahead: Floats, behind: Floats, outputs: Floats, jacobian: Floats, step: Floats, precision: float) -> bool:
+    """An output is straight here, well above its rounding, and yet its gradient gives another slope."""
     with np.errstate(all="ignore"):
-        rise, claimed = 0.5 * (ahead - behind), gradient @ step
-        usual = max(abs(rise), float(np.linalg.norm(gradient * step)))
-        doubt = 20.0 * abs(ahead - 2.0 * value + behind) + 100.0 * precision * abs(value)
-        return bool(abs(rise - claimed) > TOLERANCE * usual + doubt and rise != 0.0)
+        rise, claimed = 0.5 * (ahead - behind), jacobian @ step
+        usual = np.maximum(abs(rise), np.linalg.norm(jacobian * step, axis=1))
+        doubt = 20.0 * abs(ahead - 2.0 * outputs + behind) + 100.0 * precision * abs(outputs)
+        wrong = (abs(rise - claimed) > TOLERANCE * usual + doubt) & (rise != 0.0)
+    return bool(wrong.any() and np.isfinite(outputs[0]))  # where there is no value, no gradient is asked for
 
 
 def check_gradient(audit: Audit, space: Space, requests: Requests) -> Status:
     """One tick of the check, on the first lane. The others must be idle."""
     progress, precision = audit.records[0], float(requests.precision[0])
     place, part = divmod(int(progress["stage"]), 3)  # ahead, behind, then the point itself with its gradient
-    value = requests.outputs[0, 0]
+    outputs, (ahead, behind) = requests.outputs[0], audit.sides
     if part:
-        progress["ahead" if part == 1 else "behind"] = value
+        audit.sides[part - 1] = outputs
     elif place:
         step = _probe(audit, space, place - 1, precision)[1]
-        gradient = requests.jacobians[0, 0]
-        progress["strikes"] += _is_wrong(progress["behind"], value, progress["ahead"], gradient, step, precision)
+        progress["strikes"] += _is_wrong(ahead, behind, outputs, requests.jacobians[0], step, precision)
     if progress["strikes"] >= STRIKES or place == PLACES:
         progress["stage"], requests.wanted[0] = DONE, 0
         return Status.WRONG_GRADIENT if progress["strikes"] >= STRIKES else Status.RUNNING
     point, step = _probe(audit, space, place, precision)
     requests.points[0, 0] = point + (1, -1, 0)[part] * step
     requests.wanted[0], requests.gradient_below[0] = 1, ALWAYS if part == 2 else -np.inf
+    requests.lengths[0] = 0.3  # for any constraint whose gradient comes from differences
     progress["stage"] += 1
     return Status.RUNNING

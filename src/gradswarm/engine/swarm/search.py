@@ -57,7 +57,7 @@ class SwarmSearch:
             new_lanes(lanes, d),
             descent.new_state(lanes, d, int(np.count_nonzero(~space.integer)) if differences else 1, differences),
             new_steering(d, differences, stop, rng),
-            new_audit(space, rng, needed=not differences),
+            new_audit(space, rng, needed=not differences, outputs=descent.outputs),
         )
         self._space, self._auditing = space, state.audit.records["stage"].data
         self._rounds = state.steering.course["rounds"].data
