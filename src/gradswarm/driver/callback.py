@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import OptimizeResult
 
 from gradswarm.engine.compiled import Floats
-from gradswarm.engine.ledger import Ledger
+from gradswarm.engine.ledger import Ledger, largest_violation
 
 LONGEST_SILENCE = 100  # evaluations; so that a callback can end a run that has stopped improving
 
@@ -40,4 +40,7 @@ class Callback:
         outputs, nfev = self._ledger.best_outputs, self._evaluations[0]
         if self._ledger.account["residuals"][0]:
             return OptimizeResult(x=x, fun=outputs.copy(), cost=self._best[0], nfev=nfev)
-        return OptimizeResult(x=x, fun=float(outputs[0]), nfev=nfev)
+        result = OptimizeResult(x=x, fun=float(outputs[0]), nfev=nfev)
+        if len(outputs) > 1:
+            result.maxcv = result.constr_violation = largest_violation(outputs, self._ledger.account["equalities"][0])
+        return result

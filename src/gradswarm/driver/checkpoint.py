@@ -20,6 +20,7 @@ from gradswarm.driver.archive import Arrays, read_archive, refusal, write_archiv
 from gradswarm.driver.outcome import Minimum, outcome_of
 from gradswarm.engine.compiled import _DIGEST, Floats
 from gradswarm.engine.core import Engine
+from gradswarm.engine.ledger import LEAST_INFEASIBLE
 from gradswarm.engine.status import Status
 from gradswarm.problem.evaluator import Evaluator
 
@@ -168,7 +169,8 @@ def _same_function(saved: Arrays, engine: Engine, evaluator: Evaluator) -> bool:
     answer(0, 1)
     first = batch.outputs[0].copy()
     # Near a minimum of zero all digits may be rounding, so the run's typical gain sets the scale as well.
-    gain = np.median(saved["found/history"][:, 1]) - saved["found/value"]
+    values = saved["found/history"][:, 1]
+    gain = np.median(values[values < max(LEAST_INFEASIBLE, np.nextafter(values[-1], np.inf))]) - saved["found/value"]
     gain = np.sqrt(gain) if saved["problem/outputs"][1] else gain
     rounding = 1e-5 if (expected == expected.astype(np.float32)).all() else 1e-11
     if np.abs(first - expected).max() <= rounding * (np.abs(expected).max() + min(gain, 1e100)):

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from gradswarm.engine.ledger import FEASIBLE, INFEASIBLE, Ledger
+from gradswarm.engine.ledger import LEAST_INFEASIBLE, Ledger
 
 QUIET_SECONDS = 1.0  # a run that ends sooner shows nothing, unless it was asked to
 
@@ -27,7 +27,7 @@ class ProgressBar:
             self._open()
         best, evaluations = self._account["best"], self._account["evaluations"]
         share = max(evaluations / self._account["max_evals"], seconds / (self._max_time or float("inf")))
-        found = f"best {best:.9g}" if best < INFEASIBLE * FEASIBLE else "no valid point yet"
+        found = f"best {best:.9g}" if best < LEAST_INFEASIBLE else "no valid point yet"
         self._bar.update(
             self._task, completed=share, description=f"{found} | {evaluations:,} evaluations | {seconds:.0f} s"
         )

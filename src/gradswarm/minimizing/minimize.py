@@ -11,8 +11,8 @@ from gradswarm.driver.lanes import default_lanes
 from gradswarm.driver.loop import drive
 from gradswarm.minimizing.methods import build_engine
 from gradswarm.minimizing.result import MinimizeResult, report
-from gradswarm.problem.backends import make_evaluator
 from gradswarm.problem.bounds import read_variables
+from gradswarm.problem.constraints.assemble import constrain
 from gradswarm.problem.evaluator import Objective
 
 
@@ -52,7 +52,8 @@ def minimize(
             automatic gradients. Otherwise they come from finite differences.
         bounds: `(lower, upper)` for each variable or for all, or `scipy.optimize.Bounds`. None means no bound, and
             equal bounds pin a variable. No point outside them is evaluated.
-        constraints: In any of SciPy's forms.
+        constraints: `LinearConstraint`, `NonlinearConstraint`, SciPy's dicts, or a list of them. A feasible point
+            outranks every infeasible one, but `fun` is called at both.
         integrality: True for each variable that takes only whole values.
         method: "auto", or "deng-fan" for the method as published.
         rng: A seed or a `numpy.random.Generator`. The same `rng` and `lanes` give the same run.
@@ -75,21 +76,22 @@ def minimize(
         >>> gradswarm.minimize(rastrigin, bounds=[(-5, 5)] * 3, rng=0).x.round(4)
         array([1., 1., 1.])
     """
-    if constraints:
-        raise NotImplementedError("constraints")
     controls, generator = Controls(max_time, callback, progress, checkpoint), np.random.default_rng(rng)
     layout, space = read_variables(x0, bounds, integrality, jac, generator)
     objective = Objective(fun, jac, args if isinstance(args, tuple) else (args,), vectorized)
-    evaluator, variables = make_evaluator(objective, layout, workers), len(space.free)
+    (evaluator, rows), variables = constrain(objective, constraints, layout, workers), len(space.free)
     limit = read_max_evals(max_evals, variables, evaluator.gradients, max_time)
     engine = build_engine(
         space,
         evaluator.gradients,
         generator,
+        rows=rows,
         method=method,
         options=options,
         lanes=default_lanes(variables, evaluator, checkpoint, limit) if lanes is None else lanes,
         target=target,
         max_evals=limit,
     )
-    return drive(engine, evaluator, controls, lambda outcome: report(outcome, layout.restore, method), layout.restore)
+    return drive(
+        engine, evaluator, controls, lambda outcome: report(outcome, layout.restore, method, rows), layout.restore
+    )

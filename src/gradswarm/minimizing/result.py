@@ -9,7 +9,9 @@ from scipy.optimize import OptimizeResult
 from gradswarm.driver.outcome import Outcome
 from gradswarm.driver.verdict import succeeded, verdict
 from gradswarm.engine.compiled import Floats
+from gradswarm.engine.ledger import INFEASIBLE, LEAST_INFEASIBLE, largest_violation
 from gradswarm.engine.status import Status
+from gradswarm.problem.constraints.rows import Rows
 
 MINIMA_SHOWN = 4
 VARIANCE_STOP = "The best position stopped varying. This method makes one start, and does not polish its result."
@@ -20,19 +22,21 @@ class MinimizeResult(OptimizeResult):
 
     Attributes:
         x, fun: The best point evaluated, in the structure of `x0`, and its value.
-        success: The target or the stopping rule was met, at a finite value.
+        success: The target or the stopping rule was met, at a finite value and a feasible point.
         status, message: Why the run ended, as a number and in words.
         nfev, njev, nit: Points evaluated, gradients used and descents begun.
         minima: The distinct minima, best first. Each has `x`, `fun` and `hits`, the number of independent starts
             that reached it. The first is the best point, with no hits if the run ended during its descent.
         starts, agreed: The independent starts made, and how many of them reached the best value.
         history: A record array of `nfev` and `fun` at each improvement, thinned to at most 512 rows.
+        maxcv, constr_violation: With constraints, their largest violation at `x`. `minima` and `history` then hold
+            only feasible points.
     """
 
     def __repr__(self) -> str:
         values = [f"{minimum.fun:.9g}" for minimum in self.minima[:MINIMA_SHOWN]]
         more = ", ..." if len(self.minima) > MINIMA_SHOWN else ""
-        shown = {name: value for name, value in self.items() if name != "history"}
+        shown = {name: value for name, value in self.items() if name not in ("history", "constr_violation")}
         shown["minima"] = f"{len(self.minima)} distinct" + (f": {', '.join(values)}{more}" if values else "")
         with np.printoptions(threshold=12, edgeitems=3):
             lines = [f"{name:>8}: {value}".replace("\n", "\n" + " " * 10) for name, value in shown.items()]
@@ -42,7 +46,27 @@ class MinimizeResult(OptimizeResult):
         printer.text(repr(self))  # IPython would otherwise show a dict
 
 
-def report(outcome: Outcome, restore: Callable[[Floats], Any], method: str) -> MinimizeResult:
+def report(outcome: Outcome, restore: Callable[[Floats], Any], method: str, rows: Rows | None) -> MinimizeResult:
+    if rows is None:
+        return _report(outcome, restore, method)
+    infeasible = LEAST_INFEASIBLE <= outcome.value < np.inf
+    feasible_only = outcome._replace(  # the values that rank infeasible points mean nothing to a user
+        status=Status.INFEASIBLE if infeasible and outcome.status == Status.CONVERGED else outcome.status,
+        history=outcome.history[outcome.history.fun < LEAST_INFEASIBLE].view(np.recarray),
+        minima=[minimum for minimum in outcome.minima if minimum.value < LEAST_INFEASIBLE],
+        agreed=0 if infeasible else outcome.agreed,
+    )
+    result = _report(feasible_only, restore, method)
+    result.maxcv = result.constr_violation = largest_violation(outcome.outputs, rows.equalities)
+    if infeasible:
+        misses = np.where(np.arange(rows.outputs) <= rows.equalities, np.abs(outcome.outputs), outcome.outputs)[1:]
+        worst = 1 + int(np.abs(misses - outcome.value / INFEASIBLE).argmin())  # a larger one may be within tolerance
+        result.message += "" if result.status == Status.INFEASIBLE else " No point met the constraints."
+        result.message += f" At the nearest, the worst is {rows.describe(worst, outcome.outputs[worst])}."
+    return result
+
+
+def _report(outcome: Outcome, restore: Callable[[Floats], Any], method: str) -> MinimizeResult:
     variance_stop = method == "deng-fan" and outcome.status == Status.CONVERGED
     return MinimizeResult(
         message=VARIANCE_STOP if variance_stop else verdict(outcome),

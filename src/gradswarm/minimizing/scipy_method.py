@@ -54,6 +54,4 @@ def scipy_method(
     layout = Layout(x0)
     bounds = Bounds(*read_bounds(list(bounds) if isinstance(bounds, Iterator) else bounds, layout))
     start = np.clip(layout.x0, bounds.lb, bounds.ub)
-    return minimize(
-        fun, start, args, jac=jac, bounds=bounds, constraints=constraints or (), callback=callback, **settings
-    )
+    return minimize(fun, start, args, jac=jac, bounds=bounds, constraints=constraints, callback=callback, **settings)

@@ -18,6 +18,7 @@ from gradswarm.engine.requests import NEVER, Gradients
 from gradswarm.engine.status import Status
 from gradswarm.minimizing.methods import build_engine
 from gradswarm.minimizing.result import MinimizeResult, report
+from gradswarm.minimizing.told import Told
 from gradswarm.problem.bounds import read_variables
 from gradswarm.problem.calls import shaped
 
@@ -26,6 +27,7 @@ class Swarm:
     """Asks for points and is told their values. The arguments mean what they mean to `minimize`.
 
     `x0` is a flat array. With `jac=True` the swarm is told gradients too; otherwise it asks for finite differences.
+    It calls the functions of any `constraints` itself, during `tell`.
 
     Examples:
         >>> import numpy as np, gradswarm
@@ -43,6 +45,7 @@ class Swarm:
         *,
         bounds: Any = None,
         jac: bool = False,
+        constraints: Any = (),
         integrality: Any = None,
         method: str = "auto",
         rng: Any = None,
@@ -53,13 +56,17 @@ class Swarm:
     ) -> None:
         if jac not in (True, False, None):
             raise ValueError(f"jac is {jac!r:.200}: a Swarm calls nothing, so say True if you will tell it gradients")
-        generator, gradients = np.random.default_rng(rng), Gradients.JOINT if jac else Gradients.DIFFERENCES
+        generator = np.random.default_rng(rng)
         layout, space = read_variables(x0, bounds, integrality, None, generator)
         if not layout.flat:
             raise ValueError("x0 must be a one-dimensional NumPy array or a list: a Swarm works on flat points")
+        self._told = told = Told(constraints, layout, bool(jac))
+        gradients = Gradients.JOINT if told.evaluator.gradients == Gradients.SEPARATE else told.evaluator.gradients
         limit = read_max_evals(max_evals, len(space.free), gradients)
         settings: dict[str, Any] = {"method": method, "options": options and dict(options), "lanes": lanes}
-        self._engine = build_engine(space, gradients, generator, target=target, max_evals=limit, **settings)
+        self._engine = build_engine(
+            space, gradients, generator, rows=told.rows, target=target, max_evals=limit, **settings
+        )
         self._settings = {**settings, "jac": bool(jac), "max_evals": limit, "target": target and read_target(target)}
         self._checkpoint = Checkpoint("", self._engine)
         self._rows, self._asked = self._engine.step(), False
@@ -95,15 +102,15 @@ class Swarm:
             raise ValueError("tell() takes the values alone, as in tell(values); for gradients, use Swarm(jac=True)")
         if gradients is None and leading:
             raise ValueError("this Swarm has jac=True, so tell() needs gradients as well as values")
-        batch.outputs[: self._rows, 0] = shaped(values, (self._rows,), "values must be")
-        if leading:
-            shape = (self._rows, batch.points.shape[1])
-            batch.jacobians[:leading, 0] = shaped(gradients, shape, "gradients must be")[:leading]
+        slopes = shaped(gradients, (self._rows, batch.points.shape[1]), "gradients must be") if leading else None
+        self._told.enter(batch, shaped(values, (self._rows,), "values must be"), slopes)
         self._rows, self._asked = self._engine.step(), False
 
     def result(self) -> MinimizeResult:
         """The best found so far. It may be called at any time."""
-        return report(outcome_of(self._engine, self._checkpoint.earlier), np.copy, self._settings["method"])
+        return report(
+            outcome_of(self._engine, self._checkpoint.earlier), np.copy, self._settings["method"], self._told.rows
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a checkpoint, atomically. Points that have been asked may be told after loading it."""
@@ -112,14 +119,19 @@ class Swarm:
         self._checkpoint.save({"swarm/settings": settings, "swarm/asked": self._asked})
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], **limits: Any) -> Self:
-        """Continues from `save`. `limits` may give a new `max_evals` or `target`."""
+    def load(cls, path: str | os.PathLike[str], *, constraints: Any = (), **limits: Any) -> Self:
+        """Continues from `save`. `limits` may give a new `max_evals` or `target`.
+
+        A file holds no functions, so give the same `constraints` again.
+        """
         saved = read_archive(path := Path(path).expanduser())
         if "swarm/settings" not in saved:
             raise refusal(path, "was not saved by a Swarm: resume it by repeating the call that wrote it")
         if unknown := set(limits) - {"max_evals", "target"}:
             raise TypeError(f"only max_evals and target may change on loading, not {', '.join(sorted(unknown))}")
-        settings = json.loads(str(saved["swarm/settings"])) | limits
+        settings = json.loads(str(saved["swarm/settings"])) | limits | {"constraints": constraints}
+        if saved["problem/outputs"][0] > 1 and not constraints:
+            raise refusal(path, "was saved with constraints: give them again, as in load(path, constraints=...)")
         swarm = cls(
             saved["found/x"], bounds=saved["problem/bounds"].T, integrality=saved["problem/integrality"], **settings
         )

@@ -24,7 +24,7 @@ def make_evaluator(objective: Objective, layout: Layout, workers: Any = 1) -> Ev
             name = "vectorized" if objective.vectorized else "workers"
             raise ValueError(f"leave out {name}: a {layout.framework} function of one point is batched automatically")
         return _automatic(objective, layout)
-    fun, derivatives = _flat_functions(objective, layout)
+    fun, derivatives = flat_functions(objective, layout)
     if objective.vectorized:
         if not serial or not layout.flat:
             raise ValueError("vectorized=True needs workers=1, and x0 as a one-dimensional NumPy array")
@@ -69,12 +69,12 @@ class _Flattened:
         return self.layout.flatten_derivatives(returned) if self.returns == "derivatives" else returned
 
 
-def _flat_functions(objective: Objective, layout: Layout) -> tuple[Callable[[Any], Any], Callable[[Any], Any] | bool]:
-    def flatten(function: Callable[..., Any], returns: str) -> Callable[[Any], Any]:
-        plain = layout.flat and not objective.args
-        return function if plain else _Flattened(function, objective.args, layout, returns).__call__
+def flatten(function: Callable[..., Any], args: tuple[Any, ...], layout: Layout, returns: str) -> Callable[[Any], Any]:
+    """`returns` is "outputs", "derivatives" or "both"."""
+    return function if layout.flat and not args else _Flattened(function, args, layout, returns).__call__
 
-    jac, joint = objective.jac, objective.jac == 1
-    return flatten(objective.fun, "both" if joint else "outputs"), flatten(jac, "derivatives") if callable(
-        jac
-    ) else joint
+
+def flat_functions(objective: Objective, layout: Layout) -> tuple[Callable[[Any], Any], Callable[[Any], Any] | bool]:
+    jac, joint, args = objective.jac, objective.jac == 1, objective.args
+    fun = flatten(objective.fun, args, layout, "both" if joint else "outputs")
+    return fun, flatten(jac, args, layout, "derivatives") if callable(jac) else joint

@@ -1,0 +1,42 @@
+"""Given or automatic derivatives for some outputs, and finite differences for the others."""
+
+import numpy as np
+
+from gradswarm.engine.exchange import PROBE, Batch
+from gradswarm.engine.requests import Gradients
+from gradswarm.problem.constraints.stack import Stack
+from gradswarm.problem.evaluator import Answer, Evaluator
+
+
+class Mixed(Evaluator):
+    """At a probe, only the constraints that lack derivatives run, so the objective's gradient is not wasted."""
+
+    gradients = Gradients.MIXED
+
+    def __init__(self, whole: Evaluator, lacking: Evaluator, left_out: Stack | None) -> None:
+        """`left_out` has any constraints that `whole` cannot run."""
+        self.whole, self.lacking, self.left_out, self.workers = whole, lacking, left_out, whole.workers
+        self.batched = whole.batched and lacking.batched
+
+    def bind(self, batch: Batch) -> Answer:
+        whole, lacking, slots = self.whole.bind(batch), self.lacking.bind(batch), batch.origins["slot"]
+        stack, theirs = self.left_out, np.zeros(batch.outputs.shape[1], bool)
+        for part in stack.parts if stack else ():
+            theirs |= (part.place.start <= stack.rows.source) & (stack.rows.source < part.place.stop)  # type: ignore[union-attr]
+
+        def answer(first: int, count: int) -> int:
+            probes = slots[first:count] == PROBE
+            alike = int((probes != probes[0]).argmax()) or count - first
+            if probes[0]:
+                return lacking(first, first + alike)
+            last = whole(first, first + alike)
+            if stack is not None:
+                for row in range(first, last):
+                    np.copyto(batch.outputs[row], stack.outputs(batch.points[row]), where=theirs)
+            return last
+
+        return answer
+
+    def close(self) -> None:
+        self.whole.close()
+        self.lacking.close()
