@@ -1,0 +1,1 @@
+"""Constrained and integer problems, beside SciPy."""
