@@ -186,6 +186,23 @@ def test_a_swarm_takes_constraints_and_needs_them_again_on_loading(tmp_path, gra
     check(swarm.result())
 
 
+@pytest.mark.parametrize("gradient", [False, True])
+def test_a_swarm_can_be_told_the_values_of_constraints(gradient):
+    told = [
+        NonlinearConstraint(None, [25, -inf], inf),
+        LinearConstraint(IDLE, ub=20),
+        NonlinearConstraint(None, 40, 40),
+    ]
+    swarm = Swarm(jac=gradient, constraints=told, **UNTIL)
+    while not swarm.done:
+        x = swarm.ask().T
+        gradients = jac(x).T if gradient else None
+        with pytest.raises(ValueError, match="takes `constraints`"):
+            swarm.tell(fun(x), gradients)
+        swarm.tell(fun(x), gradients, np.column_stack([product(x), x[0], square(x)]))
+    check(swarm.result())
+
+
 def test_through_scipy():
     check(scipy.optimize.minimize(fun, [1, 5, 5, 1], method=scipy_method, bounds=BOX, constraints=FORMS["dicts"]))
 

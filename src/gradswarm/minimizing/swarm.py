@@ -27,7 +27,7 @@ class Swarm:
     """Asks for points and is told their values. The arguments mean what they mean to `minimize`.
 
     `x0` is a flat array. With `jac=True` the swarm is told gradients too; otherwise it asks for finite differences.
-    It calls the functions of any `constraints` itself, during `tell`.
+    It calls the functions of any `constraints` itself, and is told the values of `NonlinearConstraint(None, lb, ub)`.
 
     Examples:
         >>> import numpy as np, gradswarm
@@ -90,10 +90,11 @@ class Swarm:
         wanted[:leading] = batch.gradient_below[:leading] > NEVER
         return wanted
 
-    def tell(self, values: ArrayLike, gradients: ArrayLike | None = None) -> None:
+    def tell(self, values: ArrayLike, gradients: ArrayLike | None = None, constraints: ArrayLike | None = None) -> None:
         """Takes a value for each point asked, in order, and NaN for one that failed.
 
         With `jac=True`, `gradients` has a row for each point too. Rows outside `wants_gradient` may hold anything.
+        `constraints` has a row for each point, with the values of the constraints that have no function, in order.
         """
         batch, leading = self._engine.batch, self._engine.batch.tally["leading"][0]
         if not self._asked:
@@ -103,7 +104,7 @@ class Swarm:
         if gradients is None and leading:
             raise ValueError("this Swarm has jac=True, so tell() needs gradients as well as values")
         slopes = shaped(gradients, (self._rows, batch.points.shape[1]), "gradients must be") if leading else None
-        self._told.enter(batch, shaped(values, (self._rows,), "values must be"), slopes)
+        self._told.enter(batch, shaped(values, (self._rows,), "values must be"), slopes, constraints)
         self._rows, self._asked = self._engine.step(), False
 
     def result(self) -> MinimizeResult:

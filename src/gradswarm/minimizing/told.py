@@ -1,32 +1,51 @@
-"""Enters what a `Swarm` is told, and calls its constraints."""
+"""Enters what a `Swarm` is told, and calls those of its constraints that are functions."""
 
 from typing import Any
 
 import numpy as np
+from scipy.optimize import NonlinearConstraint
 
 from gradswarm.engine.compiled import Floats
 from gradswarm.engine.exchange import Batch
+from gradswarm.problem.calls import shaped
 from gradswarm.problem.constraints.assemble import constrain
 from gradswarm.problem.evaluator import Objective
 from gradswarm.problem.layout import Layout
 
 
 class Told:
-    """With constraints it stands in for the objective, and looks up what was told for the row in hand."""
+    """With constraints it stands in for the functions, and looks up what was told for the row in hand."""
 
     def __init__(self, constraints: Any, layout: Layout, jac: bool) -> None:
         self._row, self._values, self._gradients = 0, np.zeros(0), np.zeros((0, 0))
-        objective = Objective(
-            lambda x: self._values[self._row], (lambda x: self._gradients[self._row]) if jac else None
+        self._measured = np.zeros((1, 0))  # the values of constraints that have no function
+        listed = isinstance(constraints, list | tuple)
+        constraints = list(map(self._stand_in, constraints)) if listed else self._stand_in(constraints)
+        gradient = (lambda x: self._gradients[self._row]) if jac else None
+        self.evaluator, self.rows = constrain(
+            Objective(lambda x: self._values[self._row], gradient), constraints, layout
         )
-        self.evaluator, self.rows = constrain(objective, constraints, layout)
 
-    def enter(self, batch: Batch, values: Floats, gradients: Any) -> None:
+    def _stand_in(self, given: Any) -> Any:
+        if not isinstance(given, NonlinearConstraint) or given.fun is not None:
+            return given
+        first = self._measured.shape[1]
+        last = first + np.broadcast(given.lb, given.ub).size
+        self._measured = np.full((1, last), np.nan)
+        return NonlinearConstraint(lambda x: self._measured[self._row, first:last], given.lb, given.ub)
+
+    def enter(self, batch: Batch, values: Floats, gradients: Any, measured: Any) -> None:
+        count = self._measured.shape[1]
+        if (measured is None) != (count == 0):
+            raise ValueError("tell() takes `constraints` if, and only if, one is NonlinearConstraint(None, lb, ub)")
+        if count:
+            self._measured = shaped(measured, (len(values), count), "constraints must be")
         if self.rows is None:
             batch.outputs[: len(values), 0] = values
             if leading := batch.tally["leading"][0]:
                 batch.jacobians[:leading, 0] = gradients[:leading]
             return
         answer, self._values, self._gradients = self.evaluator.bind(batch), values, gradients
-        for self._row in range(len(values)):
-            answer(self._row, self._row + 1)
+        for row in range(len(values)):
+            self._row = row
+            answer(row, row + 1)

@@ -79,4 +79,4 @@ def _part(constraint: Constraint, place: slice, first: Any, layout: Layout, cont
     name, jac = constraint.name, constraint.jac
     jac = constraint.matrix if jac is None else flatten(jac, constraint.args, layout, "derivatives")
     demands = f"{context}{name} must return", f"{context}the jac of {name} must return"
-    return Part(_flat_fun(constraint, layout), jac, place, *demands, first)
+    return Part(_flat_fun(constraint, layout), jac, place, *demands, None if np.isnan(first).any() else first)

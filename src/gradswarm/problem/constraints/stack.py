@@ -20,7 +20,7 @@ class Part(NamedTuple):
     place: slice  # of its values among all
     fun_demand: str  # these begin error messages
     jac_demand: str
-    first: Any = None  # what it returned at the start, when its values were counted
+    first: Any = None  # what it returned at the start, when its values were counted, unless that was NaN
 
 
 class Stack:
