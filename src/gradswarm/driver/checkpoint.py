@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from gradswarm import __version__
 from gradswarm.driver.archive import Arrays, read_archive, refusal, write_archive
 from gradswarm.driver.outcome import Minimum, outcome_of
-from gradswarm.engine.compiled import _DIGEST, Floats
+from gradswarm.engine.compiled import DIGEST, Floats
 from gradswarm.engine.core import Engine
 from gradswarm.engine.ledger import LEAST_INFEASIBLE
 from gradswarm.engine.status import Status
@@ -122,7 +122,7 @@ class Checkpoint:
         """Equal only where the arrays of two searches mean the same."""
         stop = "at a target" if self.engine.ledger.account["target"][0] > -np.inf else "by itself"
         method = f"{type(self.engine.search).__name__} {getattr(self.engine.search, 'options', '')}"
-        return f"{method} {__version__} {_DIGEST}, which stops {stop}"
+        return f"{method} {__version__} {DIGEST}, which stops {stop}"
 
     def _state(self) -> Iterator[tuple[str, NDArray[Any]]]:
         yield from _arrays_in(self.engine.space, "engine/space")

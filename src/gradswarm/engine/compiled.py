@@ -26,14 +26,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
 _SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()
+DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()
+_bound: dict[Any, Callable[..., Any]] = {}
 
 
 class _EngineCache(FunctionCache):
     """Numba checks a function's own file only, and would miss an edit to a function that it calls."""
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        return (*super()._index_key(signature, codegen), _DIGEST)
+        return (*super()._index_key(signature, codegen), DIGEST)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         loaded = super().load_overload(signature, context)
@@ -73,8 +74,21 @@ def entry(function: Function) -> Function:
 def bind(function: Any, *arguments: Any) -> Callable[[], Any]:
     """Fixes the arguments of an `entry`, so that calling it skips Numba's look-up of their types."""
     if not numba.config.DISABLE_JIT:
-        function = function.compile(tuple(numba.typeof(argument) for argument in arguments))
+        key = function, _kind(arguments)
+        if key not in _bound:
+            _bound[key] = function.compile(tuple(map(numba.typeof, arguments)))
+        function = _bound[key]
     return functools.partial(function, *arguments)
+
+
+def _kind(argument: Any) -> Any:
+    """Tells apart all that `numba.typeof` does, which would take most of the time of a short run."""
+    if isinstance(argument, tuple):
+        return type(argument), *map(_kind, argument)
+    if isinstance(argument, np.ndarray):
+        flags = argument.flags
+        return argument.dtype, argument.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
+    return type(argument)
 
 
 def record_type(**fields: type) -> np.dtype[np.void]:
