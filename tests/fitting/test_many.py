@@ -1,0 +1,66 @@
+"""`fit_many` gives each data set the fit that it would get alone."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize
+
+from gradswarm import fit_many
+
+T = np.linspace(0.05, 5, 50)
+
+
+def ringing(t, a, omega, phase, tau):
+    return a * np.exp(-t / tau) * np.cos(omega * t + phase)
+
+
+def simulate(count):
+    rng = np.random.default_rng(0)
+    truths = rng.uniform([1, 2, -3, 2], [100, 28, 3, 6], (count, 4))
+    return truths, ringing(T, *truths.T[:, :, None]) + 0.03 * truths[:, :1] * rng.normal(size=(count, len(T)))
+
+
+@pytest.mark.parametrize("broadcast", [True, False])
+def test_each_fit_matches_scipy_started_at_the_truth(broadcast):
+    truths, ys = simulate(120)
+    sigma = np.linspace(1, 2, len(T))
+    results = fit_many(ringing, T, ys.reshape(10, 12, -1), sigma, broadcast=broadcast, rng=0)
+    assert results.success.shape == results.params["tau"].shape == (10, 12) and results.success.all()
+    expected = [optimize.curve_fit(ringing, T, y, truth, sigma) for truth, y in zip(truths, ys, strict=True)]
+    assert_allclose(results.popt.reshape(-1, 4), [popt for popt, _ in expected], rtol=1e-4, atol=1e-4)
+    assert_allclose(results.errors["omega"].ravel(), [pcov[1, 1] ** 0.5 for _, pcov in expected], rtol=1e-3)
+
+
+def test_a_bad_data_set_fails_alone():
+    truths, ys = simulate(30)
+    sigma = np.ones_like(ys)
+    ys[0, 5], ys[1], ys[2], ys[3], sigma[4, 0] = np.nan, np.inf, 1e200, 0.0, 0.0
+    results = fit_many(ringing, T, ys, sigma, rng=0)
+    assert np.flatnonzero(~results.success).tolist() == [0, 1, 2, 4] and np.isnan(results.popt[[0, 1, 2, 4]]).all()
+    assert "NaN" in results.messages[0] and "sigma" in results.messages[4] and "26 of 30" in repr(results)
+    assert results.errors["omega"][3] == np.inf
+    assert_allclose(results.params["omega"][5:], truths[5:, 1], atol=0.1)
+    assert not fit_many(ringing, T, ys[:2]).success.any()
+
+
+def test_omitted_samples_and_fixed_parameters():
+    truths, ys = simulate(8)
+    ys[0, ::3], ys[1, 2:], ys[2] = np.nan, np.nan, np.nan
+    results = fit_many(ringing, T, ys, nan_policy="omit", fixed={"tau": 4}, bounds={"a": (0, None)}, rng=0)
+    kept = np.isfinite(ys[0])
+    popt, pcov = optimize.curve_fit(lambda t, *p: ringing(t, *p, 4), T[kept], ys[0, kept], truths[0, :3])
+    assert_allclose(results.popt[0], [*popt, 4], rtol=1e-4)
+    assert_allclose(results.pcov[0, :3, :3], pcov, rtol=1e-2)
+    assert results.dof[0] == kept.sum() - 3 and "fewer points" in results.messages[1] and not results.success[2]
+
+
+def test_a_time_limit_keeps_what_is_finished():
+    truths, ys = simulate(20_000)
+    results = fit_many(ringing, T, ys, max_time=0.3, rng=0)
+    assert "ended before" in results.messages[-1]
+    assert (np.abs(results.params["omega"] - truths[:, 1])[results.success] > 0.2).sum() <= 0.01 * results.success.sum()
+
+
+def test_one_data_set_is_pointed_to_fit():
+    with pytest.raises(ValueError, match="use fit"):
+        fit_many(ringing, T, T)
