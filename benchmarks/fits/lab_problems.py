@@ -4,6 +4,7 @@ Each recipe takes `u(low, high)`, a uniform draw, and returns the model, x, the 
 every seed is another experiment, and not merely other noise.
 """
 
+import inspect
 import math
 import warnings
 
@@ -28,9 +29,20 @@ def draw(recipe, seed):
     model, x, truth, noise = recipe(rng.uniform)
     y = model(x, *truth)
     y, truth = y + noise * rng.standard_normal(y.shape), np.array(truth, float)
+    units = np.array([_unit_of(i, model, x, truth, noise) for i in range(len(truth))])
     with warnings.catch_warnings(action="ignore"):
-        least = 2 * optimize.least_squares(lambda p: (model(x, *p) - y) / noise, truth, x_scale="jac", xtol=1e-15).cost
-    return Problem(recipe.__name__, model, x, y, truth, (least + 0.05) * noise**2)
+        best = optimize.least_squares(
+            lambda z: (model(x, *(truth + units * (z - 1))) - y) / noise, truth**0, diff_step=0.01
+        )
+    return Problem(recipe.__name__, model, x, y, truth, (2 * best.cost + 0.05) * noise**2)
+
+
+def _unit_of(i, model, x, truth, noise):
+    """A change of parameter i that moves the curve by a few times the noise, so that SciPy's differences work."""
+    for unit in abs(truth[i]) * np.geomspace(1e-13, 0.1, 25):
+        if np.linalg.norm(model(x, *(truth + unit * np.eye(len(truth))[i])) - model(x, *truth)) > noise:
+            break
+    return unit
 
 
 def gaussian(x, centre, width):
@@ -241,3 +253,112 @@ def low_pass(u):
         return 20 * math.log10(gain) - 10 * np.log10((1 - (f / resonance) ** 2) ** 2 + (f / resonance / quality) ** 2)
 
     return model, np.geomspace(1e3, 1e8, 100), (u(2, 50), 10 ** u(4.5, 7), u(0.7, 12)), 0.3
+
+
+@recipe
+def planck(u):
+    def model(metres, scale, kelvin):
+        return scale / metres**5 / np.expm1(1.438777e-2 / (metres * kelvin))
+
+    truth = (10 ** u(-30, -25), u(2500, 7000))
+    return model, linspace(3e-7, 2e-6, 120), truth, 0.02 * model(7e-7, *truth)
+
+
+@recipe
+def series_circuit(u):
+    def model(f, ohms, henries, farads):
+        return 1 / np.sqrt(ohms**2 + (2 * pi * f * henries - 1 / (2 * pi * f * farads)) ** 2)
+
+    return model, linspace(1e6, 2e7, 300), (u(2, 8), u(2e-6, 9e-6), u(5e-11, 3e-10)), 2e-3
+
+
+@recipe
+def fringes(u):
+    def model(x, peak, centre, slit, spacing, dark):
+        return (
+            peak * np.sinc(slit * (x - centre) / 6.33e-7) ** 2 * cos(pi * spacing * (x - centre) / 6.33e-7) ** 2 + dark
+        )
+
+    return model, linspace(-0.02, 0.02, 500), (200.0, u(-3e-3, 3e-3), u(4e-5, 8e-5), u(2.5e-4, 6e-4), 12.0), 4.0
+
+
+@recipe
+def wave_packet(u):
+    def model(t, amplitude, arrival, width, frequency, phase):
+        return amplitude * gaussian(t, arrival, width) * cos(2 * pi * frequency * (t - arrival) + phase)
+
+    return model, linspace(4e-5, 6e-5, 800), (0.02, u(4.4e-5, 5.6e-5), u(3e-7, 1e-6), u(2e6, 6e6), u(-3, 3)), 2e-3
+
+
+@recipe
+def cavity(u):
+    def model(f, level, centre, loaded, coupling, tilt):
+        return level * np.abs(1 - loaded / coupling * exp(1j * tilt) / (1 + 2j * loaded * (f / centre - 1)))
+
+    loaded = u(3e4, 1e5)
+    return (
+        model,
+        linspace(5.999e9, 6.001e9, 401),
+        (0.03, 6e9 + u(-5e5, 5e5), loaded, loaded * u(1.2, 2), u(-0.5, 0.5)),
+        3e-4,
+    )
+
+
+@recipe
+def transit(u):
+    def model(day, flux, depth, middle, half, edge):
+        return flux * (1 - depth * special.expit((half - np.abs(day - middle)) / edge))
+
+    return model, 2459000 + linspace(0, 1, 400), (4e4, 0.01, 2459000 + u(0.2, 0.8), u(0.03, 0.08), 0.004), 60.0
+
+
+@recipe
+def two_steps(u):
+    def model(kelvin, mass, loss1, onset1, width1, loss2, onset2, width2):
+        return (
+            mass - loss1 * special.expit((kelvin - onset1) / width1) - loss2 * special.expit((kelvin - onset2) / width2)
+        )
+
+    return model, linspace(300, 1100, 200), (2e-5, 1e-6, u(370, 500), u(5, 15), 7e-6, u(600, 950), u(10, 30)), 4e-8
+
+
+@recipe
+def ground_state(u):
+    def model(metres, depth, stiffness, bond):
+        return depth * ((1 - exp(-stiffness * (metres - bond))) ** 2 - 1)
+
+    return model, linspace(0.9e-10, 4e-10, 40), (u(4e-19, 8e-19), u(1.5e10, 2.5e10), u(1.1e-10, 1.4e-10)), 5e-21
+
+
+@recipe
+def orbit(u):
+    def model(day, speed, period, phase, overtone, shift, drift):
+        return speed * sin(2 * pi * day / period + phase) + overtone * sin(4 * pi * day / period + shift) + drift
+
+    return model, 55000 + np.sort(u(0, 900, 80)), (50.0, u(3, 40), u(-3, 3), u(8, 20), u(-3, 3), -2.1e4), 4.0
+
+
+@recipe
+def growth(u):
+    def model(year, capacity, start, rate):
+        return capacity / (1 + (capacity / start - 1) * exp(-rate * (year - 1900)))
+
+    return model, np.arange(1900.0, 2021, 5), (u(2e8, 9e8), u(1e6, 2e7), u(0.04, 0.08)), 3e6
+
+
+@recipe
+def drifting_tone(u):
+    def model(t, jump, tau, amplitude, frequency, phase):
+        return jump * exp(-t / tau) + amplitude * sin(2 * pi * frequency * t + phase)
+
+    return model, np.arange(600.0), (500.0, u(50, 300), u(0.5, 2), u(0.05, 0.45), u(-3, 3)), 0.5
+
+
+@recipe
+def five_lines(u):
+    def model(shift, *p):
+        return p[-1] + sum(a * lorentzian(shift, c, w) for a, c, w in zip(p[:-1:3], p[1::3], p[2::3], strict=True))
+
+    model.__signature__ = inspect.signature(lambda x, a1, c1, w1, a2, c2, w2, a3, c3, w3, a4, c4, w4, a5, c5, w5, b: 0)
+    peaks = [value for low in range(300, 1700, 280) for value in (u(100, 900), u(low, low + 250), u(4, 20))]
+    return model, linspace(200, 1800, 600), (*peaks, 150.0), 12.0

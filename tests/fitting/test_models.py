@@ -29,7 +29,9 @@ def test_math_and_if_on_the_parameters():
 
 
 def test_math_and_if_on_x():
-    assert_recovers(lambda x, a, k, start: a * math.exp(-k * (x - start)) if x > start else a, (3, 0.8, 4.2), by_sample=True)
+    assert_recovers(
+        lambda x, a, k, start: a * math.exp(-k * (x - start)) if x > start else a, (3, 0.8, 4.2), by_sample=True
+    )
 
 
 def test_a_model_that_warns_and_raises_at_wild_parameters():

@@ -20,7 +20,9 @@ def test_nist_with_no_guess_in_any_units_and_from_both_starts(name):
     solved = 0
     for seed, (factor, start) in enumerate([(1, None), (1e-9, None), (1e12, None), (1, 0), (1, 1)]):
         problem = read_problem(FOLDER, name, factor)
-        popt, pcov = curve_fit(problem.model, problem.x, problem.y, None if start is None else problem.starts[start], rng=seed)
+        popt, pcov = curve_fit(
+            problem.model, problem.x, problem.y, None if start is None else problem.starts[start], rng=seed
+        )
         if problem.is_solved_by(popt):
             solved += 1
             rtol = 0.1 if name == "Lanczos1" else 1e-3  # its residuals are mostly rounding

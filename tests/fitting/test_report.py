@@ -66,7 +66,9 @@ def test_signs_phases_and_order_are_the_usual_ones(seed):
 def test_a_guess_at_an_alias_still_gives_the_lowest_frequency(jitter, seed):
     rng = np.random.default_rng(seed)
     x = 3.3 + 10.0 * (np.arange(80) + jitter * rng.normal(size=80))
-    result = fit(wave, x, wave(x, 2, 0.11, 1, 0) + rng.normal(0, 0.3, 80), guess={"omega": 0.11 + 0.2 * np.pi}, rng=seed)
+    result = fit(
+        wave, x, wave(x, 2, 0.11, 1, 0) + rng.normal(0, 0.3, 80), guess={"omega": 0.11 + 0.2 * np.pi}, rng=seed
+    )
     assert_allclose(result.params["omega"], 0.11, rtol=0.01)
     assert any(rival.alias for rival in result.rivals)
 
@@ -81,7 +83,9 @@ def test_a_second_peak_as_good_as_the_first_is_a_rival():
 
 def test_standard_errors_cover_the_truth_as_often_as_they_claim():
     rng, truth = np.random.default_rng(0), (3, 4, 1)
-    results = [fit(peak, X, peak(X, *truth) + rng.normal(0, 0.2, 50), 0.2, absolute_sigma=True, rng=0) for _ in range(100)]
+    results = [
+        fit(peak, X, peak(X, *truth) + rng.normal(0, 0.2, 50), 0.2, absolute_sigma=True, rng=0) for _ in range(100)
+    ]
     scores = [(each.popt - truth) / np.sqrt(each.pcov.diagonal()) for each in results]
     assert_allclose(np.std(scores, axis=0), 1, atol=0.2)
 

@@ -41,12 +41,14 @@ def residuals(p, y=Y):
         {"jac": decay_jacobian, "method": "lm", "maxfev": 5},
         {"jac": lambda *given: decay_jacobian(*given).T, "col_deriv": True},
         {"bounds": (0, [4.0, 0.7, 9]), "method": "trf", "max_nfev": 10_000},
-        {"bounds": optimize.Bounds(0, np.inf), "jac": "3-point", "x_scale": "jac"},
+        {"bounds": optimize.Bounds([0] * 3, np.inf), "jac": "3-point", "x_scale": "jac"},
     ],
     ids=lambda options: "+".join(options),
 )
 def test_curve_fit_matches_scipy(options):
-    expected = optimize.curve_fit(decay, T, Y, TRUTH, **(options | TIGHT | {"maxfev": 10_000} if "max_nfev" not in options else options | TIGHT))
+    expected = optimize.curve_fit(
+        decay, T, Y, TRUTH, **{key: options[key] for key in options.keys() - {"maxfev"}}, **TIGHT
+    )
     popt, pcov = curve_fit(decay, T, Y, rng=0, **options)
     assert_allclose(popt, expected[0], rtol=1e-6)
     assert_allclose(pcov, expected[1], rtol=1e-4)
@@ -98,7 +100,9 @@ def test_full_output_and_omitted_samples():
     assert flag == 1 and "independent starts" in message and details["nfev"] > 0
 
 
-@pytest.mark.parametrize("form", [tuple, np.array, lambda x: dict(enumerate(x)), lambda x: pd.DataFrame(dict(enumerate(x)))])
+@pytest.mark.parametrize(
+    "form", [tuple, np.array, lambda x: dict(enumerate(x)), lambda x: pd.DataFrame(dict(enumerate(x)))]
+)
 def test_several_predictors(form):
     def model(x, a, centre, k):
         return a * np.exp(-((x[0] - centre) ** 2) - k * x[1])

@@ -171,7 +171,7 @@ def _fit_sets(problem: Problem, guess: Floats, controls: Controls, absolute_sigm
             break
         problem = checked
     frequencies = find_frequencies(part, best.take([example]), even_step(part.data.predictors))
-    best = tidy(part, fold(part, best, frequencies), np.tile(guess, (len(sets), 1)), example)
+    best = tidy(part, fold(part, best, frequencies), np.tile(guess, (len(sets), 1)), frequencies, example)
     polished = polish(part, best)
     best, chi_square = polished.leaders(), 2.0 * polished.data_sets["best"]
     spread = spread_of(part, polished.search.state.minima.factors[:, :-1], best.lengths, polished.data_sets)

@@ -32,6 +32,7 @@ class Model:
     broadcasts: bool = False  # parameters of shape (count, 1) give outputs of shape (count, m)
     precision: float = DOUBLE
     seconds: float = 0.0  # for one call
+    first: tuple[Floats, Floats] | None = None  # the first point that it accepted, and the outputs there
 
     @property
     def size(self) -> int:

@@ -110,7 +110,7 @@ def _rivals_of(solution: Solution, names: tuple[str, ...], guess: Any) -> list[R
             solution.problem, solution.sample, solution.explored, solution.best, solution.cost, solution.frequencies
         )
         if len(costs):
-            points = tidy(solution.sample, seeds, np.tile(guess, (len(costs), 1))).points.tolist()
+            points = tidy(solution.sample, seeds, np.tile(guess, (len(costs), 1)), solution.frequencies).points.tolist()
             found = zip(points, costs.tolist(), aliases, strict=True)
             return [Rival(dict(zip(names, point, strict=True)), 2.0 * cost, alias) for point, cost, alias in found]
     return []

@@ -86,7 +86,7 @@ def layout_like(seed: Floats, jac: Any, *examples: Any) -> Layout:
         if module.startswith("torch"):
             return layout_of((example if example.is_floating_point() else example.float()).new_tensor(seed))
         if module.startswith("jax"):
-            return layout_of(seed, "jax")
+            return layout_of(example.__array_namespace__().asarray(seed))
     return layout_of(seed, jac if isinstance(jac, str) else None)
 
 

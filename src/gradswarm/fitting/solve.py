@@ -132,7 +132,7 @@ def _solve_on(problem: Problem, sample: Problem, trials: Floats, seeds: Seeds, w
         with contextlib.suppress(SpentError):
             best = smoothest(sample, explored)
             frequencies = find_frequencies(sample, best, even_step(problem.data.predictors))
-            best = tidy(sample, fold(sample, best, frequencies), wishes.guess[None])
+            best = tidy(sample, fold(sample, best, frequencies), wishes.guess[None], frequencies)
     budget.reserved = 0
     polished, status = _finish(problem, best, outcome, wishes), outcome.status
     if polished is None:
@@ -142,8 +142,9 @@ def _solve_on(problem: Problem, sample: Problem, trials: Floats, seeds: Seeds, w
     else:
         best, residuals = Seeds(polished.outcome.x[None], best.lengths), polished.outcome.outputs
         status, polished = polished.outcome.status if status in FINISHED else status, None
-    if len(residuals) != problem.model.size:
-        residuals = np.full(problem.model.size, np.nan)
+    if (len(residuals) != problem.model.size or outcome.value == np.inf) and problem.model.first is not None:
+        point, outputs = problem.model.first  # the limits left room for no more
+        best, residuals = Seeds(point[None], best.lengths), problem.residuals(outputs[None].copy())[0]
     return Solution(problem, explored, sample, frequencies, best, residuals, polished, status, notes)
 
 

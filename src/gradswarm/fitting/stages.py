@@ -39,10 +39,13 @@ class Problem:
     def free(self) -> Flags:
         return self.lower < self.upper
 
+    def residuals(self, curves: Floats) -> Floats:
+        """Of one curve for each data set, or of any number for the only one. It overwrites them."""
+        residuals = self.data.residuals(curves)
+        return residuals if self.loss is None else self.loss.soften(residuals)[0]
+
     def costs(self, points: Floats) -> Floats:
-        """Of one point for each data set, or of any number for the only one."""
-        residuals = self.data.residuals(self.model.evaluate(points))
-        residuals = residuals if self.loss is None else self.loss.soften(residuals)[0]
+        residuals = self.residuals(self.model.evaluate(points))
         return 0.5 * np.vecdot(residuals, residuals)
 
 

@@ -19,7 +19,8 @@ from gradswarm.problem.layout import layout_of
 
 TRIALS, TRIALS_AT_ONCE = 36, 4
 MOST_NUMBERS = 2**22  # in the outputs of the trials made at once
-WITNESSES = 3  # points at which a parameter must be seen to act linearly
+WITNESSES = 3  # points at which a parameter should be seen to act linearly
+LADDER = 10.0 ** np.array([-8, 8, -16, 16, -24, 24, -32, -40])  # for models with constants of nature in them
 
 
 def trial_points(seed: Floats, lower: Floats, upper: Floats, predictors: Floats) -> Floats:
@@ -31,6 +32,7 @@ def trial_points(seed: Floats, lower: Floats, upper: Floats, predictors: Floats)
     points[1:3] = sizes[[1 % len(sizes), len(sizes) // 2 + 1 - (len(sizes) == 1)], None]
     points[3::4] = np.where(seed == 0, 1.0, seed)
     points *= rng.uniform(0.3, 1.0, points.shape)
+    points[8 : 8 + len(LADDER)] *= LADDER[:, None]
     late = points[TRIALS // 2 :]
     late *= rng.choice([1.0, 1.0, -1.0], late.shape) * 10.0 ** (
         rng.uniform(-9, 9, late.shape) * rng.random((len(late), 1))
@@ -64,8 +66,8 @@ def meet(model: Model, trials: Floats) -> Model:
         outputs = real_array(returned, "the model must return")
         single = "32" in str(getattr(returned, "dtype", "")) and outputs.dtype.kind == "f"
         model = replace(model, shape=model.shape or outputs.shape or (1,), seconds=monotonic() - started)
-        Guarded(model.function, (model.size,)).conform(outputs)
-        return replace(model, precision=max(model.precision, SINGLE if single else DOUBLE))
+        first = point, Guarded(model.function, (model.size,)).conform(outputs).astype(float)
+        return replace(model, first=first, precision=max(model.precision, SINGLE if single else DOUBLE))
     raise errors[0]
 
 
@@ -111,9 +113,7 @@ def find_linear(model: Model, data: Data, trials: Floats, lower: Floats, upper: 
             possible[undecided] &= ~bends.any(axis=0)
             seen[undecided] += acts.sum(axis=0)
             useful += list(bases[acts.any(axis=1)])
-        return _jointly_linear(
-            model, data, np.array(useful[: at_once + 1]), possible & (seen >= WITNESSES), lower, upper
-        )
+        return _jointly_linear(model, data, np.array(useful[: at_once + 1]), possible & (seen > 0), lower, upper)
     return np.zeros(len(lower), bool)
 
 
@@ -138,6 +138,7 @@ def _test_lines(
     size = np.abs(here).max(axis=2)
     error = np.abs(at_near - here - share * (at_far - here)).max(axis=2)
     straight = error <= 1e2 * model.precision**0.85 * (size + np.abs(at_near).max(axis=2))
+    straight &= np.isfinite(error)
     usable = size < (1e100 if model.precision < SINGLE else 1e15)
     return usable & ~straight, usable & straight & (np.abs(at_far - here).max(axis=2) > 1e-3 * size)
 

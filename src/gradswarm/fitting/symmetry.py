@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gradswarm.engine.compiled import Flags, Floats, Integers
+from gradswarm.fitting.aliases import Frequency
 from gradswarm.fitting.stages import Problem, Seeds
 
 TURN = 2.0 * np.pi
@@ -27,25 +28,20 @@ class Moves(NamedTuple):
     keys: Integers  # (count,) for a swap, the parameter that decides the order
 
 
-def tidy(problem: Problem, seeds: Seeds, guesses: Floats, example: int = 0) -> Seeds:
+def tidy(problem: Problem, seeds: Seeds, guesses: Floats, frequencies: list[Frequency], example: int = 0) -> Seeds:
     """`guesses` is NaN where there is none. The symmetries are those of the data set `example`."""
-    model, (points, lengths) = problem.model, (array.copy() for array in seeds)
-    specimen, shapes = points[example : example + 1].copy(), np.flatnonzero(problem.free & ~problem.linear)
-    phases = np.zeros(len(problem.free), bool)
-    turned = specimen + TURN * np.eye(len(phases))[shapes]
-    phases[shapes] = model.same_curves(turned, specimen) & ~model.same_curves(
-        specimen + (turned - specimen) / 3, specimen
-    )
+    model, centres, lengths = problem.model, np.nan_to_num(guesses), seeds.lengths.copy()
+    phases = _find_phases(problem, seeds.points[example], frequencies)
+    points = _wrapped(seeds.points, centres, phases)
+    points = np.where((points >= problem.lower) & (points <= problem.upper), points, seeds.points)
+    specimen, sets = points[example : example + 1].copy(), np.arange(len(points))
     moves = _moves(tuple(problem.free), tuple(problem.linear), tuple(phases))
     images = specimen[0, moves.sources] * moves.signs + moves.shifts
     valid = model.same_curves(images, specimen)
     moves = Moves._make(part[valid] for part in moves)
-    if len(moves.keys) == 1 and not phases.any():
-        return seeds
-    centres, sets = np.nan_to_num(guesses), np.arange(len(points))
-    for _ in range(ROUNDS):
+    for _ in range(ROUNDS if len(moves.keys) > 1 else 0):
         images = points[sets][:, moves.sources] * moves.signs + moves.shifts  # (sets, moves, n)
-        images -= phases * TURN * np.rint((images - centres[sets, None]) / TURN)
+        images = _wrapped(images, centres[sets, None], phases)
         before, after = (
             _oddity(each, guesses[sets, None], seeds.lengths[sets, None], problem.linear, phases)
             for each in (points[sets, None], images)
@@ -63,10 +59,25 @@ def tidy(problem: Problem, seeds: Seeds, guesses: Floats, example: int = 0) -> S
     return Seeds(points, lengths)
 
 
+def _wrapped(points: Floats, centres: Floats, phases: Flags) -> Floats:
+    return points - phases * TURN * np.rint((points - centres) / TURN)
+
+
+def _find_phases(problem: Problem, point: Floats, frequencies: list[Frequency]) -> Flags:
+    """The parameters that matter, and yet can turn by 2 pi with no effect."""
+    phases = problem.free & ~problem.linear
+    phases[[each.parameter for each in frequencies]] = False  # where x counts samples, they look like phases
+    moved = np.eye(len(point), dtype=bool)[phases]
+    bases = np.tile(np.where(moved, point % TURN, point), (2, 1))
+    same = problem.model.same_curves(bases + np.vstack([TURN * moved, TURN / 3 * moved]), bases)
+    phases[phases] = same[: len(moved)] & ~same[len(moved) :]
+    return phases
+
+
 def _oddity(points: Floats, guesses: Floats, lengths: Floats, linear: Flags, phases: Flags) -> Floats:
     apart = np.abs(points - guesses)
     distance = np.where(linear, 0.1 * apart / (np.abs(points) + np.abs(guesses) + 1e-300), np.log1p(apart / lengths))
-    unusual = np.where(phases, 1.0 * (np.abs(points) > np.pi), (points < 0) * np.where(linear, 0.1, 1.0))
+    unusual = ((points < 0) & ~phases) * np.where(linear, 0.1, 1.0)
     return np.where(np.isnan(guesses), unusual, distance).sum(axis=-1)
 
 

@@ -6,7 +6,7 @@ after the linear parameters moved far, since that changes the Jacobian. LAST rev
 
 import math
 
-from gradswarm.engine.compiled import Floats, Record, compiled
+from gradswarm.engine.compiled import Flags, Floats, Record, compiled
 from gradswarm.engine.differences import FEWEST_ULPS
 from gradswarm.engine.fitting.algebra import (
     DAMPING,
@@ -97,7 +97,9 @@ def blur(lane: Record, residuals: int) -> float:
 
 
 @compiled
-def _measure(lane: Record, index: int, settings: Record, data: Record, clues: Clues, descents: Descents) -> bool:
+def _measure(
+    lane: Record, index: int, settings: Record, data: Record, clues: Clues, descents: Descents, used: Flags
+) -> bool:
     """Reads the noise and the lengths from the Jacobian. Returns whether its difference steps were far too long."""
     factor, point, lengths = descents.factors[index], descents.points[index], descents.lengths[index]
     size, largest = math.sqrt(2.0 * lane["cost"]) + data["size"], 0.0
@@ -115,6 +117,9 @@ def _measure(lane: Record, index: int, settings: Record, data: Record, clues: Cl
         if not clues.linear[i]:
             effect = math.sqrt(dot(factor[i], factor[i]))
             length = min(max(abs(point[i]), descents.sizes[index, i]), lane["signal"] / effect)
+            if not used[i] and lengths[i] > 1e-7 * length:  # the difference left the model's domain
+                length = 1e-3 * lengths[i]
+                blurred = True
             blurred |= math.sqrt(before) * lengths[i] > 0.02 * length and lengths[i] > 4.0 * length
             lengths[i] = length
     return blurred
@@ -198,7 +203,7 @@ def descend(
         copy(descents.residuals[index], requests.outputs[index])
         for i in range(len(factor)):
             copy(factor[i], scratch.factor[i])
-        blurred = _measure(lane, index, settings, data, clues, descents)
+        blurred = _measure(lane, index, settings, data, clues, descents, scratch.flags[USED])
         if (blurred and lane["iterations"] < settings["iterations"]) or (settings["polish"] and not lane["central"]):
             lane["phase"], lane["cost"], lane["central"] = FIRST, math.inf, lane["central"] or not blurred
             return True

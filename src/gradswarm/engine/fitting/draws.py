@@ -7,18 +7,20 @@ seen in the residuals. The search learns which kinds serve which parameter.
 import math
 
 from gradswarm.engine.compiled import Floats, Record, compiled
+from gradswarm.engine.fitting.minima import STRUCTURED
 from gradswarm.engine.fitting.spectrum import find_tones
 from gradswarm.engine.fitting.state import TONES, Clues, Homes
 from gradswarm.engine.random import Stream, below, log_uniform, normal, uniform
 
-UNIT, WILD, NEARBY, SIBLING, BOX, HEIGHT, POSITION, WIDTH, RATE, POWER, FREQUENCY, ANGULAR, PERIOD, KINDS = range(14)
+UNIT, WILD, EXTREME, NEARBY, SIBLING, BOX, HEIGHT = range(7)
+POSITION, WIDTH, RATE, POWER, FREQUENCY, ANGULAR, PERIOD, KINDS = range(7, 15)  # these need a predictor
 KEPT = -1  # in place of a kind, for a value that was not redrawn
-CURIOSITY = 0.3  # the share of draws that ignore what has been learnt
+CURIOSITY = 0.3  # the share of draws that ignore what has been learnt; twice this while the best fit is poor
 
 
 @compiled
-def _choose_kind(credit: Floats, kinds: int, stream: Stream) -> int:
-    if uniform(stream) < CURIOSITY:
+def _choose_kind(credit: Floats, kinds: int, doubt: float, stream: Stream) -> int:
+    if uniform(stream) < CURIOSITY * (2.0 if doubt > STRUCTURED else 1.0):
         return below(stream, kinds)
     left = 0.0
     for kind in range(kinds):
@@ -95,8 +97,8 @@ def _from_parameters(
     low, high = clues.lower[i], clues.upper[i]
     if kind == UNIT:
         return _signed(log_uniform(stream, 0.1, 10.0), 0.3, stream)[0], 1.0
-    if kind == WILD:
-        decades = 3.0 if uniform(stream) < 0.4 else 10.0 if uniform(stream) < 0.6 else 30.0
+    if kind in (WILD, EXTREME):
+        decades = (3.0 if kind == WILD else 16.0) * (1.0 if uniform(stream) < 0.4 else 2.4)
         return _signed(log_uniform(stream, 10.0**-decades, 10.0**decades), 0.3, stream)
     if kind == HEIGHT:
         height = data["height"] if uniform(stream) < 0.5 else data["level"]
@@ -130,9 +132,9 @@ def redraw(
     stream: Stream,
 ) -> None:
     """Gives parameter `i` of `point` a new value within its bounds."""
-    lengths = homes.drawn_lengths[index]
+    lengths, kinds = homes.drawn_lengths[index], KINDS if len(clues.axes) else POSITION
     for attempt in range(40):
-        kind = BOX if attempt == 39 else _choose_kind(homes.credit[i], KINDS if len(clues.axes) else POSITION, stream)
+        kind = BOX if attempt == 39 else _choose_kind(homes.credit[i], kinds, data["doubt"], stream)
         if kind >= POSITION:
             value, length = _from_samples(kind, lane, index, data, clues, homes, wave, stream)
         else:

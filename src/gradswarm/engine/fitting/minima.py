@@ -9,7 +9,10 @@ from gradswarm.engine.vectors import copy, dot
 SAME_COST = 2e-5  # relative; a little more than what a descent leaves ungained
 TWINS = 6  # rows that minima of one cost may take: a symmetry can make any number of them
 PLAUSIBLE = 12.0  # a minimum this many variances above the best is still followed to its end, as it may be a rival
-STRUCTURED, POOR = 3.0, 10.0  # the doubt about a fit that leaves a pattern, and one that also misses most of the data
+# The doubt about a fit whose residuals look like noise is 1.
+STRUCTURED = 3.0  # about one that leaves a pattern
+POOR = 10.0  # that also misses much of the data
+BLANK = 12.0  # and that lies on a plateau, where any number of starts would agree
 
 
 @compiled
@@ -79,6 +82,6 @@ def is_settled(data: Record, settings: Record, shapes: int) -> bool:
     if data["best"] < math.inf and shapes == 0:
         return True
     agreed = data["agreed"] >= settings["agreement"] * max(math.sqrt(doubt), 0.5)
-    if agreed and data["checks"] >= patience * doubt * 4.0 * shapes:
+    if agreed and doubt < BLANK and data["checks"] >= patience * doubt * 4.0 * shapes:
         return True
     return data["descents"] - data["found_at"] >= patience * max(doubt, 0.5) * 40.0 * (shapes + 1) + data["found_at"]

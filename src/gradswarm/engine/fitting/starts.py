@@ -11,6 +11,7 @@ from gradswarm.engine.compiled import Record, compiled, entry
 from gradswarm.engine.fitting.descent import ask, begin, blur, descend, project, take_step
 from gradswarm.engine.fitting.draws import KEPT, redraw
 from gradswarm.engine.fitting.minima import (
+    BLANK,
     POOR,
     SAME_COST,
     STRUCTURED,
@@ -146,25 +147,28 @@ def _screen(lane: Record, index: int, clues: Clues, state: FitState, requests: R
 
 
 @compiled
-def _doubt(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scratch) -> float:
+def _doubt(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scratch, idle: bool) -> float:
     """How many times the usual evidence this fit needs. One that is exact to rounding cannot be beaten."""
     data, residuals = state.data_sets[lane["data_set"]], state.descents.residuals[index]
     if lane["cost"] <= min(50.0 * lane["noise"] ** 2, 1e-8 * lane["signal"] ** 2):
         return 0.0
     poor = 2.0 * lane["cost"] > 0.1 * data["spread"] ** 2 > 0.0
     if not looks_like_noise(residuals, clues, scratch.wave, state.homes.tones[index], poor):
-        return POOR if poor else STRUCTURED
+        return BLANK if idle and (poor or data["spread"] == 0.0) else POOR if poor else STRUCTURED
     few = len(residuals) < 4 * len(clues.linear)  # a pattern would not show
-    return STRUCTURED if has_idle_parameter(lane, index, clues, state.descents) or (poor and few) else 1.0
+    return (BLANK if idle else POOR) if poor and few else STRUCTURED if idle else 1.0
 
 
 @compiled
 def _close(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scratch) -> None:
     """Enters the end of a descent, and decides whether its start goes on."""
     settings, data, homes, descents = state.settings[0], state.data_sets[lane["data_set"]], state.homes, state.descents
+    rounding, idle = blur(lane, descents.residuals.shape[1]), has_idle_parameter(lane, index, clues, descents)
+    if not settings["polish"]:  # a vast phase, or vast terms that cancel, must not win by a lucky rounding
+        lane["cost"] += 3.0 * rounding
     cost, shapes = lane["cost"], len(clues.linear) - settings["linear"]
-    same = SAME_COST * cost + 100.0 * blur(lane, descents.residuals.shape[1])
-    same = min(same, SAME_COST * cost + 1e-8 * lane["signal"] ** 2)  # vast terms that cancel must not blur everything
+    same = SAME_COST * cost + 100.0 * rounding
+    same = min(same, SAME_COST * cost + 1e-8 * lane["signal"] ** 2)
     improved = cost + same < lane["home_cost"]
     data["descents"] += 1
     settings["descents"] += 1
@@ -175,11 +179,11 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scr
             data["found_at"], data["checks"] = data["descents"], 0
         data["best"], data["blur"], data["agreed"] = cost, same, 0
         data["noise"], data["signal"], lane["tones_known"] = lane["noise"], lane["signal"], False
-        data["doubt"] = _doubt(lane, index, clues, state, scratch)
+        data["doubt"] = _doubt(lane, index, clues, state, scratch, idle)
     if improved:
         data["agreed"] += cost <= data["best"] + data["blur"]
         for i in range(len(clues.linear)):
-            if homes.kinds[index, 1, i] != KEPT and cost <= 2.0 * data["best"]:
+            if homes.kinds[index, 1, i] != KEPT and cost <= 2.0 * data["best"] and not idle:
                 homes.credit[i, homes.kinds[index, 1, i]] += data["best"] / cost if cost > data["best"] else 1.0
         lane["home_cost"], lane["failures"], lane["tones_known"] = cost, 0, False
         copy(homes.points[index], descents.points[index])
