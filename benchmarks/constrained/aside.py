@@ -1,4 +1,4 @@
-"""Problems written after the descent's constants were fixed. They check the design, and are never tuned on.
+"""Problems that check the design. Nothing is tuned on them.
 
 Those named g are from the CEC 2006 suite, with equalities held exactly. The others have known or enumerated optima.
 """

@@ -60,6 +60,20 @@ def test_a_feasible_region_far_from_the_start_is_reached():
     assert_allclose(minimize(square, [1, 1], constraints=LinearConstraint([1, 1], 2e6), rng=0).x, 1e6, rtol=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_variable_that_must_go_a_million_times_further_than_its_neighbour(seed):
+    balance = NonlinearConstraint(lambda x: 1e6 * np.sin(x[1]) + x[0], 3e6, 3e6)
+    result = minimize(lambda x: x[0], [1, 1], constraints=balance, rng=seed)
+    assert result.success and result.fun == pytest.approx(2e6, rel=1e-7)
+
+
+def test_an_equality_that_rounding_never_lets_hold_is_met_as_nearly_as_it_can_be():
+    never = NonlinearConstraint(lambda x: 1e13 * (x @ x) - 1e13 + 1e-4, 0, 0)
+    result = minimize(np.sum, bounds=BOX, constraints=never, rng=0)
+    assert result.success and result.fun == np.sum(result.x) == pytest.approx(2 * CORNER, rel=1e-9)
+    assert 1e-4 <= result.maxcv < 1e-2
+
+
 def test_an_objective_that_is_defined_only_in_a_tiny_feasible_region():
     disc = NonlinearConstraint(square, -inf, 1)
     result = minimize(lambda x: -x.sum() - np.sqrt(1 - x @ x), bounds=[(-500, 500)] * 2, constraints=disc, rng=0)

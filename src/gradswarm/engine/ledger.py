@@ -10,7 +10,7 @@ from gradswarm.engine.status import Status
 from gradswarm.engine.vectors import copy, dot
 
 HISTORY = 512  # improvements remembered; every other one is dropped when there are more
-FEASIBLE = 1e-7  # the violation of a constraint that counts as none, unless a search finds that its units need another
+FEASIBLE = 1e-7  # the violation of a constraint that counts as none, or less if a search finds that its units are small
 INFEASIBLE = 1e200  # an infeasible point's value is its violation times this, so it ranks behind every feasible one
 LEAST_INFEASIBLE = 1e150  # and never less than this
 
@@ -67,24 +67,30 @@ def value_of(ledger: Ledger, outputs: Floats) -> float:
 
 
 @compiled
+def lead(ledger: Ledger, outputs: Floats, value: float) -> None:
+    """Notes that the point just written to `best_x` is the best."""
+    account, history = ledger.account[0], ledger.history
+    account["best"] = value
+    copy(ledger.best_outputs, outputs)
+    if account["improvements"] == HISTORY:
+        account["improvements"] = HISTORY // 2
+        for row in range(HISTORY // 2):
+            copy(history[row], history[2 * row])
+    row = account["improvements"]
+    history[row, 0], history[row, 1] = account["evaluations"], value
+    account["improvements"] += 1
+    if value == -math.inf:
+        account["status"] = Status.UNBOUNDED.value
+    elif value <= account["target"]:
+        account["status"] = Status.TARGET.value
+
+
+@compiled
 def enter(ledger: Ledger, x: Floats, outputs: Floats) -> float:
     """Counts one evaluation and returns its value."""
-    account, history = ledger.account[0], ledger.history
     value = value_of(ledger, outputs)
-    account["evaluations"] += 1
-    if value < account["best"]:
-        account["best"] = value
+    ledger.account[0]["evaluations"] += 1
+    if value < ledger.account[0]["best"]:
         copy(ledger.best_x, x)
-        copy(ledger.best_outputs, outputs)
-        if account["improvements"] == HISTORY:
-            account["improvements"] = HISTORY // 2
-            for row in range(HISTORY // 2):
-                copy(history[row], history[2 * row])
-        row = account["improvements"]
-        history[row, 0], history[row, 1] = account["evaluations"], value
-        account["improvements"] += 1
-        if value == -math.inf:
-            account["status"] = Status.UNBOUNDED.value
-        elif value <= account["target"]:
-            account["status"] = Status.TARGET.value
+        lead(ledger, outputs, value)
     return value

@@ -10,6 +10,7 @@ from gradswarm.engine.constrained.model import (
     learn,
     linearise,
     remoteness,
+    stretch,
 )
 from gradswarm.engine.constrained.quadratic import Programme
 from gradswarm.engine.constrained.state import (
@@ -56,17 +57,18 @@ def _begin(
         lane["radius"] = max(lane["radius"], FRESH_RADIUS)
     walk["stage"], walk["first_value"], walk["first_radius"] = SLOPES, math.nan, lane["radius"]
     walk["lessons"] = walk["slow"] = walk["rescues"] = 0
-    walk["gain"] = walk["length"] = 0.0
+    walk["gain"], walk["length"], walk["stretching"] = 0.0, 0.0, True
     for k in range(len(outputs)):
         model.rows[k]["penalty"] = model.rows[k]["multiplier"] = 0.0
     for i in range(len(start)):
-        model.variables[i]["shy"] = False
+        model.variables[i]["shy"], model.variables[i]["stretch"] = False, 1.0
     walk["held"] = integers.begin(model.variables, space, start, parent, lane)
     if not integers.ask_secants(model.variables, space, start, lengths, walk["differences"]):
         return True
     for i in range(len(start) if walk["differences"] else 0):
         lengths[i] = lengths[i] if space.integer[i] else 0.0
-    requests.known[index], requests.central[index], lane["age"] = walk["differences"], False, -1
+    requests.known[index], requests.central[index] = walk["differences"], False
+    lane["age"] = -1  # begun, but with no gradient yet
     return False
 
 
@@ -115,6 +117,9 @@ def _arrive(model: Model, programme: Programme, walk: Record, lane: Record, requ
             jacobian[k, i] = jacobian[k, i] if abs(jacobian[k, i]) < math.inf else 0.0
     if walk["length"] > 0.0 and walk["kind"] == ORDINARY:
         learn(model, walk, programme.step, programme.normals, jacobian, programme.vectors)
+    elif walk["length"] > 0.0 and walk["lagging"]:
+        walk["stretching"] = stretch(model, programme.step, programme.normals, jacobian, lane["radius"])
+        walk["slow"] += not walk["stretching"]
     if not abs(walk["first_value"]) < math.inf:
         walk["first_value"] = outputs[0]
     linearise(model, programme.normals, x, outputs, jacobian)
@@ -180,6 +185,6 @@ def read_answer(
         if not walk["differences"]:  # some constraints may need differences all the same
             integers.ask_secants(model.variables, space, x, requests.lengths[index], False)
     fit_tolerances(model, ledger.tolerances, len(x) < len(space.x0))
-    if lane["age"] == 1:
+    if lane["age"] == 1:  # a first step may need to be long, just to reach the constraints
         lane["radius"] = max(lane["radius"], min(2.0 * remoteness(model, ledger, outputs), 1.0))
     return CLOSE if walk["stage"] == MEND else PLAN

@@ -9,10 +9,7 @@ import math
 from gradswarm.engine.compiled import Floats, Record, compiled, entry
 from gradswarm.engine.constrained import integers
 from gradswarm.engine.constrained.answers import CORRECT, MOST_MENDS, PLAN, WAIT, read_answer
-from gradswarm.engine.constrained.model import (
-    forgive_rounding,
-    remoteness,
-)
+from gradswarm.engine.constrained.model import remoteness
 from gradswarm.engine.constrained.quadratic import Programme
 from gradswarm.engine.constrained.state import (
     MEND,
@@ -112,18 +109,16 @@ def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, 
             p.normals[i], p.constants[i], p.rounding[i], p.lower[i], p.upper[i], p.step[i], p.multipliers[i],
             p.basis[i], p.triangle[i], p.active[i], p.is_active[i], p.vectors[i],
         )  # fmt: skip
-        task = (
-            read_answer(model, programme, ledger, walk, lanes, space, requests, i)
-            if lane["phase"] == DESCENDING
-            else WAIT
-        )
+        task = WAIT
+        if lane["phase"] == DESCENDING:
+            task = read_answer(model, programme, ledger, walk, lanes, space, requests, i)
         if task == CORRECT:
             pose(model, programme, ledger, walk, requests.outputs[i], True)
             if find_step(model, programme, walk, equalities, 1.5 * lane["radius"]):
                 place(model, programme, space, x, trial)
                 continue
             for j in range(len(x)):
-                programme.step[j] = trial[j] - x[j]
+                programme.step[j] = trial[j] - x[j]  # the step that is now refused
         if task in (CORRECT, PLAN):
             if walk["stage"] == TRIAL:
                 _refuse(model, walk, lane, programme.step)
@@ -136,7 +131,7 @@ def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, 
                 continue
             walk["outcome"] = STALLED if walk["outcome"] == GOING else walk["outcome"]
             walk["stage"], walk["kind"], walk["leaping"], requests.gradient_below[i] = MEND, MENDING, False, NEVER
-        if task != WAIT:
+        if task != WAIT:  # the descent is over, but for mending
             walk["corrections"] += 1
             requests.gradient_below[i] = NEVER
             if 0.0 < remoteness(model, ledger, model.outputs) < math.inf and walk["corrections"] <= MOST_MENDS:
@@ -144,8 +139,6 @@ def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, 
                 found = find_step(model, programme, walk, equalities, max(lane["radius"], 1e-4))
                 if found and place(model, programme, space, x, trial)[0] > 0.0:
                     continue
-            copy(trial, x)
-            if not forgive_rounding(model, ledger, walk["precision"]):  # else once more, for the ledger to rank it anew
-                finish(model, ledger, walk, lane, lanes.softness[i])
+            finish(model, ledger, walk, lane, space, x, lanes.softness[i])
         steer |= lane["phase"] != DESCENDING
     return steer

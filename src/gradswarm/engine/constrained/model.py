@@ -9,6 +9,8 @@ from gradswarm.engine.vectors import add, copy, dot, fill, multiply
 
 NEAR = 1e-4  # in natural sizes; this near to a constraint's edge, its slope tells its units
 ROUNDING = 2.0  # an output may be off by this many times the precision, times the size of its terms
+FINE = 1e3
+MOST_STRETCH = 1e12
 DAMPING = 0.2  # one update leaves at least this share of the curvature along its step (Powell, 1978)
 
 
@@ -53,18 +55,16 @@ def fit_tolerances(model: Model, tolerances: Floats, pinned: bool) -> None:
 
 
 @compiled
-def forgive_rounding(model: Model, ledger: Ledger, precision: float) -> bool:
-    """If all that mending has left is rounding error, as in an equality of huge terms, tolerates that from now on."""
-    forgiven = False
-    for final in range(2):
-        for k in range(1, len(model.outputs)):
-            miss = violation(ledger.account[0], k, model.outputs[k])
-            rounding = ROUNDING * precision * model.rows[k]["size"]
-            if miss > max(ledger.tolerances[k], rounding):
-                return False
-            if final and miss > ledger.tolerances[k]:
-                ledger.tolerances[k], forgiven = rounding, True
-    return forgiven
+def off_by_rounding(model: Model, ledger: Ledger, precision: float) -> bool:
+    """Whether no constraint is broken by more than its rounding error, which for huge terms exceeds any tolerance.
+
+    Far out, where x itself is coarse, that excuses no more than it would at `FINE` natural sizes.
+    """
+    for k in range(1, len(model.outputs)):
+        rounding = ROUNDING * precision * min(model.rows[k]["size"], FINE * model.rows[k]["norm"])
+        if not violation(ledger.account[0], k, model.outputs[k]) <= max(ledger.tolerances[k], rounding):
+            return False
+    return True
 
 
 @compiled
@@ -86,8 +86,30 @@ def forget(model: Model, radius: float) -> None:
     """A curvature for which the steepest step is as long as the radius, and long enough to move an integer."""
     slope = model.rows[0]["norm"] if model.rows[0]["norm"] > 0.0 else 1.0
     for i in range(len(model.gradient)):
+        variable = model.variables[i]
         fill(model.hessian[i], 0.0)
-        model.hessian[i, i] = slope / max(radius, 30.0 * model.variables[i]["unit"])
+        model.hessian[i, i] = slope / max(radius * variable["stretch"] ** 2.0, 30.0 * variable["unit"])
+
+
+@compiled
+def stretch(model: Model, step: Floats, normals: Floats, jacobian: Floats, radius: float) -> bool:
+    """After a slow restoring step, lets each variable whose slopes did not change go ten times further.
+
+    Its natural size may be far too small, while another's curvature holds the radius down. Returns whether any may.
+    """
+    stretched = False
+    for i in range(len(step)):
+        variable, change = model.variables[i], 0.0
+        for k in range(1, len(jacobian)):
+            if model.rows[k]["binding"] and normals[k, i] != 0.0:
+                change = max(change, abs(jacobian[k, i] / (model.rows[k]["norm"] * normals[k, i]) - 1.0))
+        most = min((variable["above"] if step[i] > 0.0 else variable["below"]) / radius, MOST_STRETCH)
+        if change > 0.5:
+            variable["stretch"] = max(0.1 * variable["stretch"], 1.0)
+        elif change < 0.1 and step[i] != 0.0 and not variable["unit"] and variable["stretch"] < most:
+            variable["stretch"] *= 10.0
+            stretched = True
+    return stretched
 
 
 @compiled

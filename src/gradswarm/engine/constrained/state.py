@@ -27,6 +27,8 @@ WALK = record_type(
     first_radius=np.float64,
     gain=np.float64,  # of the last steps
     slow=np.int64,  # restoring steps that hardly helped
+    lagging=np.bool_,  # the last restoring step was such a one
+    stretching=np.bool_,  # so some variable has just been allowed further
     rescues=np.int64,
     held=np.bool_,  # it may not undo the change of an integer that began it
     outcome=np.int64,  # decided, while the lane mends
@@ -38,7 +40,7 @@ WALK = record_type(
     doubt=np.float64,  # the rounding error of that function
     penalty=np.float64,  # its constraints' part, before the step
     left=np.float64,  # and after it, were they linear
-    length=np.float64,  # in its longest variable; 0 while derivatives are taken again in place
+    length=np.float64,  # in its longest variable, less any stretch; 0 while derivatives are taken again in place
     excess=np.float64,  # what curvature added to the penalty, before the last correction
     corrections=np.int64,
 )
@@ -60,6 +62,7 @@ ROW = record_type(
     multiplier=np.float64,
     penalty=np.float64,  # remembered from step to step
     weight=np.float64,  # in the merit function that judges the present step
+    binding=np.bool_,  # the present step ends on its edge, or leaves it broken
     opaque=np.bool_,  # it has been seen broken with no slope to lead back, as a pass-or-fail test is
 )
 VARIABLE = record_type(
@@ -69,6 +72,7 @@ VARIABLE = record_type(
     secant=np.float64,  # how far away the value lies that its slope was taken from; 0 if the slope was given
     below=np.float64,  # the room between it and its bounds
     above=np.float64,
+    stretch=np.float64,  # it may move this many trust radii
     shy=np.bool_,  # a step onto one of its bounds gave NaN, as a logarithm does, so steps stop short of them
 )
 

@@ -45,11 +45,16 @@ def _load(model: Model, walk: Record, radius: float, hessian: Floats, slope: Flo
         if walk["kind"] == ORDINARY:
             copy(hessian[i], model.hessian[i])
             # Without a floor the solver would start absurdly far away, and lose its digits on the way back.
-            hessian[i, i] += 1e-8 * abs(model.gradient[i]) / max(radius, variable["unit"]) + 1e-12 * curvature
+            hessian[i, i] += (
+                1e-8 * abs(model.gradient[i]) / max(radius * variable["stretch"], variable["unit"]) + 1e-12 * curvature
+            )
             slope[i] = model.gradient[i] - 0.5 * curvature * variable["secant"]
         else:
             fill(hessian[i], 0.0)
-            hessian[i, i], slope[i] = 1.0 / (RESTORING_SOFTNESS * max(radius, variable["unit"])), 0.0
+            hessian[i, i], slope[i] = (
+                1.0 / (RESTORING_SOFTNESS * max(radius * variable["stretch"] ** 2.0, variable["unit"])),
+                0.0,
+            )
 
 
 @compiled
@@ -58,7 +63,7 @@ def find_step(model: Model, programme: Programme, walk: Record, equalities: int,
     for i in range(len(model.variables)):
         variable = model.variables[i]
         moves = walk["leaping"] and not variable["held"]
-        reach = variable["reach"] * variable["unit"] * moves if variable["unit"] else radius
+        reach = variable["reach"] * variable["unit"] * moves if variable["unit"] else radius * variable["stretch"]
         share = 0.9 if variable["shy"] else 1.0
         programme.lower[i] = -min(share * variable["below"], reach)
         programme.upper[i] = min(share * variable["above"], reach)
@@ -99,7 +104,7 @@ def place(model: Model, programme: Programme, space: Space, x: Floats, trial: Fl
         if step <= -variable["below"] or step >= variable["above"]:
             trial[i] = space.lower[i] if step <= -variable["below"] else space.upper[i]
         programme.step[i] = trial[i] - x[i]
-        longest = max(longest, abs(programme.step[i]))
+        longest = max(longest, abs(programme.step[i]) / variable["stretch"])
     return longest, leaps
 
 
@@ -133,7 +138,8 @@ def weigh(model: Model, programme: Programme, walk: Record, account: Record) -> 
         left = violation(account, k, output + row["norm"] * dot(programme.normals[k], step))
         walk["penalty"] += row["weight"] * violation(account, k, output)
         walk["left"] += row["weight"] * left
-        if programme.multipliers[k] != 0.0 or left > 0.0:
+        row["binding"] = programme.multipliers[k] != 0.0 or left > 0.0
+        if row["binding"]:
             walk["doubt"] += row["weight"] * row["norm"] * programme.rounding[k]
     rise, relief = change_in_objective(model, step) if ordinary else 0.0, walk["penalty"] - walk["left"]
     if walk["leaping"] and 2.0 * rise > relief > walk["doubt"]:  # multipliers do not price what rounding has achieved

@@ -3,8 +3,10 @@
 import math
 
 from gradswarm.engine.compiled import Floats, Record, compiled
+from gradswarm.engine.constrained.model import off_by_rounding
 from gradswarm.engine.constrained.state import ORDINARY, Model
-from gradswarm.engine.ledger import LEAST_INFEASIBLE, Ledger, value_of
+from gradswarm.engine.ledger import LEAST_INFEASIBLE, Ledger, lead, value_of
+from gradswarm.engine.space import Space, user_value
 from gradswarm.engine.swarm.descent import FAR
 from gradswarm.engine.swarm.lanes import CULLED, DIVERGED, FAILED, SETTLED, STALLED, TIRED, cannot_win, land
 from gradswarm.engine.vectors import dot
@@ -25,7 +27,7 @@ def accept(walk: Record, lane: Record, before: float, after: float, penalty: flo
     if ordinary:
         walk["gain"] = max(gain, 0.3 * walk["gain"])
     else:
-        walk["slow"] += gain < 0.1 * walk["penalty"] and lane["radius"] < 2.0 * radius
+        walk["lagging"] = gain < 0.1 * walk["penalty"] and lane["radius"] < 2.0 * radius
     return True
 
 
@@ -49,7 +51,7 @@ def verdict(walk: Record, lane: Record, value: float, x: Floats) -> int:
         return SETTLED if ordinary and walk["refusals"] <= 2 else STALLED
     cramped = walk["length"] > 0.9 * lane["radius"] and not walk["refusals"]
     if not ordinary:
-        hopeless = walk["promised"] < 1e-3 * min(walk["penalty"], 1.0) and not cramped
+        hopeless = walk["promised"] < 1e-3 * min(walk["penalty"], 1.0) and not (cramped or walk["stretching"])
         return STALLED if hopeless or walk["slow"] > MOST_SLOW_STEPS or walk["refusals"] > 10 else GOING
     lane["value"] = value + walk["penalty"]
     # A culled descent passes for a second minimum, so none is culled until there is known to be one.
@@ -60,8 +62,14 @@ def verdict(walk: Record, lane: Record, value: float, x: Floats) -> int:
 
 
 @compiled
-def finish(model: Model, ledger: Ledger, walk: Record, lane: Record, softness: Floats) -> None:
+def finish(model: Model, ledger: Ledger, walk: Record, lane: Record, space: Space, x: Floats, softness: Floats) -> None:
     value = lane["value"] = value_of(ledger, model.outputs)
+    if LEAST_INFEASIBLE <= value < math.inf and off_by_rounding(model, ledger, walk["precision"]):
+        value = lane["value"] = model.outputs[0]  # this point alone counts as feasible
+        if value < ledger.account[0]["best"]:
+            for i in range(len(x)):
+                ledger.best_x[space.free[i]] = user_value(space, i, x[i])
+            lead(ledger, model.outputs, value)
     slack = 0.1 * value if value >= LEAST_INFEASIBLE else lane["slack"]
     if value < LEAST_INFEASIBLE:
         for k in range(1, len(model.outputs)):
