@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gradswarm.engine.compiled import Floats
+from gradswarm.engine.ledger import LEAST_INFEASIBLE
 from gradswarm.minimizing.result import MinimizeResult
 from gradswarm.problem.bounds import read_bounds
 from gradswarm.problem.calls import FUN, real_array, shaped
@@ -27,7 +28,7 @@ CURVE_POINTS, GRID_POINTS = 1000, 150
 def convergence(result: MinimizeResult, ax: Axes | None = None, *, optimum: float | None = None) -> Axes:
     """The best value against the evaluations spent. Given the `optimum`, its distance from that, on a log scale."""
     ax = _axes(ax)
-    history = result.history[np.abs(result.history.fun) < 1e190]  # larger values only rank infeasible points
+    history = result.history[np.abs(result.history.fun) < LEAST_INFEASIBLE]
     nfev, values = np.append(history.nfev, result.nfev), np.append(history.fun, history.fun[-1:])
     label = "best value"
     if optimum is not None:
