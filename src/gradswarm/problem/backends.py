@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from gradswarm.problem.calls import PointCall, split_pair
+from gradswarm.problem.calls import Flattened, PointCall
 from gradswarm.problem.evaluator import Evaluator, Objective
 from gradswarm.problem.layout import Layout
 from gradswarm.problem.pointwise import Pointwise
@@ -52,26 +52,9 @@ def _automatic(objective: Objective, layout: Any) -> Evaluator:
     return TorchEvaluator(objective, layout)
 
 
-class _Flattened:
-    """A function of the user's, called with a flat array alone. It is a class so that any executor can pickle it."""
-
-    def __init__(self, function: Callable[..., Any], args: tuple[Any, ...], layout: Layout, returns: str) -> None:
-        self.function, self.args, self.returns = function, args, returns
-        self.layout = None if layout.flat else layout
-
-    def __call__(self, x: Any) -> Any:
-        if self.layout is None:
-            return self.function(x, *self.args)
-        returned = self.function(self.layout.argument(x), *self.args)
-        if self.returns == "both":
-            outputs, derivatives = split_pair(returned)
-            return outputs, self.layout.flatten_derivatives(derivatives)
-        return self.layout.flatten_derivatives(returned) if self.returns == "derivatives" else returned
-
-
 def flatten(function: Callable[..., Any], args: tuple[Any, ...], layout: Layout, returns: str) -> Callable[[Any], Any]:
     """`returns` is "outputs", "derivatives" or "both"."""
-    return function if layout.flat and not args else _Flattened(function, args, layout, returns).__call__
+    return function if layout.flat and not args else Flattened(function, args, layout, returns).__call__
 
 
 def flat_functions(objective: Objective, layout: Layout) -> tuple[Callable[[Any], Any], Callable[[Any], Any] | bool]:

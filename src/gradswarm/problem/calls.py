@@ -6,10 +6,13 @@ Worker processes import this module, so it needs nothing but NumPy.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from gradswarm.problem.layout import Layout
 
 FUN, JAC = "fun must return", "jac must return"  # demands, which begin an error message
 ROUNDING_MARGIN = 1.0 - 1e-9  # the engine sums squares in another order, and must never miss a Jacobian it wants
@@ -59,6 +62,23 @@ def least_value(outputs: NDArray[Any], residuals: bool) -> Any:
         return outputs[..., 0]
     with np.errstate(over="ignore", invalid="ignore"):
         return 0.5 * ROUNDING_MARGIN * np.vecdot(outputs, outputs)
+
+
+class Flattened:
+    """A function of the user's, called with a flat array alone. It is a class so that any executor can pickle it."""
+
+    def __init__(self, function: Callable[..., Any], args: tuple[Any, ...], layout: "Layout", returns: str) -> None:
+        self.function, self.args, self.returns = function, args, returns
+        self.layout = None if layout.flat else layout
+
+    def __call__(self, x: Any) -> Any:
+        if self.layout is None:
+            return self.function(x, *self.args)
+        returned = self.function(self.layout.argument(x), *self.args)
+        if self.returns == "both":
+            outputs, derivatives = split_pair(returned)
+            return outputs, self.layout.flatten_derivatives(derivatives)
+        return self.layout.flatten_derivatives(returned) if self.returns == "derivatives" else returned
 
 
 @dataclass(frozen=True)
