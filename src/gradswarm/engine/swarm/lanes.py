@@ -42,6 +42,7 @@ LANE = record_type(
     # Set by the descent.
     age=np.int64,  # gradients taken
     outcome=np.int64,
+    drop=np.float64,
     value=np.float64,
     slack=np.float64,  # how far below `value` the true minimum may be
     reach=np.float64,  # how far from `position` it may be

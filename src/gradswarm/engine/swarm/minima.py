@@ -13,6 +13,7 @@ MINIMUM = record_type(
     slack=np.float64,  # as for a lane
     reach=np.float64,
     outcome=np.int64,
+    capture=np.float64,
     tries=np.int64,  # moves made from it
     finished=np.bool_,  # a descent has been run from it to the end
     hits=np.int64,  # rounds that reached it
@@ -71,6 +72,7 @@ def place(minima: Minima, twin: int, lane: Record, point: Floats, softness: Floa
     known = minima.records[slot]
     if twin < 0:
         minima.size[0] = rank + 1
+        known["capture"] = 0.0
         known["tries"], known["hits"], known["round"], known["finished"] = 0, 0, -1, False
     known["value"], known["slack"], known["reach"] = lane["value"], lane["slack"], lane["reach"]
     known["outcome"] = lane["outcome"]

@@ -12,7 +12,7 @@ from gradswarm.engine.swarm.minima import Minima
 from gradswarm.engine.swarm.shares import BLEND, BLOCK, DIFFERENCE, FRESH, HOP, NUDGE, SOFT, TREND
 from gradswarm.engine.swarm.state import Steering
 from gradswarm.engine.swarm.trend import follow_trend
-from gradswarm.engine.vectors import add, copy, fill, multiply
+from gradswarm.engine.vectors import add, copy, distance, fill, multiply
 
 ELITE = 10  # the minima that serve as parents
 
@@ -20,10 +20,10 @@ ELITE = 10  # the minima that serve as parents
 @compiled
 def pick_parent(pool: Minima, stream: Stream) -> int:
     """A slot of the pool: the better the likelier."""
-    if 0.0 > 0:
+    if 1.0 > 0:
         best, least = 0, math.inf
         for rank in range(pool.size[0]):
-            score = (pool.records[pool.order[rank]]["tries"] + 5.0) * (rank + 1.0) ** 0.0
+            score = (pool.records[pool.order[rank]]["tries"] + 5.0) * (rank + 1.0) ** 1.0
             if score < least:
                 best, least = rank, score
         return pool.order[best]
@@ -44,7 +44,7 @@ def fresh(steering: Steering, space: Space, point: Floats) -> None:
 def _soft_variable(softness: Floats, stream: Stream) -> int:
     """The softest of a few: a loose atom, or a peak that fits nothing."""
     chosen = below(stream, len(softness))
-    for _ in range(int(uniform(stream) * 1.0)):
+    for _ in range(int(uniform(stream) * 3.0)):
         rival = below(stream, len(softness))
         chosen = rival if softness[rival] > softness[chosen] else chosen
     return chosen
@@ -62,30 +62,55 @@ def _blend(pool: Minima, stream: Stream, point: Floats) -> None:
 
 
 @compiled
+def plan(steering: Steering, lanes: Lanes, index: int) -> None:
+    """Decides how many candidates the lane's move screens."""
+    lane, stream, usual = lanes.records[index], steering.stream, steering.course[0]["usual_cost"]
+    move, count = lane["move"], 1.0
+    if move == FRESH:
+        count = log_uniform(stream, 1.0, 16.0 + 0.0 * usual)
+    elif move == BLOCK:
+        count = 4.0 + 0.2 * usual
+    elif move == HOP:
+        count = 1.0
+    elif move in (NUDGE, DIFFERENCE):
+        count = 4.0
+    elif move in (TREND, SOFT):
+        count = 1.0
+    lane["turns"], lane["value"] = int(count), math.inf
+    lane["variable"] = _soft_variable(lanes.softness[index], stream) if uniform(stream) < 0.7 else -1
+
+
+@compiled
 def propose(steering: Steering, lanes: Lanes, space: Space, requests: Requests, index: int) -> int:
     """Writes the candidate starts of the lane's move into its request. Returns how many."""
     move, stream, pool = lanes.records[index]["move"], steering.stream, steering.pool
     points, parent, softness = requests.points[index], lanes.parent[index], lanes.softness[index]
-    d, reach, count = len(parent), steering.course[0]["range"], 1
-    if move == FRESH:
-        count = int(log_uniform(stream, 1.0, 17.0))
-    elif move == BLOCK:
-        count = int(8.0)
-    elif move == HOP:
-        count = int(1.0)
-    count = min(count, len(points))
+    d, reach, lane = len(parent), steering.course[0]["range"], lanes.records[index]
+    count = min(lane["turns"], len(points))
+    lane["turns"] -= count
     size = min(3 if d % 3 == 0 and d > 3 else 2, d)
-    chosen = _soft_variable(softness, stream)
-    first = min(chosen // size * size, d - size)
     for k in range(count):
         point = points[k]
         copy(point, parent)
+        chosen = lane["variable"] if lane["variable"] >= 0 else _soft_variable(softness, stream)
+        first = min(chosen // size * size, d - size)
         if move == FRESH:
-            fresh(steering, space, point)
+            for _ in range(int(8.0)):
+                fresh(steering, space, point)
+                clear = True
+                for rank in range(pool.size[0] if d <= 20 else 0):
+                    slot = pool.order[rank]
+                    clear &= distance(point, pool.points[slot]) > 0.6 * pool.records[slot]["capture"]
+                if clear:
+                    break
         elif move == HOP:
             sigma = reach * log_uniform(stream, 0.6, 1.6)
+            mean = 0.0
             for i in range(d):
-                point[i] += sigma * (normal(stream) if 0.0 == 0 else 3.46 * (uniform(stream) - 0.5))
+                mean += math.log(softness[i] + 1e-300) / d
+            for i in range(d):
+                shaped = math.exp(min(max(0.0 * (math.log(softness[i] + 1e-300) - mean), -1.5), 1.5))
+                point[i] += shaped * sigma * (normal(stream) if 0.0 == 0 else 3.46 * (uniform(stream) - 0.5))
         elif move == SOFT:
             sigma = reach * log_uniform(stream, 1.0, 4.0)
             part = log_uniform(stream, 1.0 / d, 1.0)
@@ -98,8 +123,12 @@ def propose(steering: Steering, lanes: Lanes, space: Space, requests: Requests, 
                 size_of_nudge = 1.0 / space.scale[chosen]
             point[chosen] += size_of_nudge if uniform(stream) < 0.5 else -size_of_nudge
         elif move == BLOCK:
+            other = below(stream, d // size) * size - first
+            beside = uniform(stream) < 0.3 and other != 0
             for i in range(first, first + size):
                 point[i] = draw(space, i, uniform(stream), parent[i], 2.0)
+                if beside:
+                    point[i] = parent[i + other] + 2.5 * reach * normal(stream)
         elif move == DIFFERENCE:
             elite = min(pool.size[0], ELITE)
             a = below(stream, elite)

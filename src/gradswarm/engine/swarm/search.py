@@ -25,9 +25,11 @@ class SwarmState(NamedTuple):
     audit: Audit
 
 
-def suggested_lanes(variables: int, batched: bool) -> int:
+def suggested_lanes(variables: int, batched: bool, gpu: bool = False) -> int:
     """One lane spends the fewest evaluations. Where a batch costs little more than a point, more finish sooner."""
-    return int(np.clip(2048 // variables, 1, 16)) if batched else 1
+    if gpu:
+        return int(np.clip(2**16 // variables, 1, 512))
+    return int(np.clip(2048 // variables, 1, 8)) if batched else 1
 
 
 class Descent(NamedTuple):

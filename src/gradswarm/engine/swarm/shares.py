@@ -23,14 +23,14 @@ SHARE = record_type(
 
 def new_shares(variables: int, differences: bool, evolves: bool) -> Records:
     shares = np.zeros(10, SHARE)
-    shares["prior"] = [float(p) for p in ([2, 2, 1, 1, 1, 1, 0.5, 1, 4 if differences else 0.5, 0])]
+    shares["prior"] = [float(p) for p in ([1.8, 1.5, 0.15, 0.8, 1.3, 0.7, 0.15, 1.3, 4 if differences else 0.1, 0.0])]
     shares["prior"][EVOLVE] *= evolves
     shares["needs"][[DIFFERENCE, BLEND, TREND]] = 3, 3, 4
     return shares
 
 
 @compiled
-def choose(shares: Records, minima: int, evolving: bool) -> int:
+def choose(shares: Records, minima: int, evolving: bool, cost: float) -> int:
     """The usable move that is owed the most."""
     earned, spent = 1e-3, 1.0
     for move in range(len(shares)):
@@ -40,12 +40,14 @@ def choose(shares: Records, minima: int, evolving: bool) -> int:
         share = shares[move]
         merit = (share["earned"] / earned + 0.04) / (share["spent"] / spent + 0.04)
         usable = minima >= max(share["needs"], 1) and not (evolving and move == EVOLVE)
-        share["share"] = share["prior"] * (0.15 + merit**2.0) if usable else 0.0
+        share["share"] = share["prior"] * (0.15 + merit**2.5) if usable else 0.0
         total += share["share"]
-        if share["share"] > 0.0 and share["debt"] < least:
-            chosen, least = move, share["debt"]
     for move in range(len(shares)):
-        shares[move]["share"] /= max(total, 1e-300)
+        share = shares[move]
+        share["share"] /= max(total, 1e-300)
+        due = (share["debt"] + 1.0 * cost) / share["share"]
+        if share["share"] > 0.0 and due < least:
+            chosen, least = move, due
     return chosen
 
 

@@ -16,6 +16,7 @@ COURSE = record_type(
     differences=np.bool_,
     range=np.float64,  # of a hop, in each variable
     hops=np.int64,
+    clearance=np.float64,  # from the leader to the nearest other minimum
     caution=np.float64,
     horizon=np.float64,  # how many natural sizes a fresh start may stray where there is no bound
     usual_cost=np.float64,  # of a move
@@ -28,6 +29,8 @@ COURSE = record_type(
     opened=np.bool_,
     closing=np.bool_,
     moves=np.int64,
+    barren=np.int64,
+    drop=np.float64,
     cost=np.float64,
     stale=np.float64,  # moves since its best minimum was found
     # Rounds so far.
@@ -53,7 +56,8 @@ class Steering(NamedTuple):
 def new_steering(variables: int, differences: bool, stop: bool, rng: np.random.Generator) -> Steering:
     course = np.zeros(1, COURSE)
     course["stop"], course["differences"], course["best"] = stop, differences, np.inf
-    course["range"], course["caution"], course["horizon"] = 0.05, 8.0, 3.0
+    course["range"], course["caution"], course["horizon"] = 0.07, 32.0, 3.0
+    course["drop"] = np.inf
     room = max(2**20 // variables, 4)
     capacity = min(int(np.clip(8 * variables, 32, 96)), room)
     evolution = new_evolution(variables)

@@ -21,7 +21,7 @@ from gradswarm.engine.swarm.lanes import (
     Lanes,
 )
 from gradswarm.engine.swarm.minima import value_at
-from gradswarm.engine.swarm.moves import fresh, pick_parent, propose
+from gradswarm.engine.swarm.moves import fresh, pick_parent, plan, propose
 from gradswarm.engine.swarm.rounds import close_round, gone_stale, receive
 from gradswarm.engine.swarm.shares import BLEND, EVOLVE, FINISH, FRESH, OPEN, SOFT, SWEEP, charge, choose, settle
 from gradswarm.engine.swarm.state import Steering
@@ -42,12 +42,12 @@ def _launch(steering: Steering, lanes: Lanes, requests: Requests, index: int) ->
     lane["cutoff"], lane["caution"] = value_at(steering.pool, 0), course["caution"]
     if 0.0 > 0 and lane["parent_value"] < math.inf:
         lane["cutoff"] = lane["parent_value"]
-    lane["audited"], lane["thorough"] = uniform(steering.stream) < 0.1, move == FINISH
-    lane["home"] = 0.1 * min(distance(start, lanes.leader), hop)
+    lane["audited"], lane["thorough"] = uniform(steering.stream) < 0.06, move == FINISH
+    lane["home"] = 0.0 if lane["audited"] else 0.3 * min(distance(start, lanes.leader), hop, course["clearance"])
     lane["inherited"] = move != FRESH and move != OPEN
     fill(requests.lengths[index], 0.3)
     if move in (FRESH, OPEN):
-        lane["radius"] = 0.1 * len(start) ** 0.0 * (log_uniform(steering.stream, 1.0, 1.0) if move == FRESH else 1.0)
+        lane["radius"] = 0.1 * len(start) ** 0.25 * (log_uniform(steering.stream, 0.5, 2.0) if move == FRESH else 3.0)
     elif move == FINISH:
         lane["radius"], lane["cutoff"] = 1e-3 * hop, math.inf
         lane["thorough"] = lane["parent_value"] <= value_at(steering.pool, 0)
@@ -110,8 +110,9 @@ def _unfinished(steering: Steering) -> int:
 def _begin_move(steering: Steering, lanes: Lanes, space: Space, requests: Requests, index: int) -> None:
     course, pool, lane, start = steering.course[0], steering.pool, lanes.records[index], requests.points[index, 0]
     lane["cost"], lane["parent_value"] = 0.0, math.inf
-    course["closing"] |= gone_stale(steering, len(lanes.records))
-    slot = pool.order[0]
+    slot, stale = pool.order[0], gone_stale(steering, len(lanes.records))
+    rough = pool.records[slot]["outcome"] != SETTLED and course["evolved"] and steering.evolution.records[0]["running"]
+    course["closing"] |= stale and not rough
     if course["closing"]:
         move, slot = FINISH, _unfinished(steering)
         if slot < 0:
@@ -119,7 +120,12 @@ def _begin_move(steering: Steering, lanes: Lanes, space: Space, requests: Reques
     elif not course["opened"]:
         move, course["opened"] = OPEN, True
     else:
-        move = choose(steering.shares, pool.size[0], course["evolving"])
+        smooth = not course["varied"] and pool.records[slot]["outcome"] == SETTLED
+        move = choose(steering.shares, pool.size[0], course["evolving"] or smooth, course["usual_cost"] + 1.0)
+        if smooth and uniform(steering.stream) < 0.5:
+            move = FRESH
+        if stale and not course["evolving"]:
+            move = EVOLVE
         if FRESH < move < BLEND or move == SOFT:
             slot = pick_parent(pool, steering.stream)
             pool.records[slot]["tries"] += 1
@@ -143,10 +149,9 @@ def _begin_move(steering: Steering, lanes: Lanes, space: Space, requests: Reques
     elif move == OPEN:
         fresh(steering, space, start)
     else:
-        requests.wanted[index] = propose(steering, lanes, space, requests, index)
-        if requests.wanted[index] > 1:
-            lane["phase"] = SCREENING
-            return
+        plan(steering, lanes, index)
+        lane["phase"] = SCREENING
+        return
     _launch(steering, lanes, requests, index)
 
 
@@ -162,10 +167,13 @@ def _take_answers(steering: Steering, lanes: Lanes, requests: Requests, index: i
         _tell_evolution(steering, lanes, requests, index)
         return
     if lane["phase"] == SCREENING:
-        lowest = 0
         for k in range(requests.wanted[index]):
-            lowest = k if requests.values[index, k] < requests.values[index, lowest] else lowest
-        copy(requests.points[index, 0], requests.points[index, lowest])
+            if requests.values[index, k] <= lane["value"]:
+                lane["value"] = requests.values[index, k]
+                copy(lanes.position[index], requests.points[index, k])
+        if lane["turns"]:
+            return
+        copy(requests.points[index, 0], lanes.position[index])
     if lane["phase"] == SCREENING or tell_sweep(steering, lanes, requests, index):
         _launch(steering, lanes, requests, index)
 
@@ -185,7 +193,11 @@ def steer(steering: Steering, lanes: Lanes, space: Space, requests: Requests) ->
         if lane["phase"] == IDLE:
             requests.wanted[index] = 0
             _begin_move(steering, lanes, space, requests, index)
-        if lane["phase"] == SWEEPING:
+        if lane["phase"] == SCREENING:
+            requests.wanted[index] = propose(steering, lanes, space, requests, index)
+            if lane["cost"] + requests.wanted[index] == 1:  # a lone candidate needs no screening
+                _launch(steering, lanes, requests, index)
+        elif lane["phase"] == SWEEPING:
             requests.wanted[index] = ask_sweep(steering, lanes, space, requests, index)
         elif lane["phase"] == EVOLVING:
             requests.wanted[index] = sample(steering.evolution, space, steering.stream, requests.points[index])

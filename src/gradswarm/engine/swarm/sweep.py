@@ -27,7 +27,7 @@ def begin_sweep(steering: Steering, lanes: Lanes, index: int) -> None:
 def ask_sweep(steering: Steering, lanes: Lanes, space: Space, requests: Requests, index: int) -> int:
     lane, d = lanes.records[index], len(steering.phases)
     i = lane["variable"] = (lane["variable"] + 1) % d
-    count = min(max(int(2.0), int(16.0) // d), requests.points.shape[1])
+    count = min(max(int(2.0), int(16.0 + 0.5 * steering.course[0]["usual_cost"]) // d), requests.points.shape[1])
     spread = log_uniform(steering.stream, 0.3, steering.course[0]["horizon"])
     for k in range(count):
         steering.phases[i] = (steering.phases[i] + GOLDEN) % 1.0

@@ -68,9 +68,9 @@ def _fit(trend: Trend, pool: Minima, count: int, aligned: float, turned: float, 
 @compiled
 def follow_trend(trend: Trend, pool: Minima, stream: Stream, out: Floats) -> None:
     """Each call draws its own prior and its own number of minima, so that calls differ."""
-    count = min(pool.size[0], int(log_uniform(stream, 1.5, 8.0) * (len(out) + 2)))
+    count = min(pool.size[0], int(log_uniform(stream, 1.5, 5.0) * (len(out) + 2)))
     aligned, turned = log_uniform(stream, 1e-5, 1.0), log_uniform(stream, 1e-6, 0.1)
-    unit = _fit(trend, pool, count, aligned, turned, log_uniform(stream, 1e-5, 1e-2))
+    unit = _fit(trend, pool, count, aligned, turned, log_uniform(stream, 1e-5, 0.1))
     offsets, weights, squares = trend.offsets, trend.columns[0], trend.columns[1]
     residual, direction, image, diagonal = trend.vectors[0], trend.vectors[1], trend.vectors[2], trend.vectors[3]
     fill(residual, 0.0)
