@@ -118,6 +118,11 @@ def test_a_costly_function_or_a_small_budget_gets_fewer_lanes(framework):
     assert lanes(10) >= 16 and lanes(1_000_000) == lanes(10, max_evals=300) == 1
 
 
+@pytest.mark.filterwarnings("error:overflow")
+def test_a_single_precision_function_with_no_minimum_says_so(framework):
+    assert "unbounded below" in minimize(lambda x: x.sum(), framework.array([1.0, 1.0]), rng=0).message
+
+
 def test_several_values_are_refused(framework):
     with pytest.raises(ValueError, match="one number"):
         minimize(lambda x: x**2, framework.array([1.0, 1.0]))

@@ -19,6 +19,7 @@ class ProgressBar:
     def __init__(self, ledger: Ledger, max_time: float | None, open_ended: bool, delay: float) -> None:
         self._account, self._max_time, self._open_ended, self._delay = ledger.account[0], max_time, open_ended, delay
         self._bar: Any = None
+        self._cell: Any = None  # its place in a notebook's output
 
     def show(self, seconds: float) -> None:
         if seconds < self._delay:
@@ -31,21 +32,30 @@ class ProgressBar:
         self._bar.update(
             self._task, completed=share, description=f"{found} | {evaluations:,} evaluations | {seconds:.0f} s"
         )
-        self._bar.refresh()
+        self._draw()
 
     def close(self, seconds: float) -> None:
         if self._bar is not None or not self._delay:
             self.show(seconds)
             self._bar.update(self._task, total=1.0, completed=1.0)
-            self._bar.stop()
+            self._draw()
+            self._bar.live.stop()
 
     def _open(self) -> None:
         from rich.console import Console
         from rich.progress import BarColumn, Progress
 
-        columns = ("gradswarm", BarColumn(bar_width=16), "{task.description}")
-        self._bar = Progress(
-            *columns, console=Console(stderr=True), auto_refresh=False, redirect_stdout=sys.stdout.isatty()
-        )
+        columns, console = ("gradswarm", BarColumn(bar_width=16), "{task.description}"), Console(stderr=True)
+        shares_screen = sys.stdout is not None and sys.stdout.isatty()  # so the function's prints go above the bar
+        self._bar = Progress(*columns, console=console, auto_refresh=False, redirect_stdout=shares_screen)
         self._task = self._bar.add_task("", total=None if self._open_ended else 1.0)
-        self._bar.start()
+        if console.is_jupyter:  # rich's own display there would need ipywidgets
+            self._cell = sys.modules["IPython.display"].display("", display_id=True)
+        else:
+            self._bar.start()
+
+    def _draw(self) -> None:
+        if self._cell is None:
+            self._bar.refresh()
+        else:
+            self._cell.update(self._bar.make_tasks_table(self._bar.tasks))

@@ -118,7 +118,7 @@ class Automatic(Evaluator):
                 kernels[key] = staged, self._kernel(staged, m, key[1])
             staged, kernel = kernels[key]
             rows = min(key[0], count - first)  # rows that want only a value ride along in the spare places
-            staged[:rows] = points[first : first + rows]
+            _stage(staged[:rows], points[first : first + rows])
             returned, wanted = kernel(), min(wanted, rows)
             outputs[first : first + rows] = returned[:rows, :m]
             if wanted > 0:
@@ -126,6 +126,11 @@ class Automatic(Evaluator):
             return first + rows
 
         return answer
+
+
+@np.errstate(over="ignore")  # a search that runs off to infinity says so itself
+def _stage(staged: NDArray[Any], points: Floats) -> None:
+    staged[...] = points
 
 
 def _size_by_rows(sizes: list[int], most: int) -> list[int]:

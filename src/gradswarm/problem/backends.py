@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from gradswarm.problem.calls import Flattened, PointCall
 from gradswarm.problem.evaluator import Evaluator, Objective
 from gradswarm.problem.layout import Layout
@@ -11,13 +13,14 @@ from gradswarm.problem.vectorized import Vectorized
 
 DIFFERENCES = ("2-point", "3-point", "cs")  # SciPy's names; the engine chooses the scheme for itself
 FRAMEWORKS = ("jax", "torch")
+JAC_WORDS = (False, True, *DIFFERENCES, *FRAMEWORKS)
 
 
 def make_evaluator(objective: Objective, layout: Layout, workers: Any = 1) -> Evaluator:
     jac, serial = objective.jac, workers is None or workers == 1
     if not callable(objective.fun):
         raise TypeError(f"fun must be callable, but it is {objective.fun!r:.200}")
-    if not (callable(jac) or jac is None or (isinstance(jac, int | str) and jac in (0, 1, *DIFFERENCES, *FRAMEWORKS))):
+    if not (callable(jac) or jac is None or (isinstance(jac, int | np.bool_ | str) and jac in JAC_WORDS)):
         raise ValueError(f"jac is {jac!r:.200}: give a function, True, None, 'jax' or 'torch'")
     if is_automatic(objective, layout):
         if objective.vectorized or not serial:
@@ -58,6 +61,6 @@ def flatten(function: Callable[..., Any], args: tuple[Any, ...], layout: Layout,
 
 
 def flat_functions(objective: Objective, layout: Layout) -> tuple[Callable[[Any], Any], Callable[[Any], Any] | bool]:
-    jac, joint, args = objective.jac, objective.jac == 1, objective.args
+    jac, joint, args = objective.jac, bool(objective.jac == 1), objective.args
     fun = flatten(objective.fun, args, layout, "both" if joint else "outputs")
     return fun, flatten(jac, args, layout, "derivatives") if callable(jac) else joint
