@@ -5,7 +5,7 @@ import math
 import sys
 from pathlib import Path
 
-from benchmarks.functions.race import expected, geometric_mean
+from benchmarks.functions.race import expected, geometric_mean, total
 from benchmarks.functions.report import share_solved, table, times
 from benchmarks.functions.store import OutOfTime, Store, our_label
 
@@ -14,6 +14,7 @@ from .design import EQUALITIES, OTHERS, STANDARD
 from .solvers import BY_DEFAULT, TO_THE_OPTIMUM, Run, measure
 
 SUITES = {"standard": STANDARD, "equalities": EQUALITIES, "others": OTHERS, "aside": ASIDE}
+ENOUGH = 800_000  # evaluations, over all the seeds of one cell
 PAUSED = 3  # the exit status when --pause-after ends the run
 
 
@@ -31,12 +32,13 @@ def parse() -> argparse.Namespace:
 
 
 def runs_of(store: Store, given: argparse.Namespace, problem, solver: str, until_solved: bool) -> list[Run]:
-    """A peer whose first run fails, as DE's do with equalities, gets no more seeds than the slow number."""
+    """Past the slow number of seeds, a peer that has failed gets no more, nor a solver that has spent `ENOUGH`."""
     label, runs = our_label() if solver == "gradswarm" else solver, []
     for seed in range(given.slow_seeds if solver == "DE" else given.seeds):
         key = f"{problem.name}|{label}|{'optimum' if until_solved else 'default'}|{seed}"
         runs.append(Run(*store.get(key, lambda seed=seed: measure(problem, solver, seed, until_solved))))
-        if solver != "gradswarm" and len(runs) >= given.slow_seeds and not all(run.solved for run in runs):
+        failed = solver != "gradswarm" and not all(run.solved for run in runs)
+        if len(runs) >= given.slow_seeds and (failed or total(runs, "cost") > ENOUGH):
             break
     return runs
 
@@ -47,7 +49,7 @@ def per_success(runs: list[Run]) -> str:
 
 
 def per_run(runs: list[Run]) -> list[str]:
-    cost, seconds = (sum(getattr(run, name) for run in runs) / len(runs) for name in ("cost", "seconds"))
+    cost, seconds = (total(runs, name) / len(runs) for name in ("cost", "seconds"))
     return [share_solved(runs), f"{cost:,.0f} ({1e3 * seconds:,.0f})"]
 
 

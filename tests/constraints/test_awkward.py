@@ -125,6 +125,12 @@ def test_with_no_feasible_point_the_message_names_the_worst_constraint(max_evals
     assert not result.minima and not len(result.history) and "e+" not in repr(result)
 
 
+def test_constraints_that_contradict_each_other_in_different_units_end_the_run_by_itself():
+    volume = NonlinearConstraint(lambda x: np.pi * x[0] ** 2 * x[1], 1e6, inf)
+    result = minimize(np.sum, bounds=[(10, 200)] * 3, constraints=[volume, LinearConstraint([1, 0, 0], ub=20)], rng=0)
+    assert result.message.startswith("Found no point") and result.nfev < 100_000
+
+
 def test_hundreds_of_variables_and_constraints():
     rng = np.random.default_rng(0)
     matrix, costs = rng.normal(size=(300, 200)), rng.normal(size=200)

@@ -1,6 +1,7 @@
 """Sequential quadratic programming within a trust radius. Differences are paid for only once a step is accepted.
 
-While a lane descends, its value is the merit function's. It lands with the value by which the ledger ranks its point.
+While a lane descends, its value is the merit function's. It lands with the value by which the ledger ranks its point,
+rounded up if that is infeasible.
 """
 
 import functools

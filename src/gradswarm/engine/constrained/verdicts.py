@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from gradswarm.engine.compiled import Floats, Record, compiled
 from gradswarm.engine.constrained.model import off_by_rounding
 from gradswarm.engine.constrained.state import ORDINARY, Model
@@ -12,6 +14,7 @@ from gradswarm.engine.swarm.lanes import CULLED, DIVERGED, FAILED, SETTLED, STAL
 from gradswarm.engine.vectors import dot
 
 GOING = -1  # in place of an outcome
+COARSE = 1.25  # an infeasible landing's value is rounded up to a power of this
 MOST_SLOW_STEPS = 5  # of restoring, each of which removed under a tenth of the violation
 
 
@@ -70,8 +73,11 @@ def finish(model: Model, ledger: Ledger, walk: Record, lane: Record, space: Spac
             for i in range(len(x)):
                 ledger.best_x[space.free[i]] = user_value(space, i, x[i])
             lead(ledger, model.outputs, value)
-    slack = 0.1 * value if value >= LEAST_INFEASIBLE else lane["slack"]
-    if value < LEAST_INFEASIBLE:
+    slack = lane["slack"]
+    if value >= LEAST_INFEASIBLE:
+        # Restoring stops anywhere near its floor, so exact values would pass for endless new minima.
+        lane["value"], slack = COARSE ** np.ceil(math.log(value) / math.log(COARSE)), 0.1 * value
+    else:
         for k in range(1, len(model.outputs)):
             slack += 2.0 * abs(model.rows[k]["multiplier"]) * ledger.tolerances[k]
         walk["rugged"] |= lane["cutoff"] < LEAST_INFEASIBLE and abs(value - lane["cutoff"]) > 100.0 * slack
