@@ -13,7 +13,7 @@ import gradswarm
 
 from .problem import Problem
 
-BUDGET = 100_000  # a peer's run ends here
+BUDGET = 100_000  # a run fails here; gradswarm's default call has three times as many, to show where it stops
 RECENT = 1024  # points; a solver may call the objective and each constraint at one of these for the price of one
 
 
@@ -91,7 +91,7 @@ BY_DEFAULT = {"gradswarm": ours, "DE": evolution}
 
 
 def measure(problem: Problem, solver: str, seed: int, until_solved: bool, budget: int = BUDGET) -> Run:
-    meter = Meter(problem, until_solved, budget if until_solved or solver != "gradswarm" else np.inf)
+    meter = Meter(problem, until_solved, budget if until_solved or solver != "gradswarm" else 3 * budget)
     began = time.process_time()
     with warnings.catch_warnings(action="ignore"):
         try:
