@@ -49,21 +49,21 @@ def test_a_converged_run_searches_on_when_given_a_target(path):
 
 
 KILLED = """
-import os, signal, sys, threading
+import os, signal, threading
 import numpy as np
 from gradswarm import minimize
 from gradswarm.driver import checkpoint, loop
-from tests.minimizing.functions import rastrigin, summary
+from tests.minimizing.functions import Recorded, rastrigin, summary
 
-loop.ROUND_SECONDS, checkpoint.SHORTEST_INTERVAL, checkpoint.WORK_PER_SAVE = 0.001, 0, 0.5  # many kills land in a save
+loop.ROUND_SECONDS, checkpoint.SHORTEST_INTERVAL, checkpoint.WORK_PER_SAVE = 0.001, 0, 1  # half the time is saving
 settings = {"bounds": [(-5, 5)] * 12, "target": -1, "max_evals": 12_000, "lanes": 2}
 for seed in range(20):
-    unbroken, path, delays = minimize(rastrigin, rng=seed, **settings), f"{seed}.npz", np.random.default_rng(seed)
-    for delay in delays.uniform(0.01, 0.05, 2):
+    unbroken, path, chance = minimize(rastrigin, rng=seed, **settings), f"{seed}.npz", np.random.default_rng(seed)
+    for at, delay in zip(chance.integers(1, 5000, 2), chance.uniform(0, 0.01, 2)):
         if (child := os.fork()) == 0:
-            threading.Timer(delay, os.kill, (os.getpid(), signal.SIGKILL)).start()
-            minimize(rastrigin, rng=seed, checkpoint=path, **settings)
-            signal.pause()
+            killer = threading.Timer(delay, os.kill, (os.getpid(), signal.SIGKILL))
+            minimize(Recorded(rastrigin, at, killer.start), rng=seed, checkpoint=path, **settings)
+            os.kill(os.getpid(), signal.SIGKILL)
         assert os.WTERMSIG(os.waitpid(child, 0)[1]) == signal.SIGKILL
     saved = int(np.load(path)["found/nfev"]) if os.path.exists(path) else 0
     assert summary(minimize(rastrigin, rng=seed, checkpoint=path, **settings)) == summary(unbroken)
