@@ -1,0 +1,136 @@
+"""The paper's light swarm (K = 1), as a way out of a stall.
+
+Each time the run has doubled in length, the loss is measured. If it has clearly not fallen, candidate i starts from the
+weights plus noise of i times Range (eq. 21) and trains for a time proportional to i. The run carries on from one
+only if that beats it by far more than the batch noise; otherwise every weight and all state stay as they were.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import torch
+from torch import Tensor
+
+from gradswarm.deng_fan import equations
+from gradswarm.torch.base import mean_over_ranks
+from gradswarm.torch.stacks import scale_of
+
+FIRST_CHECK = 50  # steps
+BATCHES = 8  # in one measurement of the loss
+HEALTHY_FALL = 0.05  # share of the loss, per doubling of the run
+CANDIDATES = 3  # besides the run itself
+TRIAL_STEPS = 20  # for each step that the paper gives a candidate
+NOISE = 0.25  # Range's unit, as a share of each tensor's scale
+
+
+class Trainee(Protocol):
+    param_groups: list[dict[str, Any]]
+
+    def step(self) -> Any: ...
+    def eval(self) -> None: ...
+    def train(self) -> None: ...
+
+
+T = TypeVar("T", bound=Trainee)
+
+
+class Score(NamedTuple):
+    loss: float
+    error: float  # its standard error
+
+
+def start() -> dict[str, Any]:
+    """The swarm's memory, in plain numbers."""
+    return {"steps": 0, "next_check": FIRST_CHECK, "passes": 0, "score": None, "max_loss": 0.0, "max_grad": 0.0}
+
+
+def has_stalled(before: Score, now: Score) -> bool:
+    """Even at its most hopeful, the measured fall is less than a healthy one."""
+    return before.loss - now.loss + 2 * math.hypot(before.error, now.error) < HEALTHY_FALL * abs(before.loss)
+
+
+def beats(challenger: Score, holder: Score) -> bool:
+    return challenger.loss + 3 * math.hypot(challenger.error, holder.error) < holder.loss
+
+
+def watch(
+    memory: dict[str, Any], run: T, restart: Callable[[], T], fresh_loss: Callable[[], Tensor]
+) -> tuple[dict[str, Any], T | None]:
+    """Call after each step. Returns the new memory and, if a candidate won, the optimizer that trained it."""
+    memory = {**memory, "steps": memory["steps"] + 1}
+    if memory["steps"] < memory["next_check"]:
+        return memory, None
+    parameters = [p for group in run.param_groups if group["lr"] != 0 for p in group["params"] if p.grad is not None]
+    slope = float(torch.nn.utils.get_total_norm([p.grad.float() for p in parameters]))
+    if not math.isfinite(slope):
+        return memory, None
+
+    def loss() -> Tensor:
+        memory["passes"] += 1
+        with torch.enable_grad():  # a loss may itself differentiate the model
+            return fresh_loss()
+
+    winner = None
+    devices = {p.device for p in parameters if p.device.type != "cpu"}
+    with torch.random.fork_rng(devices, device_type=next(iter(devices)).type if devices else "cuda"):
+        score = _measure(run, loss)
+        memory["max_loss"], memory["max_grad"] = (
+            max(memory["max_loss"], abs(score.loss)),
+            max(memory["max_grad"], slope),
+        )
+        if memory["score"] is not None and has_stalled(Score(*memory["score"]), score):
+            radius = float(equations.search_range(score.loss, slope, memory["max_loss"], memory["max_grad"]))
+            noise = torch.Generator().manual_seed(memory["steps"])  # the same in every process
+            winner, score = _generation(run, parameters, restart, loss, score, radius, noise)
+    return {**memory, "score": list(score), "next_check": 2 * memory["steps"]}, winner
+
+
+def _measure(optimizer: Trainee, loss: Callable[[], Tensor]) -> Score:
+    """The loss at the averaged weights."""
+    optimizer.eval()
+    try:
+        losses = mean_over_ranks(torch.stack([loss().detach().float() for _ in range(BATCHES)]))
+    finally:
+        optimizer.train()
+    return Score(float(losses.mean()), float(losses.std()) / math.sqrt(BATCHES))
+
+
+@torch.no_grad()
+def _generation(
+    run: T,
+    parameters: list[Tensor],
+    restart: Callable[[], T],
+    loss: Callable[[], Tensor],
+    holder: Score,
+    radius: float,
+    noise: torch.Generator,
+) -> tuple[T | None, Score]:
+    """Leaves the best weights in the model, and the gradients as they were, even if `loss` raises."""
+    gradients = {p: p.grad for group in run.param_groups for p in group["params"]}
+    moving = [p for group in run.param_groups if group["lr"] != 0 for p in group["params"] if p.requires_grad]
+    centre = [p.clone() for p in moving]
+    winner, best, best_weights = None, holder, centre
+    try:
+        for index in range(1, CANDIDATES + 1):
+            torch._foreach_copy_(moving, centre)
+            for p in filter(torch.numel, parameters):
+                deviation = NOISE * equations.candidate_deviation(index, radius) * scale_of(p)
+                p.add_(torch.randn(p.shape, generator=noise).to(p.device) * deviation)
+            candidate = restart()
+            for _ in range(TRIAL_STEPS * int(equations.candidate_steps(index))):
+                for p in gradients:
+                    p.grad = None
+                loss().backward()
+                candidate.step()
+            score = _measure(candidate, loss)
+            if beats(score, holder) and score.loss < best.loss:
+                winner, best, best_weights = candidate, score, [p.clone() for p in moving]
+    except BaseException:
+        best_weights = centre
+        raise
+    finally:
+        torch._foreach_copy_(moving, best_weights)
+        for p, gradient in gradients.items():
+            p.grad = gradient
+    return winner, best

@@ -1,0 +1,253 @@
+"""GradSwarm learns whatever the units, within its memory, and its average is safe to use."""
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from gradswarm.torch import GradSwarm, whitening
+from tests.torch_optim import problems
+from tests.torch_optim.problems import INPUTS, TARGETS, has_learnt, loss_of, network, rows, train, weights_of
+
+
+def trained(steps=200, **options):
+    model = network(**options)
+    optimizer = GradSwarm(model.parameters())
+    train(model, optimizer, steps)
+    return model, optimizer
+
+
+def test_it_finds_the_least_squares_solution_of_an_ill_conditioned_problem():
+    torch.manual_seed(0)
+    inputs = INPUTS * torch.logspace(0, -1.5, 6) @ torch.linalg.qr(torch.randn(6, 6)).Q
+    model = nn.Linear(6, 2, bias=False)
+    optimizer = GradSwarm(model.parameters(), weight_decay=0)
+    for _ in range(1200):
+        optimizer.zero_grad()
+        (model(inputs) - TARGETS).square().mean().backward()
+        optimizer.step()
+    optimizer.eval()
+    least = (inputs @ torch.linalg.lstsq(inputs, TARGETS).solution - TARGETS).square().mean()
+    assert (model(inputs) - TARGETS).square().mean() < 1.01 * least
+
+
+@pytest.mark.parametrize("factor", [2.0**-20, 2.0**20])
+def test_the_units_of_the_loss_do_not_matter(factor):
+    model = network()
+    train(model, GradSwarm(model.parameters()), 40, factor=factor)
+    torch.testing.assert_close(weights_of(model), weights_of(trained(40)[0]))
+
+
+@pytest.mark.parametrize(("weights", "inputs"), [(0.1, 1), (10, 1), (1, 0.01), (1, 100)])
+def test_badly_scaled_weights_or_inputs_do_not_stall_it(weights, inputs):
+    model = network()
+    nn.utils.vector_to_parameters(weights_of(model) * weights, model.parameters())
+    model.register_forward_pre_hook(lambda _, args: args[0] * inputs)
+    optimizer = GradSwarm(model.parameters())
+    train(model, optimizer, 400)
+    optimizer.eval()
+    assert has_learnt(model)
+
+
+def test_a_trained_model_is_not_thrown_away():
+    model, optimizer = trained(300)
+    optimizer.eval()
+    loss = loss_of(model)
+    optimizer = GradSwarm(model.parameters())
+    train(model, optimizer, 100)
+    assert 0 < optimizer.step_size < 0.03
+    assert loss_of(model) < 3 * loss
+
+
+def test_the_average_weighs_step_t_by_a_rising_power_of_t():
+    model = network()
+    optimizer, visited = GradSwarm(model.parameters()), []
+    for step in range(30):
+        train(model, optimizer, 1, step)
+        visited.append(weights_of(model))
+    shares = torch.stack([torch.arange(t, t + 8.0).prod() for t in range(1, 31)])
+    optimizer.eval()
+    torch.testing.assert_close(weights_of(model), shares / shares.sum() @ torch.stack(visited))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_evaluating_and_saving_the_average_does_not_change_the_run(dtype):
+    model, optimizer = trained(16, dtype=dtype)
+    optimizer.eval()
+    optimizer.eval()
+    resumed = GradSwarm(model.parameters())
+    resumed.load_state_dict(optimizer.state_dict())
+    resumed.train()
+    train(model, resumed, 16)
+    assert torch.equal(weights_of(model), weights_of(trained(32, dtype=dtype)[0]))
+
+
+def test_a_step_from_the_averaged_weights_is_refused():
+    model, optimizer = trained(2)
+    optimizer.eval()
+    with pytest.raises(RuntimeError, match=r"optimizer\.train\(\)"):
+        train(model, optimizer, 1)
+
+
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: (x, None), lambda x: {"input": x}])
+@pytest.mark.parametrize("training", [True, False])
+def test_batch_norm_is_measured_for_the_averaged_weights(wrap, training):
+    model, optimizer = trained(60, batch_norm=True)
+    optimizer.eval()
+    assert not problems.statistics_match(model)
+    optimizer.eval(model.train(training), [wrap(batch) for batch in INPUTS.split(64)])
+    assert problems.statistics_match(model)
+    assert (model[1].momentum, model[1].training) == (0.1, training)
+
+
+def test_frozen_batch_norm_keeps_its_statistics():
+    model, optimizer = trained(10, batch_norm=True)
+    before = model[1].eval().running_mean.clone()
+    optimizer.eval(model, [INPUTS])
+    assert torch.equal(model[1].running_mean, before)
+
+
+@pytest.mark.parametrize(("batches", "cause"), [(None, "training batches"), ([], "empty"), ([INPUTS.T], "shapes")])
+def test_batch_norm_without_usable_batches_is_refused_and_loses_nothing(batches, cause):
+    model, optimizer = trained(10, batch_norm=True)
+    before = model[1].running_var.clone()
+    with pytest.raises((ValueError, RuntimeError), match=cause):
+        optimizer.eval(model, batches)
+    assert torch.equal(model[1].running_var, before)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.sampled_from([0, 1, 2, 3, 130, 131, 260]), max_size=3).filter(lambda s: sum(s) < 400), st.data())
+def test_stacking_changes_no_result_whatever_the_shape_and_whoever_sits_out(shape, data):
+    """Tensors in groups of their own are never stacked, so they are the reference."""
+    torch.manual_seed(0)
+    starts = torch.randn(3, *shape, dtype=torch.float64)
+    together, apart = ([nn.Parameter(start.clone()) for start in starts] for _ in range(2))
+    optimizers = GradSwarm(together), GradSwarm([{"params": [tensor]} for tensor in apart])
+    for _ in range(4):
+        for pair in zip(together, apart, strict=True):
+            pair[0].grad = pair[1].grad = torch.randn_like(pair[0]) if data.draw(st.booleans()) else None
+        for optimizer in optimizers:
+            optimizer.step()
+    for start, one, other in zip(starts, together, apart, strict=True):
+        torch.testing.assert_close(one - start, other - start, rtol=0.05, atol=1e-5)
+
+
+def test_a_channels_last_kernel_trains_as_an_ordinary_one():
+    results = []
+    for layout in (torch.contiguous_format, torch.channels_last):
+        torch.manual_seed(0)
+        layer = nn.Conv2d(3, 4, 3).to(memory_format=layout)
+        optimizer = GradSwarm(layer.parameters())
+        for _ in range(10):
+            layer.weight.grad = torch.randn(4, 3, 3, 3).to(memory_format=layout)
+            optimizer.step()
+        optimizer.eval()
+        results.append(weights_of(layer))
+    torch.testing.assert_close(*results)
+
+
+def test_a_refresh_finds_the_eigenvalues_of_the_covariance():
+    gradients = torch.randn(1, 5, 9, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    basis, covariance = torch.eye(5, dtype=torch.float64)[None], torch.zeros(1, 5, 5, dtype=torch.float64)
+    whitening.observe(covariance, gradients, 1.0)
+    whitening.refresh(basis, covariance)
+    rotated = whitening.rotate(basis.mT, gradients)
+    expected = torch.diag_embed(torch.linalg.svdvals(gradients).flip(1) ** 2)
+    torch.testing.assert_close(rotated @ rotated.mT, expected)
+    torch.testing.assert_close(covariance, expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("shape", [(128, 128), (768, 768), (3072, 768), (50257, 768), (256, 256, 3, 3), (8, 4096)])
+def test_a_large_models_state_fits_in_sixteen_bytes_a_weight(shape, dtype):
+    weights, rest = (nn.Parameter(torch.empty(size, dtype=dtype, device="meta")) for size in (shape, 10_000_000))
+    weights.grad = torch.empty_like(weights)
+    optimizer = GradSwarm([weights, rest], lr=0)
+    optimizer.step()
+    size = sum(value.nbytes for value in optimizer.state[weights].values() if torch.is_tensor(value))
+    assert 8 * weights.numel() < size <= 16.01 * weights.numel()
+
+
+class Operations(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        self.seen.append(function)
+        return function(*args, **(kwargs or {}))
+
+
+def operations_of_an_ordinary_step(layers):
+    model = nn.Sequential(*(nn.Linear(6, 6) for _ in range(layers)))
+    optimizer = GradSwarm(model.parameters())
+    model(INPUTS).sum().backward()
+    for _ in range(10):
+        optimizer.step()
+    with Operations() as operations:
+        optimizer.step()
+    return operations.seen
+
+
+def test_an_ordinary_step_reads_nothing_back_and_its_arithmetic_is_batched():
+    few, many = operations_of_an_ordinary_step(2), operations_of_an_ordinary_step(20)
+    assert not any(word in str(name) for name in many for word in ("local_scalar", "item", "nonzero", "eigh"))
+    assert len([name for name in many if not name.is_view]) == len([name for name in few if not name.is_view])
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_an_ordinary_step_does_not_wait_for_the_gpu():
+    model = network().cuda()
+    optimizer = GradSwarm(model.parameters())
+    model(INPUTS.cuda()).sum().backward()
+    for _ in range(10):
+        optimizer.step()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        optimizer.step()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert weights_of(model).isfinite().all()
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_autocast_a_scaler_clipping_and_a_schedule_work_together(dtype):
+    model = network()
+    optimizer, scaler = GradSwarm(model.parameters()), torch.amp.GradScaler("cpu", init_scale=2.0**24)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 200)
+    train(model, optimizer, 1)
+    for step in range(200):
+        optimizer.zero_grad()
+        with torch.autocast("cpu", dtype):  # the step too, as some loops have it
+            scaler.scale(loss_of(model, rows(step))).backward()
+            scaler.unscale_(optimizer)
+            nn.utils.clip_grad_norm_(model.parameters(), 0.1)
+            scaler.step(optimizer)
+        scaler.update()
+        schedule.step()
+    optimizer.eval()
+    assert has_learnt(model)
+
+
+def test_accumulated_gradients_are_one_batch_and_are_left_as_they_were():
+    model = network(dtype=torch.float64)
+    optimizer = GradSwarm(model.parameters())
+    for step in range(8):
+        optimizer.zero_grad(set_to_none=False)
+        for start in (32 * step, 32 * step + 16):
+            (loss_of(model, slice(start, start + 16)) / 2).backward()
+        gradients = [parameter.grad.clone() for parameter in model.parameters()]
+        optimizer.step()
+        assert all(map(torch.equal, gradients, (parameter.grad for parameter in model.parameters())))
+    torch.testing.assert_close(weights_of(model), weights_of(trained(8, dtype=torch.float64)[0]), atol=1e-5, rtol=0)
+
+
+def test_the_state_follows_the_model_to_another_dtype():
+    model, optimizer = trained(20)
+    train(model.bfloat16(), optimizer, 100)
+    train(model.double(), optimizer, 100)
+    optimizer.eval()
+    assert has_learnt(model)
