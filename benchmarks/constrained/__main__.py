@@ -53,6 +53,18 @@ def per_run(runs: list[Run]) -> list[str]:
     return [share_solved(runs), f"{cost:,.0f} ({1e3 * seconds:,.0f})"]
 
 
+def ratios(ours: list[list[Run]], *settings: list[list[Run]]) -> str:
+    """Each argument has runs for each problem. On each, the peer counts with the best of its settings."""
+    cost, seconds = (
+        geometric_mean(
+            min(expected(runs, name) for runs in theirs) / expected(mine, name)
+            for mine, *theirs in zip(ours, *settings, strict=True)
+        )
+        for name in ("cost", "seconds")
+    )
+    return f"{times(cost)} the evaluations and {times(seconds)} the time"
+
+
 def main() -> int:
     given = parse()
     store = Store(given.store, seconds=given.pause_after)
@@ -73,13 +85,11 @@ def main() -> int:
             for problem, race, call in zip(SUITES[suite], races, calls, strict=True)
         ]
         print(f"## {suite}: evaluations (milliseconds)\n\n{table(header, rows)}\n")
-        for peer in list(TO_THE_OPTIMUM)[1:]:
-            cost, seconds = (
-                times(geometric_mean(expected(race[peer], name) / expected(race["gradswarm"], name) for race in races))
-                for name in ("cost", "seconds")
-            )
-            print(f"To the optimum, {peer} takes {cost} the evaluations and {seconds} the time.", flush=True)
-        print()
+        continuous = [race for p, race in zip(SUITES[suite], races, strict=True) if p.integrality is None]
+        evolution = ratios(*([race[name] for race in races] for name in ("gradswarm", "DE")), [de for _, de in calls])
+        local = ratios(*([race[name] for race in continuous] for name in ("gradswarm", "SLSQP")))
+        print(f"To the optimum, the better of DE's two settings takes {evolution}.")
+        print(f"Where there are no integers, SLSQP takes {local}.\n", flush=True)
     return 0
 
 
