@@ -139,6 +139,12 @@ def test_another_problems_file_is_refused_and_left_alone(change, path):
     assert path.read_bytes() == before
 
 
+def test_a_best_value_of_exactly_zero_does_not_loosen_the_check_of_the_function(path):
+    minimize(lambda x: np.sum(x**2), [5, 5], bounds=(0, 9), max_evals=200, checkpoint=path)
+    with pytest.raises(ValueError, match="another problem"):
+        minimize(lambda x: np.sum((x - 1e-4) ** 2), [5, 5], bounds=(0, 9), checkpoint=path)
+
+
 def test_a_noisy_function_resumes(path):
     noise = np.random.default_rng(0)
     for budget in (100, 200):

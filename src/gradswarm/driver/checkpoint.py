@@ -172,7 +172,10 @@ def _same_function(saved: Arrays, engine: Engine, evaluator: Evaluator) -> bool:
     values = saved["found/history"][:, 1]
     gain = np.median(values[values < max(LEAST_INFEASIBLE, np.nextafter(values[-1], np.inf))]) - saved["found/value"]
     gain = np.sqrt(gain) if saved["problem/outputs"][1] else gain
-    rounding = 1e-5 if (expected == expected.astype(np.float32)).all() else 1e-11
+    with np.errstate(over="ignore"):  # a saved 0 fits single precision too, so the new outputs must as well
+        rounding = (
+            1e-5 if all((outputs == outputs.astype(np.float32)).all() for outputs in (expected, first)) else 1e-11
+        )
     if np.abs(first - expected).max() <= rounding * (np.abs(expected).max() + min(gain, 1e100)):
         return True
     answer(0, 1)
