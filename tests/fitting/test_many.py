@@ -57,7 +57,7 @@ def test_omitted_samples_and_fixed_parameters():
 def test_a_time_limit_keeps_what_is_finished():
     truths, ys = simulate(20_000)
     results = fit_many(ringing, T, ys, max_time=0.3, rng=0)
-    assert "ended before" in results.messages[-1]
+    assert "ended before" in repr(results)
     assert (np.abs(results.params["omega"] - truths[:, 1])[results.success] > 0.2).sum() <= 0.01 * results.success.sum()
 
 

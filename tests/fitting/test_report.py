@@ -53,6 +53,11 @@ def test_fixed_and_bounded_parameters():
 def test_signs_phases_and_order_are_the_usual_ones(seed):
     assert_allclose(fit(wave, X, wave(X, -2, -3, 20, 1), rng=seed).popt, [2, 3, 6 * np.pi - 20, 1])
 
+    def step(x, height, middle, rate, base):
+        return height / (1 + np.exp(-rate * (x - middle))) + base
+
+    assert_allclose(fit(step, X, step(X, 3, 4, -2, 1), rng=seed).popt, [-3, 4, 2, 4])
+
     def peaks(x, h1, c1, w1, h2, c2, w2):
         return peak(x, h1, c1, w1) + peak(x, h2, c2, w2)
 

@@ -1,5 +1,7 @@
 """Reads x, y and sigma, and turns curves into weighted residuals."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -73,14 +75,14 @@ def read_x(x: Any) -> Any:
 
 def predictors_in(x: Any, shape: tuple[int, ...]) -> Floats:
     """Every array in x with one number for each sample, as (k, m)."""
-    if hasattr(x, "keys"):
+    if isinstance(x, Mapping) or hasattr(x, "columns"):
         x = [x[key] for key in x]
     try:
         array = real_array(x, "x")
     except (TypeError, RuntimeError):
         found = [predictors_in(part, shape) for part in x] if isinstance(x, list | tuple) else []
-        return np.vstack([np.zeros((0, np.prod(shape))), *found])
-    size = int(np.prod(shape))
+        return np.vstack([np.zeros((0, math.prod(shape))), *found])
+    size = math.prod(shape)
     if array.size == size or array.shape[-len(shape) :] == shape or array.shape[-1:] == (size,):
         return array.reshape(-1, size).astype(float)
     if array.shape[: len(shape)] == shape or array.shape[:1] == (size,):
@@ -90,6 +92,15 @@ def predictors_in(x: Any, shape: tuple[int, ...]) -> Floats:
     if 1 < array.ndim <= len(shape) + 1 and size % array[0].size == 0:  # a mesh, for a model that flattens its output
         return np.tile(array.reshape(len(array), -1), size // array[0].size).astype(float)
     return np.zeros((0, size))
+
+
+def data_among(arguments: list[Any], size: int) -> Data:
+    """For a function that gives residuals. Those of its arguments with a number for each may well be predictors."""
+    found = [each for each in arguments if getattr(each, "shape", None) == (size,)]
+    predictors = np.vstack([np.zeros((0, size)), *(predictors_in(each, (size,)) for each in found)])
+    predictors = _varying(predictors[np.isfinite(predictors).all(axis=1)])
+    ordered = np.abs(np.sign(np.diff(predictors)).sum(axis=1)) == size - 1
+    return Data(np.zeros((1, size)), predictors[ordered][:1] if ordered.any() else predictors)
 
 
 def _varying(predictors: Floats) -> Floats:
@@ -147,7 +158,7 @@ def read_weights(sigma: Floats, shape: tuple[int, ...]) -> Floats:
 
 def take_samples(x: Any, shape: tuple[int, ...], kept: Flags | Integers) -> Any:
     """The chosen samples of x, counted along the flattened y."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     if hasattr(x, "iloc"):
         return x.iloc[kept]
     if isinstance(x, dict):

@@ -18,7 +18,7 @@ from gradswarm.fitting.data import Data, check_policy, floats, read_data
 from gradswarm.fitting.parameters import read_parameters
 from gradswarm.fitting.setup import default_seed, layout_like, read_jac, set_up
 from gradswarm.fitting.solve import hushed
-from gradswarm.fitting.stages import Problem, first_seeds, polish, run
+from gradswarm.fitting.stages import Problem, first_seeds, run
 from gradswarm.fitting.survey import reviewed, surveyed
 from gradswarm.fitting.symmetry import tidy
 from gradswarm.fitting.uncertainty import freedom_of, spread_of
@@ -107,6 +107,7 @@ def fit_many(
     jac = Curve(jac, samples) if callable(jac) else jac
     problem, trials = set_up(function, jac, layout, data, ys.shape[-1:], sides, rng=rng, max_evals=NO_LIMIT)
     count, n, sound = len(messages), len(parameters.names), np.flatnonzero(messages == "")
+    sound = problem.rng.permutation(sound)  # so that what the first sets teach the search holds for the rest
     popt, pcov, chi_square = (np.full((count, *shape), np.nan) for shape in ((n,), (n, n), ()))
     agreed, messages[sound] = np.zeros(count, np.int64), "the run ended before this data set was finished"
     with hushed():
@@ -172,7 +173,7 @@ def _fit_sets(problem: Problem, guess: Floats, controls: Controls, absolute_sigm
         problem = checked
     frequencies = find_frequencies(part, best.take([example]), even_step(part.data.predictors))
     best = tidy(part, fold(part, best, frequencies), np.tile(guess, (len(sets), 1)), frequencies, example)
-    polished = polish(part, best)
+    polished = run(part, best, Plan(polish=True, tolerance=1e-9))
     best, chi_square = polished.leaders(), 2.0 * polished.data_sets["best"]
     spread = spread_of(part, polished.search.state.minima.factors[:, :-1], best.lengths, polished.data_sets)
     if not absolute_sigma:

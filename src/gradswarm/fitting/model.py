@@ -1,5 +1,6 @@
 """Evaluates the user's function at many points, in the quickest way that is known to give the right answer."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -36,7 +37,7 @@ class Model:
 
     @property
     def size(self) -> int:
-        return int(np.prod(self.shape))
+        return math.prod(self.shape)
 
     @property
     def automatic(self) -> bool:

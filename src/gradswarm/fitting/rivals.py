@@ -11,6 +11,7 @@ from gradswarm.fitting.uncertainty import freedom_of, plausible_cost
 
 BETWEEN = (0.19, 0.47, 0.73)  # of the way to the next sample; no simple fractions, at which some aliases would meet
 MOST_RIVALS = 5
+MOST_NUMBERS = 2**21  # candidates times samples
 
 
 def fine_curves(problem: Problem, points: Floats) -> Floats:
@@ -30,7 +31,7 @@ def fine_curves(problem: Problem, points: Floats) -> Floats:
 def smoothest(problem: Problem, stage: Stage) -> Seeds:
     """Of the best minima, the leader, unless another rises and falls less between the samples."""
     leader, ties = stage.leaders(), np.flatnonzero(stage.ties[0])
-    if len(ties) < 2 or problem.model.size > 2**16:
+    if len(ties) < 2 or len(ties) * problem.model.size > MOST_NUMBERS:
         return leader
     curves = fine_curves(problem, np.vstack([leader.points, stage.minima.points[0, ties]]))
     travel = np.abs(np.diff(curves.reshape(len(curves), -1))).sum(axis=1)
@@ -53,6 +54,7 @@ def find_rivals(
         candidates.insert(0, reseed(best, aliases, [each]))
     seeds = Seeds(*map(np.vstack, zip(*candidates, strict=True)))
     seeds = seeds.take(((seeds.points >= problem.lower) & (seeds.points <= problem.upper)).all(axis=1))
+    seeds = seeds.take(slice(max(2, MOST_NUMBERS // sample.model.size)))
     variance = 2.0 * cost / max(freedom_of(problem)[0], 1)
     seeds = seeds.take(_distinct(sample, best, seeds, variance)[0])
     if not len(seeds.points):

@@ -12,7 +12,7 @@ from gradswarm.driver.controls import read_max_evals
 from gradswarm.engine.compiled import Floats
 from gradswarm.engine.requests import DOUBLE, Gradients
 from gradswarm.fitting.budget import Budget
-from gradswarm.fitting.data import Data
+from gradswarm.fitting.data import Data, data_among
 from gradswarm.fitting.misfit import Loss
 from gradswarm.fitting.model import Model
 from gradswarm.fitting.solve import hushed
@@ -97,7 +97,7 @@ def read_jac(jac: Any) -> Any:
 
 
 def set_up(
-    function: Callable[[Any], Any],
+    function: Any,
     jac: Any,
     layout: Layout,
     data: Data | None,
@@ -111,7 +111,7 @@ def set_up(
     workers: Any = 1,
     precision: float = DOUBLE,
 ) -> tuple[Problem, Floats]:
-    """Makes the first call, at `layout.x0`. Without `data` and `shape`, the function gives residuals.
+    """Makes the first call, at `layout.x0`. `function` is a `Curve`, or without `data` and `shape` is `Residuals`.
 
     Returns the problem and the trial points for its survey.
     """
@@ -124,6 +124,7 @@ def set_up(
         model = meet(Model(function, jac, layout, budget, shape, workers, precision=precision), trials)
     if not model.size:
         raise ValueError("fun returned no residuals")
-    data = data or Data(np.zeros((1, model.size)), np.zeros((0, model.size)))
+    if data is None:
+        data = data_among([*function.args, *function.kwargs.values()], model.size)
     model = replace(model, jac=None) if model.automatic else model
     return Problem(model, data, *model.layout.narrow(*sides), np.zeros(len(layout.x0), bool), generator, loss), trials

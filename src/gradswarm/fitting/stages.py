@@ -120,4 +120,4 @@ def run(problem: Problem, seeds: Seeds, plan: Plan, controls: Controls = SILENT,
 
 
 def polish(problem: Problem, seeds: Seeds, iterations: int = 300, controls: Controls = SILENT) -> Stage:
-    return run(problem, seeds, Plan(polish=True, iterations=iterations), controls)
+    return run(problem, seeds, Plan(polish=True, tolerance=1e-12, iterations=iterations), controls)

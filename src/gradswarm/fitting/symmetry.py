@@ -6,6 +6,7 @@ guess, the closest to it wins instead. Symmetries are found by trying them, and 
 
 import functools
 import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,31 +18,36 @@ from gradswarm.fitting.stages import Problem, Seeds
 TURN = 2.0 * np.pi
 NEIGHBOURS = 4  # parameters that change sign together, or move as a block, lie within this many places
 ROUNDS = 12
+MOST_PARAMETERS = 48  # the moves take memory that grows as their number cubed
 
 
 class Moves(NamedTuple):
-    """Move i takes a point p to `p[sources[i]] * signs[i] + shifts[i]`."""
+    """Move i takes a point p to `matrices[i] @ p + shifts[i]`."""
 
-    sources: Integers  # (count, n)
-    signs: Floats
-    shifts: Floats
-    keys: Integers  # (count,) for a swap, the parameter that decides the order
+    matrices: Floats  # (count, n, n)
+    shifts: Floats  # (count, n)
+    keys: Integers  # (count,) for a swap, the parameter that decides the order; otherwise -1
+
+    def images(self, points: Floats) -> Floats:
+        """(points, count, n)"""
+        return np.tensordot(points, self.matrices, (1, 2)) + self.shifts
 
 
 def tidy(problem: Problem, seeds: Seeds, guesses: Floats, frequencies: list[Frequency], example: int = 0) -> Seeds:
     """`guesses` is NaN where there is none. The symmetries are those of the data set `example`."""
+    if len(problem.free) > MOST_PARAMETERS or problem.linear[problem.free].all():
+        return seeds
     model, centres, lengths = problem.model, np.nan_to_num(guesses), seeds.lengths.copy()
     phases = _find_phases(problem, seeds.points[example], frequencies)
     points = _wrapped(seeds.points, centres, phases)
     points = np.where((points >= problem.lower) & (points <= problem.upper), points, seeds.points)
     specimen, sets = points[example : example + 1].copy(), np.arange(len(points))
     moves = _moves(tuple(problem.free), tuple(problem.linear), tuple(phases))
-    images = specimen[0, moves.sources] * moves.signs + moves.shifts
+    images = moves.images(specimen)[0]
     valid = model.same_curves(images, specimen)
     moves = Moves._make(part[valid] for part in moves)
     for _ in range(ROUNDS if len(moves.keys) > 1 else 0):
-        images = points[sets][:, moves.sources] * moves.signs + moves.shifts  # (sets, moves, n)
-        images = _wrapped(images, centres[sets, None], phases)
+        images = _wrapped(moves.images(points[sets]), centres[sets, None], phases)
         before, after = (
             _oddity(each, guesses[sets, None], seeds.lengths[sets, None], problem.linear, phases)
             for each in (points[sets, None], images)
@@ -55,7 +61,8 @@ def tidy(problem: Problem, seeds: Seeds, guesses: Floats, frequencies: list[Freq
         if not len(rows):
             break
         sets, chosen = sets[rows], best[rows]
-        points[sets], lengths[sets] = images[rows, chosen], np.take_along_axis(lengths[sets], moves.sources[chosen], 1)
+        points[sets] = images[rows, chosen]
+        lengths[sets] = np.vecdot(np.abs(moves.matrices[chosen]), lengths[sets, None])
     return Seeds(points, lengths)
 
 
@@ -83,7 +90,7 @@ def _oddity(points: Floats, guesses: Floats, lengths: Floats, linear: Flags, pha
 
 @functools.lru_cache(maxsize=32)
 def _moves(free: tuple[bool, ...], linear: tuple[bool, ...], phases: tuple[bool, ...]) -> Moves:
-    """No change; changes of sign, with or without half a turn of a phase; and swaps of two like terms."""
+    """No change; changes of sign, with or without half a turn of a phase; reversed steps; and swaps of like terms."""
     n, rows = len(free), []
     places = [i for i in range(n) if free[i]]
     windows = [places[first : first + NEIGHBOURS] for first in range(len(places))]
@@ -93,13 +100,14 @@ def _moves(free: tuple[bool, ...], linear: tuple[bool, ...], phases: tuple[bool,
         signs = np.where(np.isin(np.arange(n), flip), -1.0, 1.0)
         turns = [i for i in places if phases[i] and flip and min(abs(i - j) for j in flip) < NEIGHBOURS]
         if not flip or turns or not all(linear[i] for i in flip):
-            rows += [(np.arange(n), signs, np.pi * (np.arange(n) == i), -1) for i in [-1, *turns]]
+            rows += [(np.diag(signs), np.pi * (np.arange(n) == i), -1) for i in [-1, *turns]]
+    rows += [(matrix, np.zeros(n), -1) for matrix in _reversals(places, linear)]
     for left, right in _swaps(places):
         keys = [i for i in left if not linear[i] and not phases[i]]
         if keys and all(linear[i] == linear[j] for i, j in zip(left, right, strict=True)):
             sources = np.arange(n)
             sources[left], sources[right] = right, left
-            rows.append((sources, np.ones(n), np.zeros(n), keys[0]))
+            rows.append((np.eye(n)[sources], np.zeros(n), keys[0]))
     return Moves(*map(np.array, zip(*rows, strict=True)))
 
 
@@ -113,3 +121,14 @@ def _swaps(places: list[int]) -> list[tuple[list[int], list[int]]]:
             if first + 1 + stride * (size - 1) < len(places):
                 swaps.append((places[first::stride][:size], places[first + 1 :: stride][:size]))
     return swaps
+
+
+def _reversals(places: list[int], linear: tuple[bool, ...]) -> Iterator[Floats]:
+    """A step that runs backwards is the same once its ends swap, or its height changes sign and moves its base."""
+    levels, shapes = [i for i in places if linear[i]], [i for i in places if not linear[i]]
+    for i, (height, base) in itertools.product(shapes, itertools.permutations(levels, 2)):
+        if abs(i - height) < NEIGHBOURS and len(levels) <= NEIGHBOURS:
+            for block in ([[0, 1], [1, 0]], [[-1, 0], [1, 1]], [[-1, 0], [-1, 1]]):
+                matrix = np.eye(len(linear))
+                matrix[i, i], matrix[np.ix_([height, base], [height, base])] = -1.0, block
+                yield matrix

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from gradswarm.engine.compiled import Flags, Floats, Records
+from gradswarm.engine.fitting.minima import BLANK
 from gradswarm.engine.fitting.state import AXIS, DATA_SET, GRID, Clues
 from gradswarm.engine.space import Space
 
-MOST_CELLS = 2**16  # in the grid on which spectra are taken
+MOST_CELLS = 2**21  # in the grid on which spectra are taken
 FINE_CELLS = 32  # for each sample, where they are unevenly spaced
 
 
@@ -21,7 +22,7 @@ def new_data_sets(values: Floats, weighted: Floats, signals: Floats) -> Records:
         np.sqrt(np.vecdot(signals, signals)),
         np.sqrt(np.vecdot(weighted, weighted)),
     )
-    data_sets["best"], data_sets["doubt"] = np.inf, 10.0
+    data_sets["best"], data_sets["doubt"], data_sets["grade"] = np.inf, BLANK, -1
     return data_sets
 
 

@@ -26,7 +26,6 @@ from gradswarm.engine.requests import ALWAYS, NEVER, Requests
 from gradswarm.engine.vectors import copy, dot
 
 FIRST_RADIUS = 1.0  # in lengths
-ROUGH_GAIN, FINE_GAIN = 1e-6, 1e-12  # a descent, or a polish, ends when it can gain only this share of its cost
 CAUTION = 3.0  # a descent may gain this many times what Gauss-Newton predicts
 HORIZON = 30.0  # steps for which a descent might keep up its pace
 
@@ -179,7 +178,7 @@ def descend(
     if phase == LAST:
         return False
     cost = project(lane, index, settings, clues, requests, scratch)
-    tolerance = FINE_GAIN if settings["polish"] else ROUGH_GAIN
+    tolerance = settings["tolerance"]
     lane["iterations"] += 1
     if phase == SETTLE and cost < math.inf:
         cost = value

@@ -7,7 +7,7 @@ seen in the residuals. The search learns which kinds serve which parameter.
 import math
 
 from gradswarm.engine.compiled import Floats, Record, compiled
-from gradswarm.engine.fitting.minima import STRUCTURED
+from gradswarm.engine.fitting.minima import POOR
 from gradswarm.engine.fitting.spectrum import find_tones
 from gradswarm.engine.fitting.state import TONES, Clues, Homes
 from gradswarm.engine.random import Stream, below, log_uniform, normal, uniform
@@ -20,7 +20,7 @@ CURIOSITY = 0.3  # the share of draws that ignore what has been learnt; twice th
 
 @compiled
 def _choose_kind(credit: Floats, kinds: int, doubt: float, stream: Stream) -> int:
-    if uniform(stream) < CURIOSITY * (2.0 if doubt > STRUCTURED else 1.0):
+    if uniform(stream) < CURIOSITY * (2.0 if doubt >= POOR else 1.0):
         return below(stream, kinds)
     left = 0.0
     for kind in range(kinds):
@@ -133,6 +133,10 @@ def redraw(
 ) -> None:
     """Gives parameter `i` of `point` a new value within its bounds."""
     lengths, kinds = homes.drawn_lengths[index], KINDS if len(clues.axes) else POSITION
+    if lane["flat"] and uniform(stream) < 0.3:  # no descent can refine it, so small moves must
+        value = point[i] + normal(stream) * lengths[i] * log_uniform(stream, 1e-4, 0.3)
+        point[i], homes.kinds[index, 0, i] = min(max(value, clues.lower[i]), clues.upper[i]), KEPT
+        return
     for attempt in range(40):
         kind = BOX if attempt == 39 else _choose_kind(homes.credit[i], kinds, data["doubt"], stream)
         if kind >= POSITION:

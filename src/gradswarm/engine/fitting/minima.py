@@ -11,8 +11,14 @@ TWINS = 6  # rows that minima of one cost may take: a symmetry can make any numb
 PLAUSIBLE = 12.0  # a minimum this many variances above the best is still followed to its end, as it may be a rival
 # The doubt about a fit whose residuals look like noise is 1.
 STRUCTURED = 3.0  # about one that leaves a pattern
-POOR = 10.0  # that also misses much of the data
+SMOOTH = 6.0  # that leaves more pattern than noise
+POOR = 10.0  # that leaves a pattern and misses much of the data
 BLANK = 12.0  # and that lies on a plateau, where any number of starts would agree
+PLENTY = 15.0  # samples for each parameter, with which a wrong fit would leave a pattern
+CHECKS, WAIT = 4.0, 40.0  # failed hops, and descents with no improvement, for each parameter that is not linear
+RISK = 0.005  # the share of fits that may be beatable, among those that are taken on trust
+AUDITED = 16  # one data set in this many is never taken on trust
+GRADES, SEARCHED, BEATEN = 12, 0, 1
 
 
 @compiled
@@ -76,12 +82,42 @@ def remember(lane: Record, index: int, clues: Clues, state: FitState, blur: floa
 
 
 @compiled
-def is_settled(data: Record, settings: Record, shapes: int) -> bool:
+def checks_needed(data: Record, settings: Record, shapes: int) -> float:
+    return settings["patience"] * data["doubt"] * CHECKS * shapes - 1.5
+
+
+@compiled
+def _has_evidence(data: Record, settings: Record, shapes: int, samples_each: float) -> bool:
     """Enough starts agree and enough hops from their fit have failed, or nothing has improved for a long time."""
-    doubt, patience = data["doubt"], settings["patience"]
+    doubt = data["doubt"]
     if data["best"] < math.inf and shapes == 0:
         return True
-    agreed = data["agreed"] >= settings["agreement"] * max(math.sqrt(doubt), 0.5)
-    if agreed and doubt < BLANK and data["checks"] >= patience * doubt * 4.0 * shapes:
+    conclusive = doubt == 0.0 or (doubt == 1.0 and samples_each >= PLENTY)
+    agreed = data["agreed"] >= (2.0 if conclusive else settings["agreement"] * math.sqrt(doubt))
+    if agreed and doubt < BLANK and data["checks"] >= checks_needed(data, settings, shapes):
         return True
-    return data["descents"] - data["found_at"] >= patience * max(doubt, 0.5) * 40.0 * (shapes + 1) + data["found_at"]
+    wait = doubt * WAIT * (min(shapes, 20) + 1) + 0.5 * WAIT  # even an exact fit may have a smoother twin
+    return data["descents"] >= data["found_at"] * (2 if doubt else 1) + settings["patience"] * wait
+
+
+@compiled
+def regrade(data: Record, audit: Floats) -> None:
+    """For a new best fit. Fits are graded by their doubt, and by the share of the data that they leave unexplained."""
+    if data["grade"] >= 0:
+        audit[data["grade"], SEARCHED] += 1.0
+        audit[data["grade"], BEATEN] += 1.0
+    share = min(max(2.0 * data["best"] / (data["spread"] ** 2 + 1e-300), 1e-30), 1.0)
+    level = min(int(-math.log(share) / math.log(2.5)), GRADES // 2 - 1)
+    data["grade"] = -1 if data["doubt"] == BLANK else 2 * level + (data["doubt"] > 1.0)
+
+
+@compiled
+def is_settled(which: int, state: FitState, shapes: int, samples_each: float) -> bool:
+    """Among many data sets, a fit needs no more evidence if more search has hardly ever beaten one of its grade."""
+    data = state.data_sets[which]
+    counts, graded = state.audit[data["grade"]], data["grade"] >= 0
+    if graded and counts[BEATEN] + 1.0 <= RISK * counts[SEARCHED] and which % AUDITED:
+        return True
+    settled = _has_evidence(data, state.settings[0], shapes, samples_each)
+    counts[SEARCHED] += settled and graded
+    return settled

@@ -6,6 +6,7 @@ import numpy as np
 
 from gradswarm.engine.compiled import Records, bind
 from gradswarm.engine.fitting.draws import KINDS
+from gradswarm.engine.fitting.minima import GRADES
 from gradswarm.engine.fitting.starts import CREW, advance
 from gradswarm.engine.fitting.state import (
     LANE,
@@ -38,6 +39,7 @@ class Plan(NamedTuple):
     agreement: float = 4.0
     patience: float = 1.0
     iterations: int = 100
+    tolerance: float = 1e-6
 
 
 class FitSearch:
@@ -73,6 +75,7 @@ class FitSearch:
                 kinds=np.zeros((lanes, 2, d), np.int64),
                 credit=np.full((d, KINDS), 0.5),
             ),
+            np.zeros((GRADES, 2)),
             new_stream(rng),
         )
         self.owners = self.state.lanes["data_set"]

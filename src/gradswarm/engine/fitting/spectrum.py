@@ -64,13 +64,21 @@ def find_tones(residuals: Floats, clues: Clues, wave: Floats, tones: Floats, fin
 
 
 @compiled
+def smoothness(residuals: Floats, clues: Clues) -> float:
+    """The correlation of each residual with its neighbour."""
+    total = 0.0
+    for k in range(1, len(residuals)):
+        total += residuals[clues.order[k]] * residuals[clues.order[k - 1]]
+    return total / dot(residuals, residuals)
+
+
+@compiled
 def looks_like_noise(residuals: Floats, clues: Clues, wave: Floats, tones: Floats, fine: bool) -> bool:
     """No drift, spike or tone stands out. White Gaussian noise passes about 98 times in 100."""
     count, total = len(residuals), dot(residuals, residuals)
-    neighbours, spike = 0.0, residuals[clues.order[0]] ** 2
-    for k in range(1, count):
-        neighbours += residuals[clues.order[k]] * residuals[clues.order[k - 1]]
-        spike = max(spike, residuals[clues.order[k]] ** 2)
-    if neighbours > 2.3 * total / math.sqrt(count) or spike > (2.0 * math.log(count) + 8.0) * total / count:
+    spike = 0.0
+    for k in range(count):
+        spike = max(spike, residuals[k] ** 2)
+    if smoothness(residuals, clues) > 2.3 / math.sqrt(count) or spike > (2.0 * math.log(count) + 8.0) * total / count:
         return False
     return find_tones(residuals, clues, wave, tones, fine) < math.log(wave.shape[1] if fine else count) + 4.5

@@ -14,13 +14,16 @@ from gradswarm.engine.fitting.minima import (
     BLANK,
     POOR,
     SAME_COST,
+    SMOOTH,
     STRUCTURED,
     bar_for,
+    checks_needed,
     has_idle_parameter,
     is_settled,
+    regrade,
     remember,
 )
-from gradswarm.engine.fitting.spectrum import looks_like_noise
+from gradswarm.engine.fitting.spectrum import looks_like_noise, smoothness
 from gradswarm.engine.fitting.state import IDLE, SCREEN, Clues, FitState, Scratch
 from gradswarm.engine.random import below, uniform
 from gradswarm.engine.requests import Requests
@@ -29,7 +32,7 @@ from gradswarm.engine.vectors import copy
 
 CREW = 8  # the most lanes that work on one data set
 DRAWS = 6  # screened for a descent, on average, for each parameter that is redrawn
-BORROWING = 0.7  # the share of first draws that are the fit of another data set, once some are finished
+BORROWING = 0.7  # the share of first draws that begin as another data set's fit, and of its values that they keep
 
 
 @compiled
@@ -77,7 +80,7 @@ def _open(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
         copy(homes.lengths[index], clues.seed_lengths[which])
         copy(homes.residuals[index], clues.signals[which])
         data["starts"] += 1
-        lane["failures"], lane["tones_known"] = 0, False
+        lane["failures"], lane["tones_known"], lane["flat"] = 0, False, False
     lane["seeded"] = fresh and data["starts"] == 1 and settings["seeded"]
     copy(requests.points[index, 0], homes.points[index])
     copy(descents.points[index], homes.points[index])
@@ -120,7 +123,7 @@ def _draw(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
     borrowed = may_borrow and uniform(state.stream) < BORROWING and _borrow(index, state, requests)
     for i in range(len(point)):
         homes.kinds[index, 0, i] = homes.kinds[index, 1, i] if refining else KEPT
-        if moving[i] and not borrowed and (i == only or not refining):
+        if moving[i] and (i == only or not refining) and not (borrowed and uniform(state.stream) < BORROWING):
             redraw(i, lane, index, data, clues, homes, point, scratch.wave, state.stream)
     for i in range(len(point)):
         if clues.linear[i]:  # from zero, the residuals are no larger than the data, and nothing cancels
@@ -154,7 +157,9 @@ def _doubt(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scr
         return 0.0
     poor = 2.0 * lane["cost"] > 0.1 * data["spread"] ** 2 > 0.0
     if not looks_like_noise(residuals, clues, scratch.wave, state.homes.tones[index], poor):
-        return BLANK if idle and (poor or data["spread"] == 0.0) else POOR if poor else STRUCTURED
+        if idle and (poor or data["spread"] == 0.0):
+            return BLANK
+        return POOR if poor else SMOOTH if smoothness(residuals, clues) > 0.7 else STRUCTURED
     few = len(residuals) < 4 * len(clues.linear)  # a pattern would not show
     return (BLANK if idle else POOR) if poor and few else STRUCTURED if idle else 1.0
 
@@ -169,23 +174,24 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scr
     cost, shapes = lane["cost"], len(clues.linear) - settings["linear"]
     same = SAME_COST * cost + 100.0 * rounding
     same = min(same, SAME_COST * cost + 1e-8 * lane["signal"] ** 2)
-    improved = cost + same < lane["home_cost"]
+    improved = cost + same < max(lane["home_cost"], data["best"])
     data["descents"] += 1
-    settings["descents"] += 1
     if cost < math.inf:
         remember(lane, index, clues, state, same, int(improved))
     if cost + same < data["best"]:
-        if cost < 0.999 * data["best"]:
-            data["found_at"], data["checks"] = data["descents"], 0
+        by_much = cost < 0.999 * data["best"]
         data["best"], data["blur"], data["agreed"] = cost, same, 0
         data["noise"], data["signal"], lane["tones_known"] = lane["noise"], lane["signal"], False
         data["doubt"] = _doubt(lane, index, clues, state, scratch, idle)
+        if by_much:
+            data["found_at"], data["checks"] = data["descents"], 0
+            regrade(data, state.audit)
     if improved:
         data["agreed"] += cost <= data["best"] + data["blur"]
         for i in range(len(clues.linear)):
             if homes.kinds[index, 1, i] != KEPT and cost <= 2.0 * data["best"] and not idle:
                 homes.credit[i, homes.kinds[index, 1, i]] += data["best"] / cost if cost > data["best"] else 1.0
-        lane["home_cost"], lane["failures"], lane["tones_known"] = cost, 0, False
+        lane["home_cost"], lane["failures"], lane["tones_known"], lane["flat"] = cost, 0, False, idle
         copy(homes.points[index], descents.points[index])
         copy(homes.lengths[index], descents.lengths[index])
         copy(homes.residuals[index], descents.residuals[index])
@@ -193,7 +199,7 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scr
         lane["failures"] += 1
     if lane["home_cost"] <= data["best"] + data["blur"]:
         data["checks"] += not improved
-        ended = data["checks"] >= settings["patience"] * data["doubt"] * 4.0 * shapes
+        ended = data["checks"] >= checks_needed(data, settings, shapes)
     else:
         ended = lane["failures"] >= 3 * shapes - 2
     if ended:
@@ -201,7 +207,9 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scr
     if settings["polish"]:
         for i in range(len(clues.linear) + 1):
             copy(state.minima.factors[lane["data_set"], i], descents.factors[index, i])
-    if settings["polish"] or is_settled(data, settings, shapes):
+    if settings["polish"] or is_settled(
+        lane["data_set"], state, shapes, descents.residuals.shape[1] / len(clues.linear)
+    ):
         data["done"] = True
         settings["finished"] += 1
 

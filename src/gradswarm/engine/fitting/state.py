@@ -19,9 +19,9 @@ SETTINGS = record_type(
     agreement=np.float64,  # starts that must agree on a fit whose residuals look like noise
     patience=np.float64,  # scales the search spent without improvement before stopping
     iterations=np.int64,  # the longest descent
+    tolerance=np.float64,  # a descent ends when it can gain only this share of its cost
     begun=np.int64,  # data sets that have been given a lane
     finished=np.int64,
-    descents=np.int64,
 )
 AXIS = record_type(
     spacing=np.float64,  # between the closest samples
@@ -37,6 +37,7 @@ DATA_SET = record_type(
     height=np.float64,  # the range of the data
     level=np.float64,  # their largest magnitude
     lanes=np.int64,  # at work on it
+    grade=np.int64,  # of its best fit, or -1
     done=np.bool_,
     best=np.float64,
     blur=np.float64,  # costs this close to the best are the same
@@ -58,6 +59,7 @@ LANE = record_type(
     failures=np.int64,
     seeded=np.bool_,
     tones_known=np.bool_,
+    flat=np.bool_,  # some parameter has no slope at home, as at the edge of a step
     # The screening of draws.
     draws_left=np.int64,
     draws_made=np.int64,
@@ -143,4 +145,5 @@ class FitState(NamedTuple):
     minima: Minima
     descents: Descents
     homes: Homes
+    audit: Floats  # (grades, 2) fits that were searched beyond, and those that were then beaten
     stream: Stream
