@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import optimize
 from scipy.integrate import odeint
 
 from gradswarm import curve_fit, fit, fit_many, least_squares
@@ -101,6 +102,18 @@ def test_a_polynomial_in_time_stamps_has_its_exact_errors():
     line, covariance = np.polyfit(t - t[0], y, 1, cov=True)
     result = fit(lambda t, slope, intercept: slope * t + intercept, t, y, rng=0)
     assert_allclose([result.params["slope"], result.errors["slope"]], [line[0], covariance[0, 0] ** 0.5], rtol=1e-6)
+
+
+def test_a_minute_long_cycle_on_time_stamps_has_its_frequency_and_error():
+    def wave(t, a, omega, phase):
+        return a * np.sin(omega * t + phase)
+
+    t = np.arange(600.0)
+    y = wave(t, 2, 0.1, 1) + np.random.default_rng(0).normal(0, 0.1, len(t))
+    popt, pcov = optimize.curve_fit(wave, t, y, [2, 0.1, 1])
+    result = fit(wave, 1.7e9 + t, y, rng=0)
+    assert_allclose(result.popt[:2], popt[:2], rtol=1e-5)
+    assert_allclose(result.errors["omega"], pcov[1, 1] ** 0.5, rtol=0.02)
 
 
 def test_a_fault_in_the_model_passes_through():

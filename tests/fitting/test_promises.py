@@ -52,6 +52,21 @@ def test_within_bounds_and_budget_and_no_worse_than_the_start(sides, max_evals, 
 
 
 @examples
+@given(st.lists(st.tuples(side, side), min_size=4, max_size=4), st.integers(0, 99))
+def test_choosing_signs_aliases_and_rivals_stays_within_bounds(sides, seed):
+    lower, upper = np.array([1.0, 4, 1, 0]) + [[-1], [1]] * np.transpose(sides)
+
+    def wave(x, *p):
+        points = np.reshape(p, (4, -1)).T
+        outside.extend(points[((points < lower) | (points > upper)).any(axis=1)])
+        return p[0] * np.sin(p[1] * x + p[2]) + p[3]
+
+    outside, bounds = [], dict(zip("abcd", zip(lower, upper, strict=True), strict=True))
+    fit(wave, X, np.sin(4 * X + 1) + Y, names=list("abcd"), bounds=bounds, rng=seed).band(X)
+    assert not outside
+
+
+@examples
 @given(st.integers(-15, 15), st.integers(-15, 15), st.sampled_from([0, 1e3, -1e6]), st.sampled_from([0, 1e4, 1e8]))
 def test_units_and_offsets_do_not_change_the_fit(x_power, y_power, y_offset, x_offset):
     x_unit, y_unit = 10.0**x_power, 10.0**y_power

@@ -64,7 +64,9 @@ def find_frequencies(problem: Problem, seed: Seeds, step: float | None) -> list[
             tried += [Frequency(i, power, cycle / step) for cycle in CYCLES[(ratios > 2.0) & (ratios < reach)]]
     found: dict[int, Frequency] = {}
     with contextlib.suppress(Exception):  # the model need not work between its samples
-        same = model.same_curves(np.vstack([each.moved(point, 1.0) for each in tried]), point)
+        higher, lower = (np.vstack([each.moved(point, way) for each in tried]) for way in (1.0, -1.0))
+        moved = np.where(problem.holds(higher)[:, None], higher, lower)
+        same = replace(problem, model=model).same_curves(moved, point)
         found = {each.parameter: each for each, tie in zip(tried[::-1], same[::-1], strict=True) if tie}
     return list(found.values())
 
@@ -76,7 +78,7 @@ def fold(problem: Problem, seeds: Seeds, frequencies: list[Frequency]) -> Seeds:
         points = each.moved(points, -np.rint(points[:, each.parameter] ** each.power / each.cycle))
     points = np.where(points < problem.lower, -points, points)
     changed = (np.abs(points - seeds.points) > 1e-9 * np.abs(points)).any(axis=1)
-    sets = np.flatnonzero(changed & ((points >= problem.lower) & (points <= problem.upper)).all(axis=1))
+    sets = np.flatnonzero(changed & problem.holds(points))
     if not len(sets) or problem.model.budget.left <= 0:
         return seeds
     part = replace(problem, data=problem.data.sets(sets))

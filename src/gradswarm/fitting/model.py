@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gradswarm.engine.compiled import Flags, Floats
+from gradswarm.engine.compiled import Floats
 from gradswarm.engine.exchange import Batch
 from gradswarm.engine.requests import DOUBLE, Gradients
 from gradswarm.fitting.budget import Budget
@@ -59,16 +59,6 @@ class Model:
         for first in range(0, len(points), chunk):
             fill(points[first : first + chunk], outputs[first : first + chunk])
         return outputs
-
-    def same_curves(self, points: Floats, others: Floats) -> Flags:
-        """For each point, whether it gives the outputs of its row in `others`, or of the only one, to rounding."""
-        same, chunk = np.zeros(len(points), bool), max(1, 2**20 // self.size)
-        for first in range(0, len(points), chunk):
-            rows = slice(first, first + chunk)
-            curves = self.evaluate(others if len(others) == 1 else others[rows])
-            margin = self.precision**0.45 * np.ptp(curves, axis=1) + 10 * self.precision * np.abs(curves).max(axis=1)
-            same[rows] = np.abs(self.evaluate(points[rows]) - curves).max(axis=1) <= margin
-        return same
 
     def filler(self) -> tuple[Callable[[Floats, Floats], None], int]:
         """A function that writes the outputs of some points, and how many to give it at once."""

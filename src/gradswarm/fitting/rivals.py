@@ -53,7 +53,7 @@ def find_rivals(
         aliases = np.vstack([each.moved(best.points, -away), each.moved(best.points, away)])
         candidates.insert(0, reseed(best, aliases, [each]))
     seeds = Seeds(*map(np.vstack, zip(*candidates, strict=True)))
-    seeds = seeds.take(((seeds.points >= problem.lower) & (seeds.points <= problem.upper)).all(axis=1))
+    seeds = seeds.take(problem.holds(seeds.points))
     seeds = seeds.take(slice(max(2, MOST_NUMBERS // sample.model.size)))
     variance = 2.0 * cost / max(freedom_of(problem)[0], 1)
     seeds = seeds.take(_distinct(sample, best, seeds, variance)[0])

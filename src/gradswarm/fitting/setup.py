@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -126,5 +125,4 @@ def set_up(
         raise ValueError("fun returned no residuals")
     if data is None:
         data = data_among([*function.args, *function.kwargs.values()], model.size)
-    model = replace(model, jac=None) if model.automatic else model
     return Problem(model, data, *model.layout.narrow(*sides), np.zeros(len(layout.x0), bool), generator, loss), trials

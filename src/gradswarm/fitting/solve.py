@@ -4,10 +4,8 @@ import contextlib
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from scipy.ndimage import median_filter
 from scipy.optimize import OptimizeWarning
 
 from gradswarm.driver.controls import Controls
@@ -18,12 +16,14 @@ from gradswarm.engine.fitting.search import Plan
 from gradswarm.engine.status import Status
 from gradswarm.fitting.aliases import Frequency, even_step, find_frequencies, fold
 from gradswarm.fitting.budget import SpentError
-from gradswarm.fitting.calls import Guarded
+from gradswarm.fitting.outliers import robust_seed
 from gradswarm.fitting.rivals import smoothest
 from gradswarm.fitting.sampling import FIRST_SAMPLE, GROWTH, sample_of
-from gradswarm.fitting.stages import Problem, Seeds, Stage, first_seeds, polish, run
-from gradswarm.fitting.survey import reviewed, surveyed
+from gradswarm.fitting.stages import Problem, Seeds, Stage, best_of, first_seeds, polish, run
+from gradswarm.fitting.survey import jac_is_wrong, reviewed, surveyed
 from gradswarm.fitting.symmetry import tidy
+from gradswarm.fitting.uncertainty import Spread, spread_of
+from gradswarm.fitting.valleys import resolve_valley
 
 FINISHED = (Status.CONVERGED, Status.TARGET)
 
@@ -38,6 +38,10 @@ class Wishes:
     iterations: int = 100
     broadcast: bool = True
 
+    def unsaved(self) -> "Wishes":
+        """For a second search, since a checkpoint holds the first."""
+        return replace(self, controls=replace(self.controls, checkpoint=None))
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -48,8 +52,8 @@ class Solution:
     best: Seeds
     residuals: Floats  # weighted, and softened by a robust loss
     polished: Stage | None  # None if a limit cut that short
+    spread: Spread | None  # for residuals of unit variance
     status: Status
-    notes: list[str]
 
     @property
     def cost(self) -> float:
@@ -57,8 +61,10 @@ class Solution:
 
     @property
     def outcome(self) -> Outcome:
-        budget = self.problem.model.budget
-        return self.explored.outcome._replace(status=self.status, nfev=budget.evaluations, njev=budget.gradients)
+        budget, outcome = self.problem.model.budget, self.explored.outcome
+        if outcome.status == Status.CONVERGED:  # the ledger's best may be a lucky rounding, on which none agree
+            outcome = outcome._replace(agreed=int(self.explored.data_sets["agreed"][0]))
+        return outcome._replace(status=self.status, nfev=budget.evaluations, njev=budget.gradients)
 
 
 @contextlib.contextmanager
@@ -76,21 +82,16 @@ def solve(problem: Problem, trials: Floats, wishes: Wishes) -> Solution:
     with hushed():
         solution = _solve_on(problem, sample_of(problem, trials, size), trials, seeds, wishes)
         while _sample_missed_something(solution):
-            size, earlier, wishes = (
-                size * GROWTH,
-                solution,
-                replace(wishes, controls=replace(wishes.controls, checkpoint=None)),
-            )
+            size, earlier = size * GROWTH, solution
             sample = sample_of(problem, trials, size, earlier.residuals)
-            solution = min(
-                earlier, _solve_on(problem, sample, trials, earlier.best, wishes), key=lambda each: each.cost
-            )
-            if solution.cost > 0.9999 * earlier.cost and (
-                _doubt(solution.polished) < POOR or size > len(solution.residuals)
-            ):
+            later = _solve_on(problem, sample, trials, earlier.best, wishes.unsaved())
+            solution = later if later.cost < earlier.cost else earlier
+            confirmed = solution.cost > 0.9999 * earlier.cost and _doubt(solution.polished) < POOR
+            if confirmed or sample is problem:
                 break
-    for note in solution.notes:
-        warnings.warn(note, OptimizeWarning, stacklevel=4)
+    if problem.model.jac is not None and solution.problem.model.jac is None:
+        message = "jac disagrees with the function's own changes, so finite differences were used instead"
+        warnings.warn(message, OptimizeWarning, stacklevel=4)
     return solution
 
 
@@ -105,87 +106,61 @@ def _sample_missed_something(solution: Solution) -> bool:
 
 
 def _solve_on(problem: Problem, sample: Problem, trials: Floats, seeds: Seeds, wishes: Wishes) -> Solution:
-    budget, notes = problem.model.budget, []
-    sample = surveyed(sample, trials, wishes.broadcast)
-    for_polish = min(40 * (int(problem.free.sum()) + 1), budget.left // 4)
-    while True:
-        budget.reserved = for_polish
-        explored = _explore(sample, seeds, wishes)
-        outcome, budget.reserved, checked = explored.outcome, for_polish // 2, sample
-        best = _best_of(explored, sample)
-        if outcome.status in FINISHED and outcome.value < np.inf:
-            with contextlib.suppress(SpentError):
-                checked = reviewed(sample, best.points[0])
-                if callable(problem.model.jac) and _jac_is_wrong(problem, best):
-                    notes.append(
-                        "jac disagrees with the function's own changes, so finite differences were used instead"
-                    )
-                    problem, checked = (
-                        replace(each, model=replace(each.model, jac=None)) for each in (problem, checked)
-                    )
-        if checked is sample:
-            break
-        sample, wishes = checked, replace(wishes, controls=replace(wishes.controls, checkpoint=None))
-    problem, frequencies = replace(problem, linear=sample.linear), []
-    problem = replace(problem, model=replace(problem.model, broadcasts=sample.model.broadcasts))
-    if outcome.status in FINISHED and outcome.value < np.inf and problem.data.values.any():
+    problem, sample, explored = _explore_and_review(problem, surveyed(sample, trials, wishes.broadcast), seeds, wishes)
+    outcome, best, frequencies = explored.outcome, best_of(explored, sample), []
+    if outcome.status == Status.CONVERGED and outcome.value < np.inf and problem.data.values.any():
         with contextlib.suppress(SpentError):
             best = smoothest(sample, explored)
             frequencies = find_frequencies(sample, best, even_step(problem.data.predictors))
             best = tidy(sample, fold(sample, best, frequencies), wishes.guess[None], frequencies)
-    budget.reserved = 0
-    polished, status = _finish(problem, best, outcome, wishes), outcome.status
-    if polished is None:
-        best, residuals = Seeds(outcome.x[None], best.lengths), outcome.outputs
-    elif polished.outcome.status == Status.CONVERGED:
-        best, residuals = polished.leaders(), polished.search.requests.outputs[0]
-    else:
-        best, residuals = Seeds(polished.outcome.x[None], best.lengths), polished.outcome.outputs
+    problem.model.budget.reserved = 0
+    polished, status, spread = _finish(problem, best, outcome, wishes), outcome.status, None
+    point, residuals = outcome.x, outcome.outputs
+    if polished is not None and polished.outcome.status != Status.CONVERGED:
+        point, residuals = polished.outcome.x, polished.outcome.outputs
         status, polished = polished.outcome.status if status in FINISHED else status, None
-    if (len(residuals) != problem.model.size or outcome.value == np.inf) and problem.model.first is not None:
+    elif polished is not None:
+        best, residuals = polished.leaders(), polished.search.requests.outputs[0]
+        point = best.points[0]
+        spread = spread_of(problem, polished.search.state.minima.factors[:, :-1], best.lengths, polished.data_sets)
+        if spread.undetermined.any() and status == Status.CONVERGED:
+            with contextlib.suppress(SpentError):
+                point, residuals, spread = resolve_valley(problem, polished) or (point, residuals, spread)
+    elif (len(residuals) != problem.model.size or outcome.value == np.inf) and problem.model.first is not None:
         point, outputs = problem.model.first  # the limits left room for no more
-        best, residuals = Seeds(point[None], best.lengths), problem.residuals(outputs[None].copy())[0]
-    return Solution(problem, explored, sample, frequencies, best, residuals, polished, status, notes)
+        residuals = problem.residuals(outputs[None].copy())[0]
+    best = Seeds(point[None], best.lengths)
+    return Solution(problem, explored, sample, frequencies, best, residuals, polished, spread, status)
+
+
+def _explore_and_review(
+    problem: Problem, sample: Problem, seeds: Seeds, wishes: Wishes
+) -> tuple[Problem, Problem, Stage]:
+    """Explores again whenever a shortcut proves wrong at the fit. Returns both problems without such shortcuts."""
+    budget = problem.model.budget
+    for_polish = min(40 * (int(problem.free.sum()) + 1), budget.left // 4)
+    while True:
+        budget.reserved = for_polish
+        explored, checked = _explore(sample, seeds, wishes), sample
+        budget.reserved = for_polish // 2
+        if explored.outcome.status == Status.CONVERGED and explored.outcome.value < np.inf:
+            with contextlib.suppress(SpentError):
+                checked = reviewed(sample, explored.leaders().points[0])
+                if callable(problem.model.jac) and jac_is_wrong(problem, explored.leaders()):
+                    problem = replace(problem, model=replace(problem.model, jac=None))
+                    checked = replace(checked, model=replace(checked.model, jac=None))
+        if checked is sample:
+            model = replace(problem.model, broadcasts=sample.model.broadcasts)
+            return replace(problem, model=model, linear=sample.linear), sample, explored
+        sample, wishes = checked, wishes.unsaved()
 
 
 def _explore(problem: Problem, seeds: Seeds, wishes: Wishes) -> Stage:
     plan = Plan(trusted=not np.isnan(wishes.guess[problem.free]).all(), iterations=wishes.iterations)
-    if problem.loss is not None:
-        seeds, plan = _robust_seed(problem, seeds, plan), plan._replace(patience=0.3)
-    if wishes.target > -np.inf:
-        plan = plan._replace(patience=np.inf, agreement=np.inf)
-    return run(problem, seeds, plan, wishes.controls, wishes.target)
-
-
-def _robust_seed(problem: Problem, seeds: Seeds, plan: Plan) -> Seeds:
-    """A robust loss hides the linear parameters. So plain fits come first, with and without what look like outliers."""
-    data, budget, found = problem.data, problem.model.budget, [seeds]
-    variants = [data]
-    if len(data.predictors) == 1 and data.whitener is None and problem.loss is not None:
-        order, trend = np.argsort(data.predictors[0]), data.values.copy()
-        trend[0, order] = median_filter(data.values[0, order], 7, mode="mirror")
-        jumps = np.abs(data.residuals(trend))
-        usual = jumps <= max(problem.loss.scale, 5.0 * float(np.median(jumps)))
-        variants.append(
-            replace(data, weights=np.where(usual, 1.0, 1e-6) * (1.0 if data.weights is None else data.weights))
-        )
-    reserved = budget.reserved
-    for variant in variants:
-        budget.reserved = reserved + 2 * (budget.max_evals - reserved - budget.evaluations) // 3
-        plain = replace(problem, data=variant, loss=None)
-        found.append(_best_of(run(plain, seeds, plan._replace(patience=0.3)), plain))
-    budget.reserved = reserved
-    stage = polish(problem, Seeds(*map(np.vstack, zip(*found, strict=True))), iterations=30)
-    costs = stage.data_sets["best"]
-    return stage.leaders().take([np.argmax(costs <= costs.min() * (1 + 1e-6))])
-
-
-def _best_of(stage: Stage, problem: Problem) -> Seeds:
-    """The best minimum, or the best point if a descent was cut short on its way lower."""
-    outcome = stage.outcome
-    if outcome.status != Status.CONVERGED and outcome.value < stage.data_sets["best"][0]:
-        return first_seeds(outcome.x[None], problem.lower, problem.upper)
-    return stage.leaders()
+    if problem.loss is not None:  # the effort is split among three searches
+        plan = plan._replace(patience=0.4)
+        seeds = robust_seed(problem, seeds, plan)
+    return run(problem, seeds, plan._replace(endless=wishes.target > -np.inf), wishes.controls, wishes.target)
 
 
 def _finish(problem: Problem, best: Seeds, outcome: Outcome, wishes: Wishes) -> Stage | None:
@@ -200,26 +175,3 @@ def _finish(problem: Problem, best: Seeds, outcome: Outcome, wishes: Wishes) -> 
     affordable = budget.left // (2 * int(problem.free.sum()) + 1) - 2
     stage = polish(problem, best, min(3 * wishes.iterations, affordable), controls)
     return stage if stage.outcome.value < np.inf else None
-
-
-def _jac_is_wrong(problem: Problem, best: Seeds) -> bool:
-    """Compares each column with a difference on either side, so that a kink is not taken for a fault."""
-    model, (point, lengths), free = problem.model, best, np.flatnonzero(problem.free)
-    jac: Any = model.jac
-    given = Guarded(jac, (model.size, point.shape[1]), "jac")(point[0].copy())
-    lengths = np.where(problem.linear, np.maximum(np.abs(point), lengths), lengths)[0]
-    here = model.evaluate(point)[0]
-    for i in free:
-        step = model.precision**0.3 * lengths[i] * np.eye(len(lengths))[i]
-        sides = np.clip(point + np.array([step, -step]), problem.lower, problem.upper)
-        sides = sides[sides[:, i] != point[0, i]]
-        changes = model.evaluate(sides) - here
-        errors = np.linalg.norm(changes - (sides - point)[:, i, None] * given[:, i], axis=1)
-        margins = 0.05 * np.linalg.norm(changes, axis=1) + 1e2 * model.precision * np.linalg.norm(here)
-        if (
-            len(sides)
-            and np.isfinite(changes).all()
-            and not (errors <= margins + 1e-9 * step[i] * np.abs(given).max()).any()
-        ):
-            return True
-    return False

@@ -16,6 +16,7 @@ from gradswarm.engine.fitting.search import FitSearch, Plan
 from gradswarm.engine.ledger import new_ledger
 from gradswarm.engine.requests import Gradients
 from gradswarm.engine.space import make_space
+from gradswarm.engine.status import Status
 from gradswarm.fitting.data import Data
 from gradswarm.fitting.misfit import Loss, Misfit
 from gradswarm.fitting.model import Model
@@ -38,6 +39,20 @@ class Problem:
     @property
     def free(self) -> Flags:
         return self.lower < self.upper
+
+    def holds(self, points: Floats) -> Flags:
+        """Whether each point is within the bounds."""
+        return np.asarray(((points >= self.lower) & (points <= self.upper)).all(axis=-1))
+
+    def same_curves(self, points: Floats, others: Floats) -> Flags:
+        """Whether each point draws the curve of its row in `others`, or of the only one, within the bounds."""
+        model, same, chunk = self.model, self.holds(points) & self.holds(others), max(1, 2**20 // self.model.size)
+        inside = np.flatnonzero(same)
+        for rows in (inside[first : first + chunk] for first in range(0, len(inside), chunk)):
+            curves = model.evaluate(others if len(others) == 1 else others[rows])
+            margin = model.precision**0.35 * np.ptp(curves, axis=1) + 10 * model.precision * np.abs(curves).max(axis=1)
+            same[rows] = np.abs(model.evaluate(points[rows]) - curves).max(axis=1) <= margin
+        return same
 
     def residuals(self, curves: Floats) -> Floats:
         """Of one curve for each data set, or of any number for the only one. It overwrites them."""
@@ -121,3 +136,11 @@ def run(problem: Problem, seeds: Seeds, plan: Plan, controls: Controls = SILENT,
 
 def polish(problem: Problem, seeds: Seeds, iterations: int = 300, controls: Controls = SILENT) -> Stage:
     return run(problem, seeds, Plan(polish=True, tolerance=1e-12, iterations=iterations), controls)
+
+
+def best_of(stage: Stage, problem: Problem) -> Seeds:
+    """The best minimum, or the best point if a descent was cut short on its way lower."""
+    outcome = stage.outcome
+    if outcome.status != Status.CONVERGED and outcome.value < stage.data_sets["best"][0]:
+        return first_seeds(outcome.x[None], problem.lower, problem.upper)
+    return stage.leaders()

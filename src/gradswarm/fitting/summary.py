@@ -28,11 +28,12 @@ def summarise(solution: Solution, absolute_sigma: bool) -> Summary:
         if problem.loss is not None:
             residuals = problem.loss.harden(residuals)
             jacobian *= (problem.loss.curvature(residuals) / problem.loss.soften(residuals)[1])[:, None]
-        spread = Spread(np.full((1, len(free), len(free)), np.nan), np.zeros((1, len(free)), bool))
-        if polished is not None:
-            factor = polished.search.state.minima.factors[:, :-1]
-            columns = factor if problem.loss is None else jacobian.T[None, free]
-            spread = spread_of(problem, columns, solution.best.lengths, polished.data_sets)
-            if not absolute_sigma:
-                spread = spread.scaled(2.0 * solution.cost / freedom_of(problem).clip(min=0))
+        spread = solution.spread
+        if polished is None or spread is None:
+            spread = Spread(np.full((1, len(free), len(free)), np.nan), np.zeros((1, len(free)), bool))
+        elif problem.loss is not None and not spread.undetermined.any():
+            as_scipy = spread_of(problem, jacobian.T[None, free], solution.best.lengths, polished.data_sets)
+            spread = spread if as_scipy.undetermined.any() else as_scipy
+        if polished is not None and not absolute_sigma:
+            spread = spread.scaled(2.0 * solution.cost / freedom_of(problem).clip(min=0))
     return Summary(succeeded(outcome), verdict(outcome), residuals, jacobian, gradient, spread)

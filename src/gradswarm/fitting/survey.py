@@ -4,22 +4,21 @@ import contextlib
 import sys
 from dataclasses import replace
 from time import monotonic
+from typing import Any
 
 import numpy as np
 
-from gradswarm.engine.compiled import Flags, Floats, Integers
+from gradswarm.engine.compiled import Floats
 from gradswarm.engine.requests import DOUBLE, SINGLE
 from gradswarm.fitting.budget import SpentError
 from gradswarm.fitting.calls import OUT_OF_RANGE, Curve, Guarded
-from gradswarm.fitting.data import Data
+from gradswarm.fitting.linearity import find_linear, still_linear
 from gradswarm.fitting.model import CHUNK_NUMBERS, Model
-from gradswarm.fitting.stages import Problem
+from gradswarm.fitting.stages import Problem, Seeds
 from gradswarm.problem.calls import real_array
 from gradswarm.problem.layout import layout_of
 
-TRIALS, TRIALS_AT_ONCE = 36, 4
-MOST_NUMBERS = 2**22  # in the outputs of the trials made at once
-WITNESSES = 3  # points at which a parameter should be seen to act linearly
+TRIALS = 36
 LADDER = 10.0 ** np.array([-8, 8, -16, 16, -24, 24, -32, -40])  # for models with constants of nature in them
 
 
@@ -100,73 +99,12 @@ class _ColumnsOnly:
         return self.function(point) if point.ndim > 1 else np.nan
 
 
-def find_linear(model: Model, data: Data, trials: Floats, lower: Floats, upper: Floats) -> Flags:
-    """The parameters in which the model is jointly linear. Of two that multiply each other, the first is chosen."""
-    possible, seen, useful = lower < upper, np.zeros(len(lower), int), []
-    at_once = TRIALS_AT_ONCE if TRIALS_AT_ONCE * model.size * 2 * len(lower) < MOST_NUMBERS else 1
-    with contextlib.suppress(SpentError):
-        for bases in np.split(trials, len(trials) // at_once):
-            undecided = np.flatnonzero(possible & (seen < WITNESSES))
-            if not len(undecided):
-                break
-            bends, acts = _test_lines(model, data, bases, undecided, lower, upper)
-            possible[undecided] &= ~bends.any(axis=0)
-            seen[undecided] += acts.sum(axis=0)
-            useful += list(bases[acts.any(axis=1)])
-        return _jointly_linear(model, data, np.array(useful[: at_once + 1]), possible & (seen > 0), lower, upper)
-    return np.zeros(len(lower), bool)
-
-
-def _far_values(model: Model, data: Data, bases: Floats, lower: Floats, upper: Floats) -> Floats:
-    """As far from the bases as the search's own differences go."""
-    reach = np.maximum(model.precision**-1.5 * (data.scales["level"].max() or 1.0), np.abs(bases))
-    return np.clip(bases + np.where(upper - bases >= bases - lower, reach, -reach), lower, upper)
-
-
-def _test_lines(
-    model: Model, data: Data, bases: Floats, which: Integers, lower: Floats, upper: Floats
-) -> tuple[Flags, Flags]:
-    """For each base and parameter: whether a near point is off the line to a far one, and whether it slopes."""
-    far = _far_values(model, data, bases, lower, upper)
-    near = np.where(-1.7 * bases >= lower, -1.7 * bases, lower + 0.37 * (bases - lower))
-    near = np.where((near <= upper) & (near != bases), near, bases + 0.37 * np.clip(far - bases, -1.0, 1.0))
-    moved = np.eye(len(lower), dtype=bool)[which]
-    ends = np.where(moved, np.stack([near, far])[:, :, None], bases[:, None])  # (2, bases, which, n)
-    outputs = model.evaluate(np.vstack([bases, ends.reshape(-1, len(lower))]))
-    here, (at_near, at_far) = outputs[: len(bases), None], outputs[len(bases) :].reshape(2, len(bases), len(which), -1)
-    share = ((near - bases) / (far - bases))[:, which, None]
-    size = np.abs(here).max(axis=2)
-    error = np.abs(at_near - here - share * (at_far - here)).max(axis=2)
-    straight = error <= 1e2 * model.precision**0.85 * (size + np.abs(at_near).max(axis=2))
-    straight &= np.isfinite(error)
-    usable = size < (1e100 if model.precision < SINGLE else 1e15)
-    return usable & ~straight, usable & straight & (np.abs(at_far - here).max(axis=2) > 1e-3 * size)
-
-
-def _jointly_linear(model: Model, data: Data, bases: Floats, linear: Flags, lower: Floats, upper: Floats) -> Flags:
-    """Moves parameters far, alone and together. A product of two then dwarfs everything else."""
-    which, n = np.flatnonzero(linear), len(lower)
-    if len(which) < 2:
-        return linear
-    alone = np.eye(n, dtype=bool)[which]
-    moved = np.vstack([np.zeros((1, n), bool), alone, np.logical_or.accumulate(alone)[1:]])
-    points = np.where(moved[:, None], _far_values(model, data, bases, lower, upper), bases)
-    outputs = model.evaluate(points.reshape(-1, n)).reshape(len(moved), len(bases), -1)
-    changes = outputs[1:] - outputs[0]
-    error = np.abs(changes[len(which) :] - np.cumsum(changes[: len(which)], axis=0)[1:]).max(axis=2)
-    size = np.abs(outputs[: len(which) + 1]).max(axis=(0, 2))
-    crossed = (~(error <= 1e2 * model.precision**0.85 * size) & np.isfinite(size)).any(axis=1)
-    if not crossed.any():
-        return linear
-    return _jointly_linear(model, data, bases, linear & ~alone[1 + crossed.argmax()], lower, upper)
-
-
 def surveyed(problem: Problem, trials: Floats, broadcast: bool) -> Problem:
     """Spends at most a quarter of the budget."""
     model, budget = problem.model, problem.model.budget
     budget.reserved = 3 * budget.left // 4
     with contextlib.suppress(SpentError):
-        model = replace(model, broadcasts=broadcast and broadcasts(model, trials[: TRIALS_AT_ONCE + 1]))
+        model = replace(model, broadcasts=broadcast and broadcasts(model, trials[:5]))
     linear = find_linear(model, problem.data, trials, problem.lower, problem.upper)
     budget.reserved = 0
     return replace(problem, model=model, linear=linear)
@@ -174,10 +112,31 @@ def surveyed(problem: Problem, trials: Floats, broadcast: bool) -> Problem:
 
 def reviewed(problem: Problem, point: Floats) -> Problem:
     """Checks the survey where it matters most, at the fit. Returns `problem` itself if all was right."""
-    model, data, lower, upper, linear = problem.model, problem.data, problem.lower, problem.upper, problem.linear.copy()
+    model, lower, upper = problem.model, problem.lower, problem.upper
     if model.broadcasts and not broadcasts(model, np.clip(np.outer([1.0, 1.0001, 0.9, -1.0], point), lower, upper)):
         return replace(problem, model=replace(model, broadcasts=False))
-    if linear.any():
-        linear[linear] = ~_test_lines(model, data, point[None], np.flatnonzero(linear), lower, upper)[0][0]
-    linear = _jointly_linear(model, data, point[None], linear, lower, upper)
+    linear = still_linear(model, problem.data, point, problem.linear, lower, upper)
     return problem if (linear == problem.linear).all() else replace(problem, linear=linear)
+
+
+def jac_is_wrong(problem: Problem, best: Seeds) -> bool:
+    """Compares each column with a difference on either side, so that a kink is not taken for a fault."""
+    model, (point, lengths), free = problem.model, best, np.flatnonzero(problem.free)
+    jac: Any = model.jac
+    given = Guarded(jac, (model.size, point.shape[1]), "jac")(point[0].copy())
+    lengths = np.where(problem.linear, np.maximum(np.abs(point), lengths), lengths)[0]
+    here = model.evaluate(point)[0]
+    for i in free:
+        step = model.precision**0.3 * lengths[i] * np.eye(len(lengths))[i]
+        sides = np.clip(point + np.array([step, -step]), problem.lower, problem.upper)
+        sides = sides[sides[:, i] != point[0, i]]
+        changes = model.evaluate(sides) - here
+        errors = np.linalg.norm(changes - (sides - point)[:, i, None] * given[:, i], axis=1)
+        margins = 0.05 * np.linalg.norm(changes, axis=1) + 1e2 * model.precision * np.linalg.norm(here)
+        if (
+            len(sides)
+            and np.isfinite(changes).all()
+            and not (errors <= margins + 1e-9 * step[i] * np.abs(given).max()).any()
+        ):
+            return True
+    return False

@@ -40,11 +40,11 @@ def tidy(problem: Problem, seeds: Seeds, guesses: Floats, frequencies: list[Freq
     model, centres, lengths = problem.model, np.nan_to_num(guesses), seeds.lengths.copy()
     phases = _find_phases(problem, seeds.points[example], frequencies)
     points = _wrapped(seeds.points, centres, phases)
-    points = np.where((points >= problem.lower) & (points <= problem.upper), points, seeds.points)
-    specimen, sets = points[example : example + 1].copy(), np.arange(len(points))
+    wrapped = np.where((points >= problem.lower) & (points <= problem.upper), points, seeds.points)
+    points, specimen, sets = wrapped.copy(), wrapped[example : example + 1], np.arange(len(points))
     moves = _moves(tuple(problem.free), tuple(problem.linear), tuple(phases))
     images = moves.images(specimen)[0]
-    valid = model.same_curves(images, specimen)
+    valid = problem.same_curves(images, specimen)
     moves = Moves._make(part[valid] for part in moves)
     for _ in range(ROUNDS if len(moves.keys) > 1 else 0):
         images = _wrapped(moves.images(points[sets]), centres[sets, None], phases)
@@ -53,16 +53,20 @@ def tidy(problem: Problem, seeds: Seeds, guesses: Floats, frequencies: list[Freq
             for each in (points[sets, None], images)
         )
         order = np.sign(points[sets][:, moves.keys] - images[:, np.arange(len(moves.keys)), moves.keys])
-        gains = np.where(((images >= problem.lower) & (images <= problem.upper)).all(axis=2), before - after, -1.0)
+        gains = np.where(problem.holds(images), before - after, -1.0)
         gains += 1e-6 * order * (moves.keys >= 0)
         best = np.nan_to_num(gains).argmax(axis=1)
         rows = np.flatnonzero(gains[np.arange(len(sets)), best] > 1e-9)
-        rows = rows[model.same_curves(images[rows, best[rows]], points[sets[rows]])]
+        rows = rows[problem.same_curves(images[rows, best[rows]], points[sets[rows]])]
         if not len(rows):
             break
         sets, chosen = sets[rows], best[rows]
         points[sets] = images[rows, chosen]
         lengths[sets] = np.vecdot(np.abs(moves.matrices[chosen]), lengths[sets, None])
+    if (points != wrapped).any():  # a faint term, heavily weighted, can escape the comparison of curves
+        rounding = (model.precision**0.7 * problem.data.scales["size"]) ** 2
+        worse = ~(problem.costs(points) <= 1.0001 * problem.costs(wrapped) + rounding)
+        points[worse], lengths[worse] = wrapped[worse], seeds.lengths[worse]
     return Seeds(points, lengths)
 
 
@@ -76,14 +80,16 @@ def _find_phases(problem: Problem, point: Floats, frequencies: list[Frequency]) 
     phases[[each.parameter for each in frequencies]] = False  # where x counts samples, they look like phases
     moved = np.eye(len(point), dtype=bool)[phases]
     bases = np.tile(np.where(moved, point % TURN, point), (2, 1))
-    same = problem.model.same_curves(bases + np.vstack([TURN * moved, TURN / 3 * moved]), bases)
+    same = problem.same_curves(bases + np.vstack([TURN * moved, TURN / 3 * moved]), bases)
     phases[phases] = same[: len(moved)] & ~same[len(moved) :]
     return phases
 
 
 def _oddity(points: Floats, guesses: Floats, lengths: Floats, linear: Flags, phases: Flags) -> Floats:
     apart = np.abs(points - guesses)
-    distance = np.where(linear, 0.1 * apart / (np.abs(points) + np.abs(guesses) + 1e-300), np.log1p(apart / lengths))
+    distance = np.where(
+        linear, 0.1 * apart / (np.abs(points) + np.abs(guesses) + 1e-300), np.log1p(apart / (lengths + 1e-300))
+    )
     unusual = ((points < 0) & ~phases) * np.where(linear, 0.1, 1.0)
     return np.where(np.isnan(guesses), unusual, distance).sum(axis=-1)
 

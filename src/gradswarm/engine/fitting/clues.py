@@ -10,6 +10,7 @@ from gradswarm.engine.fitting.state import AXIS, DATA_SET, GRID, Clues
 from gradswarm.engine.space import Space
 
 MOST_CELLS = 2**21  # in the grid on which spectra are taken
+MANY_SAMPLES = 8192  # beside the cost of a model on this many, any grid is affordable
 FINE_CELLS = 32  # for each sample, where they are unevenly spaced
 
 
@@ -61,7 +62,8 @@ def _spectrum_grid(values: Floats) -> tuple[float, int, int]:
     steps = np.diff(values) if len(values) > 1 else np.ones(1)
     span, step = float(steps.sum()), float(steps.min())
     finest = span / min(FINE_CELLS * len(values), MOST_CELLS // 2)
-    even = step >= finest and np.abs(steps / step - np.rint(steps / step)).max() < 0.1
+    affordable = step >= (span / (MOST_CELLS // 2) if len(values) > MANY_SAMPLES else finest)
+    even = affordable and np.abs(steps / step - np.rint(steps / step)).max() < 0.1
     step = span / np.rint(steps / step).sum() if even else finest
     count = max(16, 1 << math.ceil(math.log2(2.0 * span / step)))
     return step, count, max(0, math.floor(math.log2(span / step / len(values))) - 1)

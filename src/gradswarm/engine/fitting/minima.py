@@ -92,6 +92,8 @@ def _has_evidence(data: Record, settings: Record, shapes: int, samples_each: flo
     doubt = data["doubt"]
     if data["best"] < math.inf and shapes == 0:
         return True
+    if settings["endless"]:
+        return False
     conclusive = doubt == 0.0 or (doubt == 1.0 and samples_each >= PLENTY)
     agreed = data["agreed"] >= (2.0 if conclusive else settings["agreement"] * math.sqrt(doubt))
     if agreed and doubt < BLANK and data["checks"] >= checks_needed(data, settings, shapes):

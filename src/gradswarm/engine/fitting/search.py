@@ -36,6 +36,7 @@ class Plan(NamedTuple):
     seeded: bool = True
     trusted: bool = False
     thrifty: bool = True
+    endless: bool = False
     agreement: float = 4.0
     patience: float = 1.0
     iterations: int = 100

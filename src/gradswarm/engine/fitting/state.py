@@ -16,6 +16,7 @@ SETTINGS = record_type(
     seeded=np.bool_,  # the first start is the seed itself
     trusted=np.bool_,  # and where it ends wins ties, because the user chose it
     thrifty=np.bool_,  # derivatives may wait to see whether the value is an improvement
+    endless=np.bool_,  # only a target or a limit ends the run
     agreement=np.float64,  # starts that must agree on a fit whose residuals look like noise
     patience=np.float64,  # scales the search spent without improvement before stopping
     iterations=np.int64,  # the longest descent
