@@ -48,7 +48,7 @@ def test_badly_scaled_weights_or_inputs_do_not_stall_it(weights, inputs):
     optimizer = GradSwarm(model.parameters())
     train(model, optimizer, 400)
     optimizer.eval()
-    assert has_learnt(model)
+    assert loss_of(model) < 0.15 * problems.UNTRAINED
 
 
 def test_a_trained_model_is_not_thrown_away():
@@ -251,3 +251,12 @@ def test_the_state_follows_the_model_to_another_dtype():
     train(model.double(), optimizer, 100)
     optimizer.eval()
     assert has_learnt(model)
+
+
+def test_steps_too_small_for_half_precision_add_up_also_after_a_cast():
+    layer = nn.LayerNorm(4, bias=False)
+    optimizer = GradSwarm(layer.parameters(), lr=0.01)
+    for dtype in [torch.float32] + 200 * [torch.bfloat16]:
+        layer.to(dtype).weight.grad = -torch.ones(4, dtype=dtype)
+        optimizer.step()
+    assert (layer.weight > 1).all()

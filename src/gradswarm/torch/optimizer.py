@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import reduce
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -127,11 +129,11 @@ class GradSwarm(CheckedOptimizer):
     @torch.no_grad()
     def _descend(self) -> bool:
         """One step of every stack. Returns whether there was anything to move."""
-        stacks = [(stack, group) for stack, group in self._gather_stacks() if group["lr"] != 0]
+        stacks = [(stack, index) for stack, index in self._gather_stacks() if self.param_groups[index]["lr"] != 0]
         if not stacks:
             return False
         device = stacks[0][0].device
-        with torch.autocast(device.type, enabled=False):
+        with torch.inference_mode(), torch.autocast(device.type, enabled=False):
             typical = torch.cat([stack.measure_gradients().to(device) for stack, _ in stacks]).mean()
             finite = typical < torch.inf
             pace = step_size.Pace(*(value.to(device) for value in self._run["pace"]))
@@ -140,17 +142,22 @@ class GradSwarm(CheckedOptimizer):
             shrinkage = size * pace.log_brake.exp()  # decay guards against noise, and a braking run has little
 
             reports = []
-            for stack, group in stacks:
-                for parameter in stack.parameters:
-                    age = self.state[parameter]["step"] = self.state[parameter]["step"] + 1
+            for (index, place), members in groupby(stacks, lambda pair: (pair[1], pair[0].device)):
+                group = self.param_groups[index]
                 scalars = size * group["lr"], shrinkage * (group["lr"] * group["weight_decay"]), finite, typical
-                gain, slope = stack.take(Step(age, *(scalar.to(stack.device) for scalar in scalars)))
-                reports += [gain.to(device), slope.to(device), slope.to(device) * scalars[0]]
-            self._run["pace"] = list(step_size.advance(pace, *torch.stack(reports).view(-1, 3).sum(0).float()))
+                own_size, *others = (scalar.to(place) for scalar in scalars)
+                answers: list[Tensor] = []
+                for stack, _ in members:
+                    for parameter in stack.parameters:
+                        age = self.state[parameter]["step"] = self.state[parameter]["step"] + 1
+                    answers += stack.take(Step(age, own_size, *others))
+                gain, slope = torch.stack(answers).view(-1, 2).sum(0).unbind()
+                reports.append(torch.stack([gain, slope, slope * own_size]).to(device, torch.float32))
+            self._run["pace"] = list(step_size.advance(pace, *reduce(torch.add, reports).unbind()))
         return True
 
-    def _gather_stacks(self) -> list[tuple[Stack, dict[str, Any]]]:
-        """Sorts the parameters that have gradients into stacks, reusing those of the last step where it can."""
+    def _gather_stacks(self) -> list[tuple[Stack, int]]:
+        """Sorts the parameters that have gradients into stacks, each with its group's index. Reuses the last step's."""
         kinds = defaultdict(list)
         for index, group in enumerate(self.param_groups):
             for parameter in group["params"]:
@@ -176,7 +183,7 @@ class GradSwarm(CheckedOptimizer):
                     stack = (Vectors if blocks is None else Matrices)(parameters, states)
                     entry, key = (stack, [state["average"] for state in states]), self._identity(parameters)
                 kept[key] = entry  # holds the views, so that their ids stay taken
-                gathered.append((entry[0], self.param_groups[index]))
+                gathered.append((entry[0], index))
         self._dissolve(self._stacks.values())
         self._stacks = kept
         return gathered

@@ -21,12 +21,14 @@ MOMENTUM = 0.9
 FRESH_SHARE = 0.25  # of the newest gradient in the direction, as in quasi-hyperbolic momentum
 CLIP = 1.0  # on a whitened entry: a variance pieced together from row and column can be far too small
 STEADY = 0.5  # momentum's length over the gradient's; noise alone gives 0.23
+DRIFT = 0.7
+REVIEW = 4  # steps between updates of what changes slowly
 VARIANCE_MEMORY = 0.95
 AVERAGE_POWER = 8  # step t has weight t ** 8 in the average, which thus trails by a tenth of the run
 VECTOR_SCALE = 0.1  # the least scale of a bias or a gain
 GROWTH_STEPS = 200  # a starved matrix may grow as a whole for this long; later, growth only fits the noise
-GROWTH_RATE = 2.0
-GROWTH_MEMORY = 0.97
+GROWTH_RATE = 8.0  # step sizes per review
+GROWTH_MEMORY = 0.9
 GROWTH_EVIDENCE = 0.3  # how steadily gradients must ask for it, from 0 to 1
 STARVED = 0.1  # of the typical tensor's gradient; a matrix with inputs of ordinary size gets more
 
@@ -47,6 +49,11 @@ class Stack(ABC):
     def __init__(self, parameters: list[Tensor], states: list[State]) -> None:
         self.parameters = parameters
         self.dtype, self.device = working_dtype(parameters[0]), parameters[0].device
+        for state in states:  # half precision keeps what rounding took off; the model may have been cast since
+            if self.dtype == parameters[0].dtype:
+                state.pop("remainder", None)
+            elif "remainder" not in state:
+                state["remainder"] = torch.zeros_like(state["average"])
         self.joined: dict[str, Tensor] = {}
         for name in [name for name, value in states[0].items() if isinstance(value, Tensor)]:
             parts = [state[name].to(self.device) for state in states]
@@ -74,13 +81,15 @@ class Stack(ABC):
         state["last_retreat"].copy_(retreat)
         weights -= retreat
         state["average"].lerp_(weights, (AVERAGE_POWER + 1) / (AVERAGE_POWER + step.age))
-        torch._foreach_copy_(self.parameters, _unflatten_dense_tensors(weights.view(-1), self.parameters))
+        if weights.data_ptr() != self.parameters[0].data_ptr():  # a lone parameter has moved in place
+            torch._foreach_copy_(self.parameters, _unflatten_dense_tensors(weights.view(-1), self.parameters))
         if "remainder" in state:
             torch.sub(weights, weights.to(self.parameters[0].dtype), out=state["remainder"])
         return gain, slope
 
     def _gather(self, tensors: list[Any]) -> Tensor:
-        return _flatten_dense_tensors(tensors).to(self.dtype).view_as(self.joined["average"])
+        flat = tensors[0].detach().contiguous() if len(tensors) == 1 else _flatten_dense_tensors(tensors)
+        return (flat if flat.dtype == self.dtype else flat.to(self.dtype)).view(self.joined["average"].shape)
 
     def _blend(self, gradient: Tensor, age: int) -> Tensor:
         """Updates the momentum, and returns it with an extra share of the newest gradient."""
@@ -107,45 +116,56 @@ class Matrices(Stack):
     """Tensors of one shape, as (count, outputs, inputs). The rotated gradient and the momentum are transposed."""
 
     def _retreat(self, gradient: Tensor, weights: Tensor, step: Step) -> tuple[Tensor, Tensor]:
-        state, age, size = self.joined, step.age, step.size
+        state, age = self.joined, step.age
         shrinkage = step.shrinkage
-        if age < GROWTH_STEPS:
+        if age < GROWTH_STEPS and age % REVIEW == 0:
             shrinkage = shrinkage - self._grow(gradient, weights, step)
 
+        refreshing, weight = whitening.refresh_is_due(age), _weight(VARIANCE_MEMORY, age)
         for side in ("output", "input"):
             basis, covariance = state[f"{side}_basis"], state[f"{side}_covariance"]
             gradient = whitening.rotate(basis.mT, gradient if side == "output" else gradient.mT)
-            whitening.observe(covariance, gradient, _weight(VARIANCE_MEMORY, age))
-            if whitening.refresh_is_due(age):
+            whitening.observe(covariance, gradient, weight)
+            if refreshing:
                 turn = whitening.refresh(basis, covariance)
                 momentum = state["momentum"].mT if side == "output" else state["momentum"]
                 momentum.copy_(whitening.rotate(turn, momentum))
                 gradient = whitening.rotate(turn, gradient)
+        blend = self._blend(gradient, age)
+        if refreshing or age % REVIEW == 0:
+            self._review(age)
 
+        retreat = (blend * state["output_factor"]).mul_(state["input_factor"]).clamp_(-CLIP, CLIP)
+        length = torch.linalg.vector_norm(blend, dim=(1, 2), keepdim=True).add_(math.sqrt(whitening.TINY))
+        retreat.addcmul_(blend, state["drift"] / length).mul_(state["scale"] * step.size)
+        retreat = whitening.rotate(state["output_basis"], whitening.rotate(state["input_basis"], retreat).mT)
+        return retreat.addcmul_(weights, shrinkage), state["slope"].sum()
+
+    def _review(self, age: int) -> None:
+        """Works out what changes slowly: the factors that whiten an entry, the slope, and the drift."""
+        state = self.joined
+        count, outputs, inputs = state["average"].shape
         # An entry's variance is its row's sum times its column's, over the total (as in Adafactor).
-        count, outputs, inputs = weights.shape
         by_output, mean = whitening.variances(state["output_covariance"], count)
         by_input, _ = whitening.variances(state["input_covariance"], count)
         total = mean.mul_(outputs)
-        spread = by_output.div_(total).sqrt_().mT * by_input.sqrt_()
-        slope = spread.sum((1, 2), keepdim=True).mul_(state["scale"]).sum()
+        by_output, by_input = by_output.div_(total).sqrt_(), by_input.sqrt_()
+        torch.reciprocal(by_output.mT, out=state["output_factor"])
+        torch.reciprocal(by_input, out=state["input_factor"])
+        torch.mul(by_output.sum(1, keepdim=True) * by_input.sum(1, keepdim=True), state["scale"], out=state["slope"])
 
         # Whitening moves a matrix of n numbers sqrt(n) times slower along one direction than along all at once. So
-        # while the gradient holds its direction, the plain momentum is added to the step.
-        blend, length = self._blend(gradient, age), total.sqrt_()
-        steadiness = torch.linalg.vector_norm(state["momentum"], dim=(1, 2), keepdim=True).div_(length)
-        drift = steadiness.sub_(STEADY / (1 - MOMENTUM**age)).clamp_(0, 1 - STEADY).div_(length)
-        retreat = (blend / spread).clamp_(-CLIP, CLIP)
-        retreat.addcmul_(blend, drift, value=math.sqrt(outputs * inputs) / (1 - STEADY)).mul_(state["scale"] * size)
-        retreat = whitening.rotate(state["output_basis"], whitening.rotate(state["input_basis"], retreat).mT)
-        return retreat.addcmul_(weights, shrinkage), slope
+        # while the gradient holds its direction, a drift of plain momentum is added, up to a whole step's length.
+        steadiness = torch.linalg.vector_norm(state["momentum"], dim=(1, 2), keepdim=True).div_(total.sqrt_())
+        excess = steadiness.sub_(STEADY / (1 - MOMENTUM**age)).clamp_(0, 1 - STEADY)
+        torch.mul(excess, DRIFT * math.sqrt(outputs * inputs) / (1 - STEADY), out=state["drift"])
 
     def _grow(self, gradient: Tensor, weights: Tensor, step: Step) -> Tensor:
         """Raises the scale of a matrix that is too small for its tiny inputs. Returns the share to enlarge it by."""
         state = self.joined
         pull = torch.linalg.vecdot(gradient.flatten(1), weights.flatten(1))  # the loss's derivative by log(size)
         mean = state["pull"].lerp_(pull, 1 - GROWTH_MEMORY)
-        typical = state["pull_size"].lerp_(pull.abs_(), _weight(GROWTH_MEMORY, step.age))
+        typical = state["pull_size"].lerp_(pull.abs_(), _weight(GROWTH_MEMORY, step.age // REVIEW))
         evidence = (mean / typical).nan_to_num_(0.0).add_(GROWTH_EVIDENCE).clamp_(-1, 0)
         starved = self._gradient_sizes < STARVED * step.typical_gradient
         share = evidence.mul_(starved).mul_(step.size * -GROWTH_RATE).view(-1, 1, 1)
@@ -182,18 +202,18 @@ def new_state(parameter: Tensor, frugal: bool) -> State:
     )
     state: State = {"step": 0, "shape": list(parameter.shape), "average": weights}
     state["last_retreat"] = torch.zeros_like(weights, dtype=torch.bfloat16)  # only ever used in one dot product
-    if weights.dtype != parameter.dtype:
-        state["remainder"] = torch.zeros_like(weights)  # what rounding to half precision took off
     if parameter.ndim < 2:
         return state | {"momentum": torch.zeros_like(weights), "variance": torch.zeros_like(weights)}
 
     _, outputs, inputs = weights.shape
     state["momentum"] = weights.new_zeros(1, inputs, outputs)
     state["scale"] = scale_of(parameter).view(1, 1, 1)
+    state["output_factor"], state["input_factor"] = weights.new_zeros(1, 1, outputs), weights.new_zeros(1, inputs, 1)
+    state["slope"], state["drift"] = weights.new_zeros(1, 1, 1), weights.new_zeros(1, 1, 1)
     state["pull"], state["pull_size"] = weights.new_zeros(1), weights.new_zeros(1)
-    spare = 0.5 if "remainder" in state else 1.0  # numbers per weight, for two bases and two covariances
+    spare = 1.0 if weights.dtype == parameter.dtype else 0.5  # numbers per weight, for two bases and two covariances
     for side, length, other in (("output", outputs, inputs), ("input", inputs, outputs)):
-        block = whitening.block_length(length, spare * other / 4 if frugal else math.inf)
+        block = whitening.block_length(length, spare * other / 4 - 1 if frugal else math.inf)
         state[f"{side}_covariance"] = weights.new_zeros(length // block, block, block)
         state[f"{side}_basis"] = torch.diag_embed(weights.new_ones(length // block, block))
     return state
