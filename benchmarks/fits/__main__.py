@@ -49,9 +49,7 @@ def compare(suite, arguments):
         line = f"{name} | {right:.0%} | {1e3 * seconds:.1f} | {evaluations:.0f} | {error:.0e} | {plain:.0%}"
         print(line, *(f"| {1e3 * each:.1f}" for each in theirs), flush=True)
     right, seconds, plain, *theirs = np.transpose(rows)
-    print(
-        f"gradswarm: {right.mean():.1%} right, worst problem {right.min():.0%}, median {1e3 * np.median(seconds):.1f} ms"
-    )
+    print(f"gradswarm: {right.mean():.1%} right, at worst {right.min():.0%}; median {1e3 * np.median(seconds):.1f} ms")
     print(f"curve_fit from its default start: {plain.mean():.1%} right")
     for name, times in zip(rivals, theirs, strict=True):
         ratios = (times / seconds)[np.isfinite(times)]

@@ -89,6 +89,22 @@ def test_a_differential_equation():
     assert_recovers(model, (1.3, 4000), x=X[::4], rtol=1e-5, bounds=(0, np.inf))
 
 
+def test_a_model_that_never_returns_at_wild_parameters():
+    def model(x, a, rate):
+        sum(range(100_000))  # as slow as a solver
+        while abs(rate) > 1e20:
+            pass
+        return a * np.exp(-rate * x)[: len(x) if rate > 0 else 3]
+
+    result = fit(model, X, model(X, 3, 0.7), rng=0)
+    assert_allclose(result.popt, [3, 0.7])
+    assert "abandoned" in result.message
+
+
+def test_a_tiny_scale_inside_a_logarithm():
+    assert_recovers(lambda x, flux, index: np.log(flux) - index * np.log(x), (3e-60, 1.4))
+
+
 def test_single_precision():
     def model(x, a, centre, width):
         return (a * np.exp(-(((x - centre) / width) ** 2))).astype(np.float32)

@@ -15,6 +15,7 @@ class Budget:
     max_time: float | None = None
     evaluations: int = 0
     gradients: int = 0
+    abandoned: int = 0  # calls that took too long
     reserved: int = 0  # evaluations kept back for later stages
     started: float = field(default_factory=monotonic)
 
@@ -29,6 +30,9 @@ class Budget:
     @property
     def seconds_left(self) -> float:
         return math.inf if self.max_time is None else self.max_time - self.elapsed
+
+    def abandon(self) -> None:
+        self.abandoned += 1
 
     def spend(self, evaluations: int) -> None:
         if evaluations > self.left or self.seconds_left < 0:

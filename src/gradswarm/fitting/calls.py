@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gradswarm.fitting.watchdog import TooSlow, call_within
 from gradswarm.problem.calls import real_array
 
 # What a sound model may raise at wild parameters. Anything else is a fault in it, and passes through.
@@ -44,17 +45,23 @@ class Guarded:
     function: Callable[[Any], Any]
     shape: tuple[int, ...]
     name: str = "the model"
+    seconds: float | None = None  # after which a call is abandoned
+    on_abandon: Callable[[], None] | None = None
 
     def __call__(self, point: Any) -> Any:
         try:
-            returned = self.function(point)
+            returned = self.function(point) if self.seconds is None else call_within(self.seconds, self.function, point)
+            if type(returned) is np.ndarray and returned.shape == self.shape and returned.dtype.kind == "f":
+                return returned
+            if np.iscomplexobj(returned):  # as from the root of a negative number
+                returned = np.where(np.imag(returned) == 0, np.real(returned), np.nan)
+            return self.conform(returned)  # a solver that gives up may return too few values
         except OUT_OF_RANGE:
-            return np.full(self.shape, np.nan)
-        if type(returned) is np.ndarray and returned.shape == self.shape and returned.dtype.kind == "f":
-            return returned
-        if np.iscomplexobj(returned):  # as from the root of a negative number
-            returned = np.where(np.imag(returned) == 0, np.real(returned), np.nan)
-        return self.conform(returned)
+            pass
+        except TooSlow:
+            if self.on_abandon is not None:
+                self.on_abandon()
+        return np.full(self.shape, np.nan)
 
     def conform(self, returned: Any) -> Any:
         array = real_array(returned, f"{self.name} must return")

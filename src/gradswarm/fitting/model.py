@@ -18,6 +18,8 @@ from gradswarm.problem.layout import Layout
 
 CHUNK_NUMBERS = 12_000  # a broadcast call returns about this many, so that NumPy's temporaries stay in the cache
 CHUNK_SECONDS = 0.01  # the longest that calls run on without a look at the limits
+QUICK_SECONDS = 1e-4  # a model that is quicker than this holds no solver that could run on for ever
+SLOWDOWN, SLOW_SECONDS = 20.0, 0.1  # a call is abandoned once it has taken this many times the first, and this long
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,15 @@ class Model:
             fill(points[first : first + chunk], outputs[first : first + chunk])
         return outputs
 
+    def _guarded(self, function: Callable[[Any], Any]) -> Guarded:
+        watched = self.seconds > QUICK_SECONDS and not self.broadcasts and self.layout.framework is None
+        seconds = max(SLOWDOWN * self.seconds, SLOW_SECONDS) if watched else None
+        return Guarded(function, (self.size,), seconds=seconds, on_abandon=self.budget.abandon)
+
     def filler(self) -> tuple[Callable[[Floats, Floats], None], int]:
         """A function that writes the outputs of some points, and how many to give it at once."""
         function, size = self.function, self.size
-        guarded = Guarded(function if self.layout.framework is None else self.at, (size,))
+        guarded = self._guarded(function if self.layout.framework is None else self.at)
         columns = (len(self.layout.x0), -1, *(1,) * len(self.shape))
 
         def one_by_one(points: Floats, outputs: Floats) -> None:
@@ -96,7 +103,7 @@ class Model:
         if jac is None and self.serial:
             return _Serial(self)
         jac = jac and Guarded(jac, (self.size, len(self.layout.x0)), "jac")
-        objective = Objective(_Quiet(Guarded(self.function, (self.size,))), jac, residuals=True)
+        objective = Objective(_Quiet(self._guarded(self.function)), jac, residuals=True)
         return make_evaluator(objective, self.layout, self.workers)
 
     def calling(self, function: Callable[[Any], Any], shape: tuple[int, ...]) -> "Model":

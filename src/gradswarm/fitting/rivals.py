@@ -10,7 +10,7 @@ from gradswarm.fitting.stages import Problem, Seeds, Stage, polish
 from gradswarm.fitting.uncertainty import freedom_of, plausible_cost
 
 BETWEEN = (0.19, 0.47, 0.73)  # of the way to the next sample; no simple fractions, at which some aliases would meet
-MOST_RIVALS = 5
+MOST_RIVALS, MOST_ALIASES = 5, 2
 MOST_NUMBERS = 2**21  # candidates times samples
 
 
@@ -75,10 +75,13 @@ def _distinct(problem: Problem, best: Seeds, seeds: Seeds, variance: float) -> t
         np.mean(weights**2) if problem.data.whitener is None else np.mean(problem.data.whitener.diagonal() ** 2)
     )
     margin = 0.25 * variance + problem.model.precision**0.6 * problem.data.scales["spread"][0] ** 2
-    kept, alias = [0], []
+    kept = [0]
+    alias: list[bool] = []
     for row in range(1, len(curves)):
         apart = ((curves[kept] - curves[row]) ** 2).sum(axis=1)
         if len(kept) <= MOST_RIVALS and (apart.mean(axis=1) > margin).all():
-            kept.append(row)
-            alias.append(bool(apart[0, 0] < 0.01 * apart[0].mean()))
+            is_alias = bool(apart[0, 0] < 0.01 * apart[0].mean())
+            if sum(alias) < MOST_ALIASES or not is_alias:
+                kept.append(row)
+                alias.append(is_alias)
     return [row - 1 for row in kept[1:]], alias

@@ -36,4 +36,7 @@ def summarise(solution: Solution, absolute_sigma: bool) -> Summary:
             spread = spread if as_scipy.undetermined.any() else as_scipy
         if polished is not None and not absolute_sigma:
             spread = spread.scaled(2.0 * solution.cost / freedom_of(problem).clip(min=0))
-    return Summary(succeeded(outcome), verdict(outcome), residuals, jacobian, gradient, spread)
+    message = verdict(outcome)
+    if abandoned := problem.model.budget.abandoned:
+        message += f" {abandoned:,} calls of the model were abandoned as far slower than its first; bounds avoid them."
+    return Summary(succeeded(outcome), message, residuals, jacobian, gradient, spread)

@@ -1,6 +1,7 @@
 """Tries the model before the search: whether it broadcasts, how precise it is, and which parameters enter linearly."""
 
 import contextlib
+import math
 import sys
 from dataclasses import replace
 from time import monotonic
@@ -51,6 +52,9 @@ def meet(model: Model, trials: Floats) -> Model:
         started = monotonic()
         try:
             returned = model.at(point)
+            outputs = real_array(returned, "the model must return")
+            shape = model.shape or outputs.shape or (1,)
+            first = point, Guarded(model.function, (math.prod(shape),)).conform(outputs).astype(float)
         except (*OUT_OF_RANGE, TypeError) as error:
             if _wants_one_sample(error) and isinstance(model.function, Curve) and not model.function.by_sample:
                 with contextlib.suppress(Exception):
@@ -62,10 +66,8 @@ def meet(model: Model, trials: Floats) -> Model:
         jax = sys.modules.get("jax")
         if jax is not None and isinstance(returned, jax.Array) and model.jac is None and model.layout.framework is None:
             model = replace(model, layout=layout_of(model.layout.x0, "jax"))
-        outputs = real_array(returned, "the model must return")
         single = "32" in str(getattr(returned, "dtype", "")) and outputs.dtype.kind == "f"
-        model = replace(model, shape=model.shape or outputs.shape or (1,), seconds=monotonic() - started)
-        first = point, Guarded(model.function, (model.size,)).conform(outputs).astype(float)
+        model = replace(model, shape=shape, seconds=monotonic() - started)
         return replace(model, first=first, precision=max(model.precision, SINGLE if single else DOUBLE))
     raise errors[0]
 
@@ -123,7 +125,7 @@ def jac_is_wrong(problem: Problem, best: Seeds) -> bool:
     """Compares each column with a difference on either side, so that a kink is not taken for a fault."""
     model, (point, lengths), free = problem.model, best, np.flatnonzero(problem.free)
     jac: Any = model.jac
-    given = Guarded(jac, (model.size, point.shape[1]), "jac")(point[0].copy())
+    given = Guarded(jac, (model.size, point.shape[1]), "jac").conform(jac(point[0].copy()))
     lengths = np.where(problem.linear, np.maximum(np.abs(point), lengths), lengths)[0]
     here = model.evaluate(point)[0]
     for i in free:

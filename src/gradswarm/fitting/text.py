@@ -37,9 +37,10 @@ def describe(result: "FitResult") -> str:
     elif result.undetermined:
         lines.append("There are no more points than parameters, so the errors cannot be estimated.")
     if result.rivals:
-        lines.append("Other fits that the data cannot rule out:")
+        lines.append("Other fits that the data cannot rule out, by what differs:")
     for rival in result.rivals:
-        values = ", ".join(f"{name}={significant(value, errors[name])}" for name, value in rival.params.items())
+        shown = {name: significant(value, errors[name]) for name, value in rival.params.items()}
+        values = ", ".join(f"{name}={shown[name]}" for name, best, _ in rows if shown[name] != best and errors[name])
         remark = "an alias: the same at every sample" if rival.alias else f"chi-square {rival.chi_square:.6g}"
         lines.append(f"  {values} ({remark})")
     return "\n".join(lines)

@@ -152,6 +152,17 @@ def _moved_far(point: Floats, scratch: Scratch) -> bool:
 
 
 @compiled
+def _keep_signs(asked: Floats, point: Floats, clues: Clues) -> bool:
+    """Retakes a step through zero in the parameter's logarithm, where it may have many decades to go."""
+    crossed = False
+    for i in range(len(point)):
+        if not clues.linear[i] and abs(point[i]) > 1e-200 and asked[i] / point[i] <= 0.0:
+            shrunk = point[i] * math.exp(max(asked[i] / point[i] - 1.0, -30.0))
+            asked[i], crossed = shrunk, True  # it lies between the two, so within the bounds
+    return crossed
+
+
+@compiled
 def begin(lane: Record, settings: Record, data: Record) -> None:
     """Readies the lane for a descent from the point in its request."""
     lane["phase"], lane["iterations"], lane["central"] = FIRST, 0, False
@@ -177,6 +188,8 @@ def descend(
     value, before, phase = requests.values[index, 0], lane["cost"], lane["phase"]
     if phase == LAST:
         return False
+    if phase == TRIAL and value == math.inf and _keep_signs(asked, point, clues):
+        return True
     cost = project(lane, index, settings, clues, requests, scratch)
     tolerance = settings["tolerance"]
     lane["iterations"] += 1
