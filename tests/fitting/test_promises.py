@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -89,6 +90,13 @@ def test_the_same_rng_gives_the_same_run_with_any_workers():
         two = least_squares(Recorder(), [1, 1, 1, 1], workers=pool, rng=5)
     assert_array_equal(one.x, two.x)
     assert one.nfev == two.nfev
+
+
+def test_fits_in_threads_agree_and_leave_the_warning_filters_alone():
+    before = list(warnings.filters)
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        fits = list(pool.map(lambda _: curve_fit(peak, X, Y, rng=0)[0], range(12)))
+    assert warnings.filters == before and (np.array(fits) == fits[0]).all()
 
 
 def test_a_target_ends_the_run_and_an_unreachable_one_does_not():

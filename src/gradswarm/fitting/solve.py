@@ -1,9 +1,11 @@
 """One fit from end to end: survey the model, explore, choose among equal fits, and polish."""
 
 import contextlib
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 from scipy.optimize import OptimizeWarning
@@ -25,6 +27,7 @@ from gradswarm.fitting.symmetry import tidy
 from gradswarm.fitting.uncertainty import Spread, spread_of
 from gradswarm.fitting.valleys import resolve_valley
 
+HUSH = ("ignore", None, Warning, re.compile(r"(?!gradswarm\.driver)"), 0)  # a checkpoint may still warn
 FINISHED = (Status.CONVERGED, Status.TARGET)
 
 
@@ -69,11 +72,18 @@ class Solution:
 
 @contextlib.contextmanager
 def hushed() -> Iterator[None]:
-    """Wild parameters make models warn. Those warnings say nothing about the fit."""
-    with np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        warnings.filterwarnings("always", module=r"gradswarm\.driver")
-        yield
+    """Wild parameters make models warn. Those warnings say nothing about the fit.
+
+    `warnings.catch_warnings` would not do: fits that overlap in two threads could leave its filter in place for good.
+    """
+    filters = cast(list[Any], warnings.filters)
+    filters.insert(0, HUSH)
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        with contextlib.suppress(ValueError):  # the model reset the filters
+            filters.remove(HUSH)
 
 
 def solve(problem: Problem, trials: Floats, wishes: Wishes) -> Solution:
