@@ -158,6 +158,7 @@ def test_jax_and_torch_models(framework):
     assert_allclose(result.popt, [2, 7.3, 5], rtol=1e-5)
     assert_allclose(result(X), y, atol=1e-4)
     assert_allclose(fit_many(model, x, [y, 3 * y], rng=0).popt, [[2, 7.3, 5], [6, 7.3, 15]], rtol=1e-5)
+    assert_allclose(curve_fit(model, X, y, jac=framework, rng=0)[0], [2, 7.3, 5], rtol=1e-5)
     target = library.asarray(4 * np.exp(-0.3 * X))
     found = least_squares(lambda p: p[0] * library.exp(-p[1] * x) - target, library.ones(2), rng=0).x
     assert type(found) is type(x)

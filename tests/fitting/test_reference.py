@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from benchmarks.fits import peers
+from benchmarks.fits.lab_aside import ASIDE
 from benchmarks.fits.lab_problems import DESIGN, draw
 from benchmarks.fits.nist_problems import MODELS, read_problem
 from gradswarm import curve_fit, least_squares
@@ -44,3 +46,14 @@ def test_nist_residuals_times_a_billionth_give_the_same_parameters():
 def test_laboratory_fits_with_no_guess(name):
     problems = [draw(DESIGN[name], seed) for seed in range(3)]
     assert sum(each.is_solved_by(curve_fit(each.model, each.x, each.y, rng=0)[0]) for each in problems) >= 2
+
+
+@pytest.mark.parametrize("name", [*DESIGN, *ASIDE])
+def test_the_benchmark_accepts_no_fit_worse_than_the_truth(name):
+    problem = draw((DESIGN | ASIDE)[name], 0)
+    assert 0.3 < problem.enough / problem.residual_sum(problem.parameters) < 1.01
+    assert not problem.is_solved_by(1.5 * problem.parameters)
+
+
+def test_a_peer_is_charged_for_the_restarts_that_it_needs():
+    assert [peers.attempts_needed(chance, 0.95) for chance in (1, 0.5, 0.01, 0)] == [1, 5, 299, np.inf]

@@ -95,6 +95,22 @@ def test_standard_errors_cover_the_truth_as_often_as_they_claim():
     assert_allclose(np.std(scores, axis=0), 1, atol=0.2)
 
 
+def test_samples_at_one_x_determine_only_the_value_there():
+    result = fit(peak, np.ones(len(X)), 3 + NOISE, rng=0)
+    assert_allclose(result([1.0]), 3 + NOISE.mean())
+    assert {"centre", "width"} <= set(result.undetermined)
+    assert "errors cannot be estimated" in str(fit(lambda x, a: a * x, [2], [3], rng=0))
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_a_parameter_that_is_zero_has_its_error_too(unit):
+    x = (X - 5) * unit
+    for seed in range(8):
+        result = fit(peak, x, peak(x, 1, 0, unit), 0.1, absolute_sigma=True, guess={"centre": 1e-40}, rng=seed)
+        slope = 2 * (X - 5) * peak(X, 1, 5, 1)
+        assert_allclose(result.errors["centre"], 0.1 * unit / np.linalg.norm(slope), rtol=1e-5)
+
+
 def test_the_report_survives_json_and_pickle():
     result = fit(wave, X, wave(X, 2, 3, 1, 0) + 0.1 * NOISE, fixed={"offset": 0}, rng=0)
     loaded = json.loads(json.dumps(result.to_dict(), allow_nan=False))

@@ -33,7 +33,8 @@ class Frequency(NamedTuple):
 def curve_at(model: Model, x: Floats) -> Model | None:
     """The model at other values of its predictors, if it was given them as an array."""
     function = model.function
-    if not isinstance(function, Curve) or getattr(function.x, "shape", None) not in (x.shape, x.shape[1:]):
+    shapes = [x.shape, x.shape[1:]] if len(x) == 1 else [x.shape]
+    if not isinstance(function, Curve) or getattr(function.x, "shape", None) not in shapes:
         return None
     x = x.reshape(function.x.shape)
     if hasattr(function.x, "new_tensor"):

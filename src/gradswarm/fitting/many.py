@@ -21,7 +21,7 @@ from gradswarm.fitting.solve import hushed
 from gradswarm.fitting.stages import Problem, first_seeds, run
 from gradswarm.fitting.survey import reviewed, surveyed
 from gradswarm.fitting.symmetry import tidy
-from gradswarm.fitting.uncertainty import freedom_of, spread_of
+from gradswarm.fitting.uncertainty import freedom_of, spread_of, unfrozen
 
 # Each start may draw on the data sets already fitted, so less evidence is needed than for a fit that stands alone.
 PLAN = Plan(agreement=2.0, patience=0.1, iterations=60)
@@ -173,7 +173,7 @@ def _fit_sets(problem: Problem, guess: Floats, controls: Controls, absolute_sigm
         problem = checked
     frequencies = find_frequencies(part, best.take([example]), even_step(part.data.predictors))
     best = tidy(part, fold(part, best, frequencies), np.tile(guess, (len(sets), 1)), frequencies, example)
-    polished = run(part, best, Plan(polish=True, tolerance=1e-9))
+    polished = run(part, unfrozen(part, best), Plan(polish=True, tolerance=1e-9))
     best, chi_square = polished.leaders(), 2.0 * polished.data_sets["best"]
     spread = spread_of(part, polished.search.state.minima.factors[:, :-1], best.lengths, polished.data_sets)
     if not absolute_sigma:

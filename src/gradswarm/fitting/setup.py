@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -117,6 +118,8 @@ def set_up(
     free, generator = int((sides[0] < sides[1]).sum()), np.random.default_rng(rng)
     if data is not None and data.values.shape[1] < free:
         raise ValueError(f"there are fewer points ({data.values.shape[1]}) than parameters to fit ({free})")
+    if layout.framework == "torch" and isinstance(getattr(function, "x", None), np.ndarray):
+        function = replace(function, x=layout.argument(layout.x0).new_tensor(function.x))
     budget = Budget(read_max_evals(max_evals, free, Gradients.DIFFERENCES, max_time), max_time)
     with hushed():
         trials = trial_points(layout.x0, *sides, np.zeros((0, 1)) if data is None else data.predictors)

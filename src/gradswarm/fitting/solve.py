@@ -18,13 +18,14 @@ from gradswarm.engine.fitting.search import Plan
 from gradswarm.engine.status import Status
 from gradswarm.fitting.aliases import Frequency, even_step, find_frequencies, fold
 from gradswarm.fitting.budget import SpentError
+from gradswarm.fitting.calls import Curve
 from gradswarm.fitting.outliers import robust_seed
 from gradswarm.fitting.rivals import smoothest
 from gradswarm.fitting.sampling import FIRST_SAMPLE, GROWTH, sample_of
 from gradswarm.fitting.stages import Problem, Seeds, Stage, best_of, first_seeds, polish, run
 from gradswarm.fitting.survey import jac_is_wrong, reviewed, surveyed
 from gradswarm.fitting.symmetry import tidy
-from gradswarm.fitting.uncertainty import Spread, spread_of
+from gradswarm.fitting.uncertainty import Spread, spread_of, unfrozen
 from gradswarm.fitting.valleys import resolve_valley
 
 HUSH = ("ignore", None, Warning, re.compile(r"(?!gradswarm\.driver)"), 0)  # a checkpoint may still warn
@@ -118,11 +119,13 @@ def _sample_missed_something(solution: Solution) -> bool:
 def _solve_on(problem: Problem, sample: Problem, trials: Floats, seeds: Seeds, wishes: Wishes) -> Solution:
     problem, sample, explored = _explore_and_review(problem, surveyed(sample, trials, wishes.broadcast), seeds, wishes)
     outcome, best, frequencies = explored.outcome, best_of(explored, sample), []
-    if outcome.status == Status.CONVERGED and outcome.value < np.inf and problem.data.values.any():
+    if outcome.status == Status.CONVERGED and outcome.value < np.inf:
         with contextlib.suppress(SpentError):
-            best = smoothest(sample, explored)
-            frequencies = find_frequencies(sample, best, even_step(problem.data.predictors))
-            best = tidy(sample, fold(sample, best, frequencies), wishes.guess[None], frequencies)
+            if isinstance(problem.model.function, Curve):
+                best = smoothest(sample, explored)
+                frequencies = find_frequencies(sample, best, even_step(problem.data.predictors))
+                best = tidy(sample, fold(sample, best, frequencies), wishes.guess[None], frequencies)
+            best = unfrozen(sample, best)
     problem.model.budget.reserved = 0
     polished, status, spread = _finish(problem, best, outcome, wishes), outcome.status, None
     point, residuals = outcome.x, outcome.outputs

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from gradswarm.engine.compiled import Flags, Floats, Records
-from gradswarm.fitting.stages import Problem
+from gradswarm.fitting.stages import Problem, Seeds
 
 CONFIDENCE = 0.99  # with which the data must rule a fit out
 INVOLVED = 1e-3  # a parameter's share in a direction that changes nothing, above which it is undetermined
@@ -37,6 +37,21 @@ def plausible_cost(problem: Problem, costs: Floats) -> Floats:
     """The highest cost that the data cannot rule out beside these, by an F test."""
     freedom = np.maximum(freedom_of(problem), 1)
     return costs * (1.0 + np.minimum(stdtrit(freedom, 0.5 + CONFIDENCE / 2) ** 2 / freedom, 1.0))
+
+
+def unfrozen(problem: Problem, seeds: Seeds) -> Seeds:
+    """A parameter that was drawn tiny and might as well be zero has too short a length to show its slope.
+
+    It gets the longest that could be right, since a descent shortens lengths by itself.
+    """
+    predictors, lengths = problem.data.predictors, seeds.lengths.copy()
+    longest = np.max([1.0, *np.abs(predictors).max(axis=1, initial=0.0), *(1.0 / np.ptp(predictors, axis=1))])
+    rounding = (problem.model.precision**0.7 * problem.data.scales["size"]) ** 2
+    bar = plausible_cost(problem, problem.costs(seeds.points)) + rounding
+    for i in np.flatnonzero(problem.free & ~problem.linear & (problem.lower <= 0) & (problem.upper >= 0)):
+        zeroed = np.where(np.arange(len(problem.free)) == i, 0.0, seeds.points)
+        lengths[:, i] = np.maximum(lengths[:, i], (problem.costs(zeroed) <= bar) * longest)
+    return Seeds(seeds.points, np.minimum(lengths, problem.upper - problem.lower))
 
 
 def spread_of(problem: Problem, columns: Floats, lengths: Floats, data_sets: Records) -> Spread:
