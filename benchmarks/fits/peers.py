@@ -70,7 +70,7 @@ def restarts_needed(attempt, problems, allowance, share=0.99):
 
     A problem is given up after 2,000 restarts, so that count is a lower bound.
     """
-    rng, counts, spent = np.random.default_rng(0), [], 0.0
+    rng, counts, spent = np.random.default_rng(1), [], 0.0  # the data were drawn with seed 0
     for problem in problems:
         counts.append(0)
         while counts[-1] < 2000:

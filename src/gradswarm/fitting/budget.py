@@ -1,5 +1,6 @@
 """The evaluations and the time that all stages of one fit share."""
 
+import contextlib
 import math
 from dataclasses import dataclass, field
 from time import monotonic
@@ -7,6 +8,11 @@ from time import monotonic
 
 class SpentError(Exception):
     """An optional stage would overrun the budget."""
+
+
+def optional() -> contextlib.suppress:
+    """For a refinement after the search. A limit or Ctrl-C skips it, and the fit is kept."""
+    return contextlib.suppress(SpentError, KeyboardInterrupt)
 
 
 @dataclass
@@ -34,7 +40,10 @@ class Budget:
     def abandon(self) -> None:
         self.abandoned += 1
 
-    def spend(self, evaluations: int) -> None:
+    def check(self, evaluations: int) -> None:
         if evaluations > self.left or self.seconds_left < 0:
             raise SpentError
+
+    def spend(self, evaluations: int) -> None:
+        self.check(evaluations)
         self.evaluations += evaluations

@@ -55,10 +55,11 @@ class Model:
 
     def evaluate(self, points: Floats) -> Floats:
         """Outside the engine, but within the budget."""
-        self.budget.spend(len(points))
+        self.budget.check(len(points))
         outputs = np.empty((len(points), self.size))
         fill, chunk = self.filler()
         for first in range(0, len(points), chunk):
+            self.budget.spend(min(chunk, len(points) - first))
             fill(points[first : first + chunk], outputs[first : first + chunk])
         return outputs
 

@@ -1,13 +1,12 @@
 """`fit`: parameters by name, and the full report."""
 
-import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from gradswarm.driver.controls import Controls
-from gradswarm.fitting.budget import SpentError
+from gradswarm.fitting.budget import optional
 from gradswarm.fitting.calls import Curve
 from gradswarm.fitting.data import read_data
 from gradswarm.fitting.misfit import read_loss
@@ -105,7 +104,7 @@ def fit(
 def _rivals_of(solution: Solution, names: tuple[str, ...], guess: Any) -> list[Rival]:
     if solution.polished is None:
         return []
-    with hushed(), contextlib.suppress(SpentError):
+    with hushed(), optional():
         seeds, costs, aliases = find_rivals(
             solution.problem, solution.sample, solution.explored, solution.best, solution.cost, solution.frequencies
         )

@@ -17,7 +17,7 @@ from gradswarm.engine.fitting.minima import POOR
 from gradswarm.engine.fitting.search import Plan
 from gradswarm.engine.status import Status
 from gradswarm.fitting.aliases import Frequency, even_step, find_frequencies, fold
-from gradswarm.fitting.budget import SpentError
+from gradswarm.fitting.budget import optional
 from gradswarm.fitting.calls import Curve
 from gradswarm.fitting.outliers import robust_seed
 from gradswarm.fitting.rivals import smoothest
@@ -120,7 +120,7 @@ def _solve_on(problem: Problem, sample: Problem, trials: Floats, seeds: Seeds, w
     problem, sample, explored = _explore_and_review(problem, surveyed(sample, trials, wishes.broadcast), seeds, wishes)
     outcome, best, frequencies = explored.outcome, best_of(explored, sample), []
     if outcome.status == Status.CONVERGED and outcome.value < np.inf:
-        with contextlib.suppress(SpentError):
+        with optional():
             if isinstance(problem.model.function, Curve):
                 best = smoothest(sample, explored)
                 frequencies = find_frequencies(sample, best, even_step(problem.data.predictors))
@@ -137,7 +137,7 @@ def _solve_on(problem: Problem, sample: Problem, trials: Floats, seeds: Seeds, w
         point = best.points[0]
         spread = spread_of(problem, polished.search.state.minima.factors[:, :-1], best.lengths, polished.data_sets)
         if spread.undetermined.any() and status == Status.CONVERGED:
-            with contextlib.suppress(SpentError):
+            with optional():
                 point, residuals, spread = resolve_valley(problem, polished) or (point, residuals, spread)
     elif (len(residuals) != problem.model.size or outcome.value == np.inf) and problem.model.first is not None:
         point, outputs = problem.model.first  # the limits left room for no more
@@ -157,7 +157,7 @@ def _explore_and_review(
         explored, checked = _explore(sample, seeds, wishes), sample
         budget.reserved = for_polish // 2
         if explored.outcome.status == Status.CONVERGED and explored.outcome.value < np.inf:
-            with contextlib.suppress(SpentError):
+            with optional():
                 checked = reviewed(sample, explored.leaders().points[0])
                 if callable(problem.model.jac) and jac_is_wrong(problem, explored.leaders()):
                     problem = replace(problem, model=replace(problem.model, jac=None))
