@@ -1,5 +1,6 @@
 """A model, its data, and the residual sum that counts as right."""
 
+import contextlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -17,8 +18,9 @@ class Problem(NamedTuple):
     starts: tuple = ()  # published starting points
 
     def residual_sum(self, parameters):
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), contextlib.suppress(ValueError, ArithmeticError):
             return float(np.nan_to_num(np.sum((self.model(self.x, *parameters) - self.y) ** 2), nan=np.inf))
+        return np.inf
 
     def is_solved_by(self, parameters):
         return self.residual_sum(parameters) <= self.enough

@@ -66,8 +66,9 @@ def find_frequencies(problem: Problem, seed: Seeds, step: float | None) -> list[
     found: dict[int, Frequency] = {}
     with contextlib.suppress(Exception):  # the model need not work between its samples
         higher, lower = (np.vstack([each.moved(point, way) for each in tried]) for way in (1.0, -1.0))
-        moved = np.where(problem.holds(higher)[:, None], higher, lower)
-        same = replace(problem, model=model).same_curves(moved, point)
+        moved, on_grid = np.where(problem.holds(higher)[:, None], higher, lower), replace(problem, model=model)
+        same = on_grid.same_curves(moved, point)
+        same[same] = ~on_grid.same_curves(point + 0.37 * (moved[same] - point), point)  # or else it has no effect
         found = {each.parameter: each for each, tie in zip(tried[::-1], same[::-1], strict=True) if tie}
     return list(found.values())
 
