@@ -120,3 +120,13 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
     unbroken = deng_fan(ackley, [9.0, 9.0], jac=True)
     assert (resumed.fun, resumed.nfev) == (unbroken.fun, unbroken.nfev)
     assert len(calls) < unbroken.nfev + 100
+
+
+def test_a_wrong_gradient_never_ends_in_success():
+    result = deng_fan(bowl, [1.0, 2.0], jac=lambda x: -2 * (x - 0.7))
+    assert not result.success and "gradient" in result.message
+
+
+@pytest.mark.parametrize("start", [1.0, 1e20])
+def test_a_function_with_no_minimum_never_ends_in_success(start):
+    assert not deng_fan(lambda x: x[0], [start], max_evals=10_000).success

@@ -16,6 +16,7 @@ from gradswarm.engine.compiled import Floats, Integers, Records, record_type
 from gradswarm.engine.requests import NEVER, Findings, Gradients, new_requests
 from gradswarm.engine.space import Space
 from gradswarm.engine.status import Status
+from gradswarm.engine.swarm.audit import DONE, Audit, check_gradient, new_audit
 
 FINITE = float(np.finfo(float).max)  # as `gradient_below`, asks for the gradient wherever the value is finite
 
@@ -25,6 +26,7 @@ class Awaiting(IntEnum):
     START = 1
     PROBES = 2
     CANDIDATES = 3
+    AUDIT = 4
 
 
 PROGRESS = record_type(
@@ -57,6 +59,7 @@ class Memory(NamedTuple):
     variances: Floats  # (K,) Var or AdaVar
     asked: Floats  # (lanes, d) the points being evaluated
     recent: Floats  # (T, d) the best position so far, after each of the last T generations, as a ring
+    audit: Audit
 
 
 def _new_points(count: int, start: Floats) -> Points:
@@ -84,7 +87,8 @@ def _reflect(x: Floats, lower: Floats, upper: Floats) -> Floats:
 class DengFanSearch:
     """Follows the `Search` protocol. With `stop` false the variance stop is off.
 
-    The method needs a gradient at every step, so it runs alike for every kind of `gradients`.
+    The method needs a gradient at every step, so it runs alike for every kind of `gradients`. One that the user
+    gives is checked once the variance stop has been met, which leaves the paper's run as it is.
     """
 
     def __init__(
@@ -102,6 +106,7 @@ class DengFanSearch:
         self._parent, self._index = np.divmod(np.arange(centres * self._brood), self._brood)
         self.requests = new_requests(lanes, 1, len(start))
         self.requests.lengths[:] = np.minimum(1.0, 1.0 / space.scale)  # the method takes features to be 1 unit across
+        seed = rng.integers(2**64, dtype=np.uint64)
         self.state = Memory(
             progress=np.zeros(1, PROGRESS),
             centres=_new_points(centres, start),
@@ -110,9 +115,10 @@ class DengFanSearch:
             variances=np.zeros(centres),
             asked=np.zeros((lanes, len(start))),
             recent=np.zeros((self.options.T, len(start))),
+            audit=new_audit(space, rng, needed=gradients != Gradients.DIFFERENCES, outputs=1),
         )
         self._progress = self.state.progress[0]  # a view
-        self._progress["seed"], self._progress["best"] = rng.integers(2**64, dtype=np.uint64), np.inf
+        self._progress["seed"], self._progress["best"] = seed, np.inf
 
     def advance(self) -> int:
         with np.errstate(all="ignore"):  # whatever overflows is dealt with where it arises
@@ -130,6 +136,8 @@ class DengFanSearch:
                     self._read_candidates()
                     if not self._train():
                         return self._end_generation()
+                case Awaiting.AUDIT:
+                    return self._audit()
         return Status.RUNNING
 
     def findings(self) -> Findings:
@@ -244,9 +252,19 @@ class DengFanSearch:
         progress["best"] = min(progress["best"], state.centres.loss[0])
         progress["generations"] += 1
         spread = (state.recent - state.recent[now]).var(axis=0).sum()
-        calm = progress["generations"] >= window and spread < self.options.tolerance
+        stuck = np.spacing(np.abs(state.recent[now]).max()) > 1.0  # so far out that rounding swallows each draw
+        calm = progress["generations"] >= window and spread < self.options.tolerance and not stuck
         progress["calm"] = progress["calm"] + 1 if calm else 0
         self._probe()  # even at the end, so that the state is one from which the run can go on
         if progress["best"] == np.inf:
             return Status.NOT_FINITE if progress["generations"] >= window else Status.RUNNING
-        return Status.CONVERGED if self.stop and progress["calm"] >= window else Status.RUNNING
+        return self._audit() if self.stop and progress["calm"] >= window else Status.RUNNING
+
+    def _audit(self) -> int:
+        """Random draws alone can meet the variance stop, so it says nothing about the gradient."""
+        stage = self.state.audit.records["stage"]
+        if stage[0] == DONE:
+            return Status.CONVERGED
+        self._progress["awaiting"], self.requests.wanted[:] = Awaiting.AUDIT, 0
+        status = check_gradient(self.state.audit, self.space, self.requests)
+        return Status.CONVERGED if status == Status.RUNNING and stage[0] == DONE else status
