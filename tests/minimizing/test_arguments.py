@@ -111,3 +111,39 @@ def test_scipy_options_set_limits_and_unknown_ones_warn():
     with pytest.warns(OptimizeWarning, match="max_eval"):
         result = scipy.optimize.minimize(rosen, [3, 3], method=scipy_method, options={"maxfev": 20, "max_eval": 5})
     assert result.nfev == 20
+
+
+@pytest.mark.parametrize("bounds", [[(-5, 5), (0, 3), (0, 1)], Bounds([0, 0], [1, 1])])
+def test_bounds_in_the_place_of_x0_are_refused(bounds):
+    with pytest.raises(ValueError, match="pass it as bounds="):
+        minimize(bowl, bounds)
+
+
+@pytest.mark.parametrize("bounds", [([0, 0], [1, 1]), ([0, 0, 0], [1, 1, 1])])
+def test_bounds_written_as_two_sides_are_refused(bounds):
+    with pytest.raises(ValueError, match=r"Bounds\(lower, upper\)"):
+        minimize(bowl, bounds=bounds)
+
+
+def test_a_dict_of_settings_may_leave_out_variables_but_not_invent_them():
+    def fun(p):
+        return bowl(np.array([p["a"], p["b"], p["c"]]))
+
+    x0 = {"a": 0, "b": 0, "c": 0}
+    result = minimize(fun, x0, bounds={"a": (0, 0.5)}, integrality={"b": True}, rng=0)
+    assert_allclose(list(result.x.values()), [0.5, 1, 0.7], atol=1e-6)
+    with pytest.raises(ValueError, match=r"bounds .* the key 'A'"):
+        minimize(fun, x0, bounds={"A": (0, 0.5)})
+
+
+def test_a_callback_may_take_x_and_the_state_as_for_trust_constr():
+    seen = []
+    result = scipy.optimize.minimize(bowl, [1, 2], method=scipy_method, callback=lambda x, s: seen.append(s.fun))
+    assert seen[-1] == result.fun
+
+
+@pytest.mark.parametrize("callback", [lambda: None, lambda x, convergence: None, lambda x, f, context: None])
+def test_a_callback_of_another_form_is_refused_before_any_evaluation(callback):
+    with pytest.raises(TypeError, match="intermediate_result"):
+        minimize(recorded := Recorded(bowl), [1, 2], callback=callback)
+    assert not recorded.points

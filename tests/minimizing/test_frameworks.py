@@ -222,3 +222,16 @@ def test_jax_runs_on_the_gpu_that_holds_x0():
     result = minimize(rastrigin, x0, (jnp,), bounds=(-5, 5), rng=0)
     assert result.x.devices() == x0.devices()
     assert_allclose(result.x, 1, atol=2e-3)
+
+
+def test_one_setting_may_stand_for_a_branch_of_a_tree():
+    x0 = {"free": [jnp.zeros(1), jnp.zeros(2)], "held": {"w": jnp.zeros(1), "v": [jnp.zeros(1), jnp.zeros(1)]}}
+    result = minimize(
+        lambda p: sum(((leaf - 0.7) ** 2).sum() for leaf in jax.tree.leaves(p)), x0, bounds={"held": (0, 0.5)}, rng=0
+    )
+    assert_allclose(np.concatenate(jax.tree.leaves(result.x)), [0.7] * 3 + [0.5] * 3, atol=1e-4)
+
+
+def test_a_modules_parameters_may_be_the_start():
+    result = minimize(lambda p: sum(((t - 0.7) ** 2).sum() for t in p), torch.nn.Linear(2, 1).parameters(), rng=0)
+    assert_allclose(result.x[0], [[0.7, 0.7]], atol=1e-4)

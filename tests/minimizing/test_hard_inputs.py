@@ -143,7 +143,7 @@ def test_a_flipped_gradient_is_named_and_never_a_success(fun, jac, rng):
         ("bounds", {"x0": [0, 0, 0], "bounds": BOX}),
         ("bounds", {"bounds": ([0, 0, 0], [1, 1, 1])}),
         ("bounds", {"x0": {"b": 0.0, "a": 0.0}, "bounds": [(0, 1), (0, 2)]}),
-        ("bounds", {"x0": {"b": 0.0, "a": 0.0}, "bounds": {"a": (0, 1)}}),
+        ("bounds", {"x0": {"b": 0.0, "a": 0.0}, "bounds": {"c": (0, 1)}}),
         ("x0", {}),
         ("x0", {"x0": [0, np.nan]}),
         ("x0", {"x0": [0, 3], "bounds": BOX}),

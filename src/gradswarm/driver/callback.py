@@ -14,15 +14,27 @@ from gradswarm.engine.ledger import Ledger, largest_violation
 LONGEST_SILENCE = 100  # evaluations; so that a callback can end a run that has stopped improving
 
 
+def _form_of(callback: Callable[..., Any]) -> str:
+    """Which of the forms that `scipy.optimize.minimize` knows it has: "x", "result", or trust-constr's "state"."""
+    try:
+        parameters = inspect.signature(callback).parameters
+    except ValueError:  # a built-in with no signature
+        return "x"
+    if set(parameters) == {"intermediate_result"}:
+        return "result"
+    plain = [each for each in parameters.values() if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    required = [each.name for each in plain if each.default is each.empty]
+    if len(required) > 2 or "convergence" in required or not parameters:
+        raise TypeError(f"callback takes ({', '.join(required)}): write it to take (x), or (intermediate_result)")
+    return "state" if len(required) == 2 else "x"
+
+
 class Callback:
     def __init__(self, callback: Callable[..., Any], ledger: Ledger, restore: Callable[[Floats], Any]) -> None:
         self._callback, self._ledger, self._restore = callback, ledger, restore
         self._best, self._evaluations = ledger.account["best"].data, ledger.account["evaluations"].data
         self._shown, self._due = math.inf, LONGEST_SILENCE
-        try:
-            self._wants_result = set(inspect.signature(callback).parameters) == {"intermediate_result"}
-        except ValueError:  # a built-in with no signature
-            self._wants_result = False
+        self._form = _form_of(callback)
 
     def wants_to_stop(self) -> bool:
         """Shows the callback the best point, if that has improved or a while has passed."""
@@ -31,7 +43,10 @@ class Callback:
         self._shown, self._due = self._best[0], self._evaluations[0] + LONGEST_SILENCE
         x = self._restore(self._ledger.best_x)
         try:
-            reply = self._callback(intermediate_result=self._so_far(x)) if self._wants_result else self._callback(x)
+            if self._form == "result":
+                reply = self._callback(intermediate_result=self._so_far(x))
+            else:
+                reply = self._callback(x, self._so_far(x)) if self._form == "state" else self._callback(x)
         except StopIteration:
             return True
         return reply is True or reply is np.True_

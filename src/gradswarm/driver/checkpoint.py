@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradswarm import __version__
-from gradswarm.driver.archive import Arrays, read_archive, refusal, write_archive
+from gradswarm.driver.archive import Arrays, arrays_in, read_archive, refusal, write_archive
 from gradswarm.driver.outcome import Minimum, outcome_of
 from gradswarm.engine.compiled import DIGEST, Floats
 from gradswarm.engine.core import Engine
@@ -125,8 +125,8 @@ class Checkpoint:
         return f"{method} {__version__} {DIGEST}, which stops {stop}"
 
     def _state(self) -> Iterator[tuple[str, NDArray[Any]]]:
-        yield from _arrays_in(self.engine.space, "engine/space")
-        yield from _arrays_in(self.engine.state, "engine")
+        yield from arrays_in(self.engine.space, "engine/space")
+        yield from arrays_in(self.engine.state, "engine")
 
     def _take_over(self, saved: Arrays) -> None:
         space, ledger = self.engine.space, self.engine.ledger
@@ -137,14 +137,6 @@ class Checkpoint:
         ledger.best_x[:] = space.x0[:] = saved["found/x"]
         space.start[:] = space.x0[space.free] / space.scale
         self.earlier = [minimum for minimum in _minima_from(saved["found/minima"]) if minimum.hits]
-
-
-def _arrays_in(tree: Any, path: str) -> Iterator[tuple[str, NDArray[Any]]]:
-    if isinstance(tree, np.ndarray):
-        yield path, tree
-        return
-    for name, branch in zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True):
-        yield from _arrays_in(branch, f"{path}/{name}")
 
 
 def _fits(saved: NDArray[Any] | None, array: NDArray[Any]) -> bool:

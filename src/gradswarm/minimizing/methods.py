@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 
 from gradswarm.driver.controls import read_count, read_target
+from gradswarm.driver.gauge import gauged
 from gradswarm.driver.pinned import PinnedSearch
 from gradswarm.engine.core import Engine
 from gradswarm.engine.ledger import new_ledger
 from gradswarm.engine.requests import Gradients, Search
 from gradswarm.engine.space import Space
-from gradswarm.engine.swarm.search import SwarmSearch
+from gradswarm.engine.swarm.search import QUASI_NEWTON, SwarmSearch
 from gradswarm.problem.constraints.rows import Rows
 
 METHODS = ("auto", "deng-fan")
 MOST_LANES = 2**16
+FOR_SCIPY = "To keep a call written for scipy.optimize.minimize, give that function method=gradswarm.scipy_method"
 
 
 def build_engine(
@@ -29,11 +31,14 @@ def build_engine(
     lanes: int,
     target: float | None,
     max_evals: int,
+    drawn: bool = False,
 ) -> Engine:
+    """`drawn` says that the user gave no start."""
     if method not in METHODS:
-        raise ValueError(f"method is {method!r}: choose from {', '.join(map(repr, METHODS))}")
+        raise ValueError(f"method is {method!r}: choose from {', '.join(map(repr, METHODS))}. {FOR_SCIPY}")
     if options and method == "auto":
-        raise ValueError(f"options has {', '.join(map(repr, options))}, but only method='deng-fan' takes options")
+        names = ", ".join(map(repr, options))
+        raise ValueError(f"options has {names}, but only method='deng-fan' takes options. {FOR_SCIPY}")
     if (lanes := read_count(lanes, "lanes")) > MOST_LANES:
         raise ValueError(f"lanes is {lanes}: the most is {MOST_LANES}")
     if rows is not None and method != "auto":
@@ -47,10 +52,11 @@ def build_engine(
         from gradswarm.deng_fan.search import DengFanSearch
 
         search = DengFanSearch(space, gradients, rng, stop, options)
-    elif rows is not None:
-        from gradswarm.engine.constrained.descent import constrained_descent
-
-        search = SwarmSearch(space, gradients, rng, lanes, stop, constrained_descent(ledger))
     else:
-        search = SwarmSearch(space, gradients, rng, lanes, stop)
+        descent = QUASI_NEWTON
+        if rows is not None:
+            from gradswarm.engine.constrained.descent import constrained_descent
+
+            descent = constrained_descent(ledger)
+        search = gauged(lambda rng: SwarmSearch(space, gradients, rng, lanes, stop, descent), space, rng, drawn)
     return Engine(search, space, ledger, gradients)

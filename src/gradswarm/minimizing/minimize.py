@@ -91,6 +91,7 @@ def minimize(
         lanes=default_lanes(variables, evaluator, checkpoint, limit) if lanes is None else lanes,
         target=target,
         max_evals=limit,
+        drawn=x0 is None,
     )
     return drive(
         engine, evaluator, controls, lambda outcome: report(outcome, layout.restore, method, rows), layout.restore

@@ -21,6 +21,7 @@ RENAMED = {"maxfev": "max_evals", "maxfun": "max_evals", "seed": "rng", "f_targe
 IGNORED = (
     *("tol", "ftol", "gtol", "xtol", "xatol", "fatol", "xrtol", "maxiter", "eps", "finite_diff_rel_step"),
     *("maxcor", "maxls", "norm", "c1", "c2", "adaptive", "iprint", "verbose", "return_all"),
+    *("initial_simplex", "direc", "rhobeg", "catol", "feasibility_tol", "barrier_tol", "eta", "accuracy"),
 )
 
 

@@ -51,7 +51,7 @@ class Swarm:
         rng: Any = None,
         target: float | None = None,
         max_evals: int | None = None,
-        lanes: int = 1,
+        lanes: int | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> None:
         if jac not in (True, False, None):
@@ -63,12 +63,16 @@ class Swarm:
         self._told = told = Told(constraints, layout, bool(jac))
         gradients = Gradients.JOINT if told.evaluator.gradients == Gradients.SEPARATE else told.evaluator.gradients
         limit = read_max_evals(max_evals, len(space.free), gradients)
-        settings: dict[str, Any] = {"method": method, "options": options and dict(options), "lanes": lanes}
+        settings: dict[str, Any] = {
+            "method": method,
+            "options": options and dict(options),
+            "lanes": 1 if lanes is None else lanes,
+        }
         self._engine = build_engine(
-            space, gradients, generator, rows=told.rows, target=target, max_evals=limit, **settings
+            space, gradients, generator, rows=told.rows, target=target, max_evals=limit, drawn=x0 is None, **settings
         )
         self._settings = {**settings, "jac": bool(jac), "max_evals": limit, "target": target and read_target(target)}
-        self._checkpoint = Checkpoint("", self._engine)
+        self._checkpoint, self._x0 = Checkpoint("", self._engine), np.zeros(0) if x0 is None else layout.x0
         self._rows, self._asked = self._engine.step(), False
 
     @property
@@ -117,7 +121,7 @@ class Swarm:
         """Writes a checkpoint, atomically. Points that have been asked may be told after loading it."""
         self._checkpoint.path = Path(path).expanduser()
         settings = json.dumps(self._settings, default=lambda value: np.asarray(value).tolist())
-        self._checkpoint.save({"swarm/settings": settings, "swarm/asked": self._asked})
+        self._checkpoint.save({"swarm/settings": settings, "swarm/asked": self._asked, "swarm/x0": self._x0})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, constraints: Any = (), **limits: Any) -> Self:
@@ -133,9 +137,8 @@ class Swarm:
         settings = json.loads(str(saved["swarm/settings"])) | limits | {"constraints": constraints}
         if saved["problem/outputs"][0] > 1 and not constraints:
             raise refusal(path, "was saved with constraints: give them again, as in load(path, constraints=...)")
-        swarm = cls(
-            saved["found/x"], bounds=saved["problem/bounds"].T, integrality=saved["problem/integrality"], **settings
-        )
+        x0 = saved["swarm/x0"] if len(saved["swarm/x0"]) else None
+        swarm = cls(x0, bounds=saved["problem/bounds"].T, integrality=saved["problem/integrality"], **settings)
         swarm._checkpoint.path, engine = path, swarm._engine
         swarm._checkpoint.check(saved)
         exact = swarm._checkpoint.load(saved)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,24 @@ from gradswarm.engine.space import Space, make_space
 from gradswarm.problem.layout import Layout, layout_of
 
 Shape = tuple[int, ...]
+WIDEST = 1e300  # of a finite bound, so that the width of a box does not overflow
+NOT_SIDES = "For all the lower bounds and then all the upper, write scipy.optimize.Bounds(lower, upper)"
 
 
 def read_variables(x0: Any, bounds: Any, integrality: Any, jac: Any, rng: np.random.Generator) -> tuple[Layout, Space]:
     """With no `x0`, the start is drawn at random within the bounds."""
     if x0 is None and bounds is None:
         raise ValueError("give x0, bounds or both, so that the number of variables is known")
+    if bounds is None and _looks_like_bounds(x0):
+        raise ValueError(
+            f"x0 is {x0!r:.100}, which looks like bounds: pass it as bounds=, or as a NumPy array if it is the start"
+        )
     bounds = list(bounds) if isinstance(bounds, Iterator) else bounds
     layout = layout_of(_zeros_within(bounds) if x0 is None else x0, jac)
     lower, upper = read_bounds(bounds, layout)
+    lower, upper = (np.where(np.isinf(side), side, np.clip(side, -WIDEST, WIDEST)) for side in (lower, upper))
     start = _draw(lower, upper, rng) if x0 is None else layout.x0
-    integer = _by_leaf(False if integrality is None else integrality, layout, "integrality", _spread)[0] != 0
+    integer = _by_leaf(False if integrality is None else integrality, layout, "integrality", _spread, False)[0] != 0
     if x0 is not None:
         check_start(start, *layout.rounded(np.array([lower, upper])))
     if integer.any():
@@ -33,12 +41,22 @@ def read_variables(x0: Any, bounds: Any, integrality: Any, jac: Any, rng: np.ran
     return layout, make_space(layout.x0, lower, upper, integer)
 
 
+def _looks_like_bounds(x0: Any) -> bool:
+    """SciPy's global methods take their bounds where `minimize` takes its start."""
+    if not isinstance(x0, list | tuple) or not x0:
+        return isinstance(x0, Bounds)
+    pairs = all(type(pair) is tuple and len(pair) == 2 and all(isinstance(end, Real) for end in pair) for pair in x0)
+    return pairs and all(lower < upper for lower, upper in x0)
+
+
 def read_bounds(bounds: Any, layout: Layout) -> tuple[Floats, Floats]:
     """Flat lower and upper bounds from `Bounds`, from pairs, or from a tree of either in the structure of x0."""
-    lower, upper = _by_leaf(bounds, layout, "bounds", _limits)
+    lower, upper = _by_leaf(bounds, layout, "bounds", _limits, None)
     for i in np.flatnonzero(~(lower <= upper) | (lower == np.inf) | (upper == -np.inf))[:1]:
         cause = "the lower bound must come first" if lower[i] > upper[i] else "write None or inf for no bound"
         raise ValueError(f"bounds[{i}] is ({lower[i]}, {upper[i]}): {cause}")
+    if isinstance(bounds, tuple) and len(bounds) == len(lower) == 2 and (lower == upper).all() and lower[0] < lower[1]:
+        raise ValueError(f"bounds is {bounds!r:.100}, whose pairs pin both variables. {NOT_SIDES}")
     return lower, upper
 
 
@@ -49,11 +67,13 @@ def check_start(x0: Floats, lower: Floats, upper: Floats) -> None:
         raise ValueError(f"x0[{i}] is {x0[i]}, outside its bounds ({lower[i]}, {upper[i]})")
 
 
-def _by_leaf(given: Any, layout: Layout, name: str, read: Callable[[Any, Shape], Floats]) -> Floats:
+def _by_leaf(given: Any, layout: Layout, name: str, read: Callable[[Any, Shape], Floats], default: Any) -> Floats:
     """Reads a setting for each array of x0, or one for all, into rows as long as the flat x0."""
     try:
         if not layout.nested:
             return read(given, layout.shapes[0])
+        if isinstance(given, Mapping):
+            given = _completed(given, layout.restore(layout.x0), default)
         if isinstance(given, Mapping) or not layout.keyed:
             try:
                 return np.hstack([read(*part) for part in zip(layout.leaves(given), layout.shapes, strict=True)])
@@ -62,15 +82,35 @@ def _by_leaf(given: Any, layout: Layout, name: str, read: Callable[[Any, Shape],
                     raise
         rows = read(given, layout.x0.shape)
         if layout.keyed and (rows != rows[:, :1]).any():
-            raise ValueError("x0 has named parts, so give one setting for all of them, or a dict with the same keys")
+            raise ValueError("x0 has named parts, so give one setting for all of them, or a dict with its keys")
         return rows
     except (TypeError, ValueError, KeyError) as error:
-        raise ValueError(f"{name} does not match the {len(layout.x0)} variables: {error!r}") from None
+        raise ValueError(f"{name} does not match the {len(layout.x0)} variables: {error}") from None
+
+
+def _completed(given: Any, part: Any, default: Any) -> Any:
+    """A dict may leave out keys of x0, and one setting may stand for a whole branch of it."""
+    if isinstance(part, Mapping):
+        given = given if isinstance(given, Mapping) else dict.fromkeys(part, given)
+        if unknown := [key for key in given if key not in part]:
+            raise ValueError(f"it has the key {unknown[0]!r}, which x0 lacks")
+        return {key: _completed(given.get(key, default), part[key], default) for key in part}
+    if type(part) in (list, tuple) and not (isinstance(given, list | tuple) and _has_branches(given, part)):
+        return type(part)(_completed(given, branch, default) for branch in part)
+    return given
+
+
+def _has_branches(given: Any, part: Any) -> bool:
+    one_pair = isinstance(given, tuple) and len(given) == 2 and any(type(end) in (int, float) for end in given)
+    return len(given) == len(part) and not one_pair
 
 
 def _spread(given: Any, shape: Shape) -> Floats:
     values = np.asarray(given, float)
-    return (values if values.shape == (math.prod(shape),) else np.broadcast_to(values, shape)).reshape(1, -1)
+    try:
+        return (values if values.shape == (math.prod(shape),) else np.broadcast_to(values, shape)).reshape(1, -1)
+    except ValueError:
+        raise ValueError(f"it has entries of shape {values.shape} for variables of shape {shape}") from None
 
 
 def _limits(bounds: Any, shape: Shape) -> Floats:
@@ -83,7 +123,7 @@ def _sides(bounds: Any) -> tuple[Floats, Floats]:
     else:
         pairs = np.asarray((None, None) if bounds is None else bounds)
         if pairs.shape[-1:] != (2,):
-            raise ValueError(f"expected (lower, upper) pairs, but got shape {pairs.shape}")
+            raise ValueError(f"expected (lower, upper) pairs, but got shape {pairs.shape}. {NOT_SIDES}")
         lower, upper = pairs[..., 0], pairs[..., 1]
     return _none_as(-np.inf, lower), _none_as(np.inf, upper)
 

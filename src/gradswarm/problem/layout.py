@@ -4,7 +4,7 @@ import itertools
 import math
 import numbers
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,10 @@ class Layout:
         try:
             leaves = [real_array(leaf, "x0 must hold") for leaf in self.leaves(x0)]
         except TypeError:
-            raise ValueError(f"x0 must hold real numbers, not {x0!r:.200}") from None
+            raise ValueError(
+                f"x0 must hold real numbers, as one array or a dict of arrays (only JAX arrays and torch tensors may "
+                f"be nested deeper), not {x0!r:.200}"
+            ) from None
         self.shapes = [leaf.shape for leaf in leaves]
         edges = [0, *itertools.accumulate(leaf.size for leaf in leaves)]
         self.slices = [slice(start, stop) for start, stop in itertools.pairwise(edges)]
@@ -69,10 +72,8 @@ class Layout:
         return np.where(least <= most, least, pinned), np.where(least <= most, most, pinned)
 
     def _round_up(self, x: Floats) -> Floats:
-        result, nudge = (
-            self.rounded(x),
-            np.maximum(np.abs(np.nan_to_num(x)) * 2.0**-26, 2.0**-150),
-        )  # under float32's ulp
+        result = self.rounded(x)
+        nudge = np.maximum(np.abs(np.nan_to_num(x)) * 2.0**-26, 2.0**-150)  # under float32's ulp
         while (short := result < x).any():
             nudge = nudge * np.where(short, 2.0, 1.0)
             result = np.where(short, self.rounded(x + nudge), result)
@@ -91,7 +92,7 @@ def as_one_array(x0: Any) -> Any:
 
 def layout_of(x0: Any, jac: Any = None) -> Layout:
     """Chooses the framework from `jac`, or else from the arrays in `x0`. It imports none that is not in use."""
-    named = jac if isinstance(jac, str) else None
+    named, x0 = jac if isinstance(jac, str) else None, list(x0) if isinstance(x0, Iterator) else x0
     if named == "jax" or (named != "torch" and _holds(x0, "jax")):
         from gradswarm.problem.jax_backend import JaxLayout
 
