@@ -160,3 +160,25 @@ def test_bad_input_exits_with_2_and_names_the_cause(line, text, message):
     result = run(line, text)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+LONG = table("Run 5\nt,signal", np.arange(1500) / 100, 5 * np.exp(-np.arange(1500) / 200) + 1)
+
+
+@pytest.mark.parametrize("separator", [",", "\t", "  "])
+def test_a_long_plain_table_reads_as_one_with_a_comment_in_it_does(separator):
+    text = LONG.replace(",", separator)
+    quick, slow = solve(DECAY, text), solve(DECAY, text + "# the end\n")
+    assert quick["params"] == slow["params"] == approx({"a": 5, "tau": 2, "c": 1})
+    assert quick["data"] == slow["data"] | {"skipped_lines": [1]} and quick["data"]["rows"] == 1500
+
+
+@pytest.mark.parametrize("row", ["15,nan", "15,oops", "15,", "15,1,2"])
+def test_a_bad_row_at_the_end_of_a_long_table_is_named(row):
+    result = run(DECAY, f"{LONG}{row}\n")
+    assert result.exit_code == 2 and "line 1503" in result.output
+
+
+def test_a_formula_given_before_its_table_is_pointed_out(tmp_path):
+    (tmp_path / "data.csv").write_text(CLEAN)
+    assert "table first" in CliRunner().invoke(app, ["fit", "a*t", str(tmp_path / "data.csv")]).output

@@ -1,5 +1,6 @@
 """`gradswarm fit`."""
 
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from gradswarm.cli.parser import parse
 from gradswarm.cli.report import Report, exit_status
 from gradswarm.cli.roles import Roles, assign_roles
 from gradswarm.cli.settings import assignments, read_settings
-from gradswarm.cli.table import Table, read_table, read_text
+from gradswarm.cli.table import Table, read_plain, read_table, read_text
 
 EQUATION = re.compile(r"\s*(?:\{([^{}]+)\}|(\w+))\s*[=~](.*)", re.DOTALL)  # as in "signal = a*t"
 RUNS_SHOWN = 10
@@ -36,7 +37,8 @@ class Source(NamedTuple):
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal {self.decimal}: give . or ,")
         with sys.stdin.buffer if str(self.path) == "-" else self.path.open("rb") as file:
-            return read_table(read_text(file, self.encoding), wanted, separator, self.header)
+            arguments = read_text(file, self.encoding), wanted, separator, self.header
+        return (self.decimal != "," and read_plain(*arguments)) or read_table(*arguments)
 
 
 def fit_formula(
@@ -51,6 +53,8 @@ def fit_formula(
     **controls: Any,
 ) -> Report:
     """`controls` go to `gradswarm.fit`."""
+    if os.path.isfile(text) and not os.path.exists(source.path) and str(source.path) != "-":
+        raise ValueError("give the table first, and then the formula")
     if equation := EQUATION.fullmatch(text):
         y, text = y or equation[1] or equation[2], equation[3]
     formula = parse(text)
@@ -104,7 +108,7 @@ def _provenance(table: Table, roles: Roles, lines: Any) -> dict[str, Any]:
         "sigma": None if roles.sigma is None else table.headings[roles.sigma],
         "rows": len(lines),
         "skipped_lines": table.skipped,
-        "incomplete_lines": np.setdiff1d([row.line for row in table.rows], lines, assume_unique=True).tolist(),
+        "incomplete_lines": np.setdiff1d(table.lines, lines, assume_unique=True).tolist(),
     }
 
 

@@ -1,5 +1,7 @@
 """Reads a table as people save it: finds its headings and its data, and accounts for every other line."""
 
+import contextlib
+import io
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -13,6 +15,7 @@ from gradswarm.cli.names import matches
 from gradswarm.cli.rows import SAMPLE, Row, find_separator, remove_comments, split_line, split_rows, usual_rows
 
 LARGEST = 2**27  # bytes; the rows take about 20 times as much memory
+OPENING = 1000  # lines from which the layout of a long, plain table is read
 HEADING_ROWS = 4  # how far above the data the headings may lie, with units and the like between
 SPACED_HEADING = re.compile(r"\S+(?:\s+(?:\([^)]*\)|\[[^\]]*\]))?")  # "t (s)" is one heading
 LABEL = re.compile(r"^\s*\w+:\s")  # as in "Columns: t y"
@@ -25,11 +28,21 @@ class Table(NamedTuple):
     rows: list[Row]
     skipped: list[int]  # lines that are neither blank, nor the headings, nor data
     separator: str
+    plain: NDArray[np.float64] | None = None  # every cell of a long table of plain numbers; `rows` are only its first
+
+    @property
+    def lines(self) -> NDArray[np.int64]:
+        """Where each row of data lies."""
+        if self.plain is not None:
+            return self.rows[0].line + np.arange(len(self.plain))
+        return np.array([row.line for row in self.rows])
 
     def numbers(
         self, columns: Sequence[int], decimal: str | None = None, skip_missing: bool = False
     ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
         """The values, one row for each of `columns`, and the line that each point came from."""
+        if self.plain is not None:
+            return np.ascontiguousarray(self.plain[:, columns].T), self.lines
 
         def place(index: int) -> str:
             row, column = divmod(index, len(columns))
@@ -43,7 +56,7 @@ class Table(NamedTuple):
             found = f" ({cells[index].strip()})" if cells[index].strip() else ""
             raise ValueError(f"{place(index)}: the value is missing{found}. --skip-missing leaves such rows out.")
         whole = ~missing.any(axis=1)
-        return np.ascontiguousarray(values[whole].T), np.array([row.line for row in self.rows])[whole]
+        return np.ascontiguousarray(values[whole].T), self.lines[whole]
 
 
 def read_text(file: BinaryIO, encoding: str | None = None) -> str:
@@ -57,6 +70,20 @@ def read_text(file: BinaryIO, encoding: str | None = None) -> str:
         return data.decode(encoding or json.detect_encoding(data), errors="replace")
     except LookupError:
         raise ValueError(f"--encoding {encoding} is not a known text encoding") from None
+
+
+def read_plain(text: str, wanted: Sequence[str], separator: str | None, header: int | None) -> Table | None:
+    """As `read_table`, several times quicker, if the table is long and has only plain numbers below its headings."""
+    lines = io.StringIO(text.rstrip(), newline=None).readlines()
+    with contextlib.suppress(ValueError, IndexError):  # `read_table` will say what is wrong, if anything is
+        if len(lines) > OPENING:
+            table = read_table("".join(lines[:OPENING]), wanted, separator, header)
+            data = lines[table.rows[0].line - 1 :]
+            plain = np.loadtxt(data, comments=None, delimiter=table.separator.strip(" ") or None, ndmin=2)
+            whole = plain.shape == (len(data), len(table.headings)) and np.isfinite(plain).all()
+            if whole and table.separator != ";":  # beside semicolons, a point may separate thousands
+                return table._replace(plain=plain)
+    return None
 
 
 def read_table(text: str, wanted: Sequence[str] = (), separator: str | None = None, header: int | None = None) -> Table:
