@@ -235,3 +235,9 @@ def test_one_setting_may_stand_for_a_branch_of_a_tree():
 def test_a_modules_parameters_may_be_the_start():
     result = minimize(lambda p: sum(((t - 0.7) ** 2).sum() for t in p), torch.nn.Linear(2, 1).parameters(), rng=0)
     assert_allclose(result.x[0], [[0.7, 0.7]], atol=1e-4)
+
+
+@pytest.mark.parametrize("zeros", [jnp.zeros, torch.zeros])
+def test_a_bound_beyond_the_range_of_single_precision_is_no_bound(zeros):
+    result = minimize(lambda x: ((x - 0.7) ** 2).sum(), zeros(2), bounds=(-1e100, 1e100), rng=0)
+    assert_allclose(result.x, 0.7, atol=1e-4)

@@ -67,6 +67,8 @@ class Layout:
         """Bounds that the precision of x0 holds exactly, so that no point is rounded to outside the user's."""
         if self.framework is None:
             return lower, upper
+        lower = np.where(self.rounded(lower) == -np.inf, -np.inf, lower)  # too far out for this precision to reach
+        upper = np.where(self.rounded(upper) == np.inf, np.inf, upper)
         least, most = self._round_up(lower), -self._round_up(-upper)
         pinned = self.rounded(lower)  # where no number of this precision lies between the two
         return np.where(least <= most, least, pinned), np.where(least <= most, most, pinned)
