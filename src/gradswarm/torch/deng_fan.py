@@ -33,8 +33,8 @@ class DengFan(CheckedOptimizer):
         params: Parameters, or groups of them.
         lr: A multiplier on the steps and the noise. 0 freezes a group.
         candidates: N, the centre included. A generation calls the closure 1 + N (N + 1) / 2 times, or once if N is 1.
-        noise: What Range measures. "length" is the length of the whole perturbation, just as |f'| is the length of
-            the whole gradient. "weight" is the deviation of each weight, as printed, which swamps a network.
+        noise: What Range measures. "length" is the length of the whole perturbation, in units of the weights' root
+            mean square. "weight" is the deviation of each weight, as printed, which swamps a network.
         seed: Of the noise. Give every process of a distributed run the same.
     """
 
@@ -55,7 +55,7 @@ class DengFan(CheckedOptimizer):
             raise ValueError(f'noise is {noise!r}: it must be "length" or "weight"')
         super().__init__(params, lr=lr)
         self._run.update(candidates=candidates, noise=noise, seed=seed, steps=0, max_loss=0.0, max_grad=0.0)
-        self._run.update(step_size=0.0, winner=0)
+        self._run.update(step_size=0.0, winner=0, second=0.0)
 
     @property
     def step_size(self) -> float:
@@ -83,18 +83,17 @@ class DengFan(CheckedOptimizer):
         centre = Point(weights, space.gradient(), space.agreed(loss))
         if not math.isfinite(float(centre.gradient.norm()) + centre.loss):
             return loss
-        before = Point(self._recall(space, "weights", weights), self._recall(space, "gradient", centre.gradient), 0.0)
 
         try:
             if closure is not None and loss is not None and self._run["candidates"] > 1:
-                weights, before = self._generation(space, centre, before, closure)
+                weights = self._generation(space, centre, closure)
             else:
-                weights, self._run["step_size"] = _descend(space, centre, before, 0.0)
-                before = centre
+                last = self._recall(space, "weights", weights), self._recall(space, "gradient", centre.gradient)
+                weights, self._run["step_size"] = _descend(space, centre, _second(Point(*last, 0.0), centre), 0.0)
         finally:
             space.write(weights)
         self._run["steps"] += 1
-        kept = {"weights": before.weights, "gradient": before.gradient, "remainder": weights - space.read(list(rates))}
+        kept = {"weights": centre.weights, "gradient": centre.gradient, "remainder": weights - space.read(list(rates))}
         for name, vector in kept.items():
             for parameter, part in zip(rates, space.split(vector), strict=True):
                 self.state[parameter].update({"shape": list(parameter.shape), name: part})
@@ -104,10 +103,8 @@ class DengFan(CheckedOptimizer):
         parts = zip(space.parameters, space.split(default), strict=True)
         return space.read([self.state.get(parameter, {}).get(name, part) for parameter, part in parts])
 
-    def _generation(
-        self, space: "_Space", centre: Point, before: Point, closure: Callable[[], Any]
-    ) -> tuple[Tensor, Point]:
-        """Sections 4.1 and 4.2. Returns the best candidate's weights, and the point of its last step."""
+    def _generation(self, space: "_Space", centre: Point, closure: Callable[[], Any]) -> Tensor:
+        """Sections 4.1 and 4.2. Returns the best candidate's weights."""
         run = self._run
 
         def visit(weights: Tensor) -> Point:
@@ -124,22 +121,24 @@ class DengFan(CheckedOptimizer):
 
         starts = [note(centre)]
         radius = equations.search_range(centre.loss, float(centre.gradient.norm()), run["max_loss"], run["max_grad"])
-        unit = 1 / math.sqrt(len(centre.weights)) if run["noise"] == "length" else 1.0
+        unit = float(centre.weights.norm()) / len(centre.weights) if run["noise"] == "length" else 1.0
         generator = torch.Generator().manual_seed(run["seed"] * 1_000_003 + run["steps"])
         for index in range(1, run["candidates"]):
             noise = torch.randn(len(centre.weights), generator=generator).to(centre.weights) * space.rates
             starts.append(visit(centre.weights + float(equations.candidate_deviation(index, radius)) * unit * noise))
         var = equations.adaptive_variance(equations.variance([start.loss for start in starts]), radius)
 
-        best_loss, best = math.inf, (centre.weights, centre)
+        # f'' is measured within one batch and along a step: noise, or a change of batch, would hide it.
+        best_loss, best, inherited = math.inf, centre.weights, run["second"]
         for index, point in enumerate(starts):
-            last = centre if index else before
+            second = inherited
             for _ in range(equations.candidate_steps(index)):
-                weights, rate = _descend(space, point, last, var)
+                weights, rate = _descend(space, point, second, var)
                 last, point = point, visit(weights)
-            if point.loss < best_loss:
-                best_loss, best = point.loss, (point.weights, last)
-                run.update(winner=index, step_size=rate)
+                second = _second(last, point)
+            if point.loss < best_loss and math.isfinite(second):
+                best_loss, best = point.loss, point.weights
+                run.update(winner=index, step_size=rate, second=second)
         return best
 
 
@@ -169,9 +168,14 @@ class _Space:
         return 0.0 if loss is None else float(mean_over_ranks(torch.as_tensor(loss, device=self._device).detach()))
 
 
-def _descend(space: _Space, point: Point, last: Point, var: float) -> tuple[Tensor, float]:
+def _second(last: Point, point: Point) -> float:
+    """f'' along the step between two points."""
+    moved = point.weights - last.weights
+    return float(equations.second_derivative(float(moved @ (point.gradient - last.gradient)), float(moved @ moved)))
+
+
+def _descend(space: _Space, point: Point, second: float, var: float) -> tuple[Tensor, float]:
     """One step of eq. 17, and its learning rate."""
-    moved, slope = point.weights - last.weights, float(point.gradient.norm())
-    second = equations.second_derivative(float(moved @ (point.gradient - last.gradient)), float(moved @ moved))
+    slope = float(point.gradient.norm())
     rate = float(equations.learning_rate(slope, equations.curvature(slope, second), var))
     return point.weights - rate * space.rates * point.gradient, rate
