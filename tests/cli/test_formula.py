@@ -11,6 +11,7 @@ from pytest import approx
 
 from gradswarm.cli.operations import FUNCTIONS
 from gradswarm.cli.parser import parse
+from gradswarm.cli.tape import Tape
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 
@@ -107,7 +108,7 @@ def test_an_error_points_at_the_fault():
 
 
 def test_a_long_flat_sum_is_fine():
-    result, gradient = parse("+".join(["x^2"] * 5000)).value_and_gradient({"x": 3.0}, ["x"])
+    result, gradient = Tape(parse("+".join(["x^2"] * 5000)), {}, "x")(np.array([[3.0]]))
     assert (result, gradient[0]) == (45_000, 30_000)
 
 
@@ -119,20 +120,33 @@ def test_parameters_broadcast_against_data():
 CALLS = [f"{name}({', '.join('xyz'[: len(function.partials)])})" for name, function in FUNCTIONS.items()]
 
 
-@pytest.mark.parametrize("text", [*CALLS, "acosh(x + 1)", "sinc(-x)", "-x^2*y^3/z^4 - x^y + 2^-z", "(-x)^5", "k*x + x"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *CALLS,
+        "acosh(x + 1)",
+        "sinc(-x)",
+        "-x^2*y^3/z^4 - x^y + 2^-z",
+        "(-x)^5",
+        "k*x + x",
+        "x",
+        "x - (y - z) - sin(x + y - 1)*(z - x*y + k) + sin(y) - (x + z)^2",
+    ],
+)
 def test_derivatives_match_differences(text):
     formula, point = (
         parse(text),
         {"x": np.array([0.3, 0.8]), "y": np.array([0.6, 0.4]), "z": np.array([0.5, 1.5]), "k": 2},
     )
-    result, gradient = formula.value_and_gradient(point, "xyz")
+    result, gradient = Tape(formula, {"k": 2}, "xyz")(np.array([point[name] for name in "xyz"]))
+    assert_allclose(result, formula.value(point), rtol=1e-14)
     for name, row in zip("xyz", gradient, strict=True):
         ahead, behind = (formula.value(point | {name: point[name] + step}) for step in (1e-6, -1e-6))
         assert_allclose(row + 0 * result, (ahead - behind) / 2e-6, rtol=1e-6, atol=1e-8)
 
 
 def test_the_tip_of_a_cone_has_a_zero_gradient():
-    assert parse("sqrt(x^2 + y^2)").value_and_gradient({"x": 0.0, "y": 0.0}, "xy")[1].tolist() == [0, 0]
+    assert Tape(parse("sqrt(x^2 + y^2)"), {}, "xy")(np.zeros((2, 1)))[1].tolist() == [[0], [0]]
 
 
 expressions = st.recursive(

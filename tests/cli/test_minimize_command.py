@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import gradswarm
 from gradswarm.cli import app
-from gradswarm.cli.formula import Formula
+from gradswarm.cli.tape import Tape
 
 
 def run(line):
@@ -61,7 +61,7 @@ def test_a_failed_search_exits_with_1_and_still_prints_valid_json(line, message)
 
 
 def test_ctrl_c_prints_the_best_so_far_and_exits_with_130(monkeypatch):
-    evaluate, calls = Formula.value_and_gradient, []
+    evaluate, calls = Tape.__call__, []
 
     def interrupted(*arguments):
         calls.append(arguments)
@@ -69,7 +69,7 @@ def test_ctrl_c_prints_the_best_so_far_and_exits_with_130(monkeypatch):
             raise KeyboardInterrupt
         return evaluate(*arguments)
 
-    monkeypatch.setattr(Formula, "value_and_gradient", interrupted)
+    monkeypatch.setattr(Tape, "__call__", interrupted)
     assert solve("'x^2 + 10*sin(3*x)' --bound x=-5:5", status=130)["fun"] <= 35
 
 

@@ -10,6 +10,7 @@ import gradswarm
 from gradswarm.cli.parser import parse
 from gradswarm.cli.report import Report, exit_status
 from gradswarm.cli.settings import listed_names, read_settings
+from gradswarm.cli.tape import Tape
 
 MINIMA_SHOWN = 8
 
@@ -29,13 +30,10 @@ def minimize_formula(
     if "e" in variables and "e" not in declared:
         raise ValueError("e is ambiguous: write exp(1) for Euler's number, or give --bound or --guess for a variable")
 
-    def objective(x: Any) -> tuple[Any, Any]:
-        return formula.value_and_gradient(known | dict(zip(variables, x, strict=True)), variables)
-
     bounds = [settings.bounds.get(name, (-math.inf, math.inf)) for name in variables]
     start = [settings.guess.get(name, _middle(*ends)) for name, ends in zip(variables, bounds, strict=True)]
     result = gradswarm.minimize(
-        objective,
+        Tape(formula, known, variables),
         np.array(start) if settings.guess else None,
         jac=True,
         vectorized=True,
