@@ -179,3 +179,27 @@ def test_bad_arguments_are_named(options, message):
 def test_a_misspelt_keyword_is_refused():
     with pytest.raises(TypeError, match="maxfevs"):
         curve_fit(decay, T, Y, maxfevs=100)
+
+
+LONG_T = np.linspace(0, 8, 40_000)
+LONG_Y = 3 * np.sin(2.3 * LONG_T) + np.random.default_rng(0).normal(0, 0.1, len(LONG_T))
+
+
+def long_residuals(p, t=LONG_T, y=LONG_Y):
+    return p[0] * np.sin(p[1] * t) - y
+
+
+def test_long_data_in_the_arguments_are_searched_on_a_sample_and_reported_whole():
+    sizes = []
+    result = least_squares(
+        lambda p, t, y: sizes.append(len(t)) or long_residuals(p, t, y), [1, 1], args=(LONG_T,), kwargs={"y": LONG_Y}
+    )
+    assert_allclose(np.abs(result.x), [3, 2.3], rtol=1e-3)
+    assert np.median(sizes) < 4000
+    for minimum in result.minima:
+        assert_allclose(minimum.cost, 0.5 * np.sum(long_residuals(minimum.x) ** 2))
+
+
+def test_a_target_is_a_cost_on_all_the_data():
+    popt, _ = curve_fit(lambda t, a, w: a * np.sin(w * t), LONG_T, LONG_Y, target=20_000, rng=0)
+    assert 0.5 * np.sum(long_residuals(popt) ** 2) <= 20_000

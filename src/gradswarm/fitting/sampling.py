@@ -2,28 +2,44 @@
 
 import contextlib
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from gradswarm.engine.compiled import Floats
-from gradswarm.fitting.calls import Curve
+from gradswarm.engine.compiled import Floats, Integers
+from gradswarm.fitting.calls import Curve, Residuals
 from gradswarm.fitting.data import take_samples
 from gradswarm.fitting.stages import Problem
 
 FIRST_SAMPLE, GROWTH = 2048, 8
 
 
+def _on_samples(function: Any, shape: tuple[int, ...], kept: Integers) -> Any:
+    """A function of residuals is given less of each argument that has an entry for every residual."""
+    if isinstance(function, Curve):
+        return replace(function, x=take_samples(function.x, shape, kept))
+
+    def cut(argument: Any) -> Any:
+        return take_samples(argument, shape, kept) if shape[0] in getattr(argument, "shape", ()) else argument
+
+    return Residuals(
+        function.fun, tuple(map(cut, function.args)), {key: cut(arg) for key, arg in function.kwargs.items()}
+    )
+
+
 def sample_of(problem: Problem, trials: Floats, size: int, residuals: Floats | None = None) -> Problem:
     """About `size` samples, a tenth of them those with the largest `residuals`. Or all, if the model needs them all."""
     model, data = problem.model, problem.data
-    if model.size < 3 * size or not isinstance(model.function, Curve) or data.whitener is not None:
+    if model.size < 3 * size or data.whitener is not None:
         return problem
     kept = np.random.default_rng(size).choice(model.size, size, replace=False)  # the same again when a run resumes
     if residuals is None:  # a narrow peak or dip must not slip between the samples
         residuals, size = data.signals[0], size // 8
+        if isinstance(model.function, Residuals) and model.first is not None:
+            residuals = model.first[1] - np.median(model.first[1])
     kept = np.union1d(kept, np.argpartition(-np.abs(residuals), size // 10)[: size // 10])
     with contextlib.suppress(Exception):
-        part = model.calling(replace(model.function, x=take_samples(model.function.x, model.shape, kept)), kept.shape)
+        part = model.calling(_on_samples(model.function, model.shape, kept), kept.shape)
         whole, found = model.evaluate(trials[:3])[:, kept], part.evaluate(trials[:3])
         if np.allclose(whole, found, rtol=1e3 * model.precision, atol=0.0, equal_nan=True):
             return replace(

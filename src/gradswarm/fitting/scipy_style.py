@@ -8,8 +8,10 @@ import numpy as np
 from scipy.optimize import OptimizeResult, OptimizeWarning
 
 from gradswarm.driver.controls import Controls, read_count, read_target
+from gradswarm.driver.outcome import Minimum
 from gradswarm.engine.compiled import Floats
 from gradswarm.engine.requests import DOUBLE
+from gradswarm.fitting.budget import optional
 from gradswarm.fitting.calls import Curve, Residuals
 from gradswarm.fitting.data import check_finite, floats, read_data
 from gradswarm.fitting.misfit import read_loss
@@ -22,7 +24,7 @@ from gradswarm.fitting.setup import (
     read_sides,
     set_up,
 )
-from gradswarm.fitting.solve import Solution, Wishes, solve
+from gradswarm.fitting.solve import Solution, Wishes, hushed, solve
 from gradswarm.fitting.summary import Summary, summarise
 
 METHODS = (None, "lm", "trf", "dogbox")
@@ -199,6 +201,17 @@ class _Transposed:
         return np.transpose(self.function(point))
 
 
+def _on_all(solution: Solution, minima: list[Minimum]) -> list[Minimum]:
+    """Minima that were found on a sample of the data, with their cost on all of it. None if the limits forbid that."""
+    if solution.sample.model.size == solution.problem.model.size or not minima:
+        return minima
+    with hushed(), optional():
+        costs = [float(solution.problem.costs(each.x[None])[0]) for each in minima]
+        found = [each._replace(value=cost) for each, cost in zip(minima, costs, strict=True) if cost < np.inf]
+        return sorted(found, key=lambda each: each.value)
+    return []
+
+
 def _result_of(solution: Solution, summary: Summary) -> OptimizeResult:
     problem, outcome, x = solution.problem, solution.outcome, solution.best.points[0]
     restore, active = problem.model.layout.restore, (x >= problem.upper).astype(int) - (x <= problem.lower)
@@ -207,7 +220,7 @@ def _result_of(solution: Solution, summary: Summary) -> OptimizeResult:
     ]
     hits = sum(each.hits for each in outcome.minima) - sum(each.hits for each in others)
     minima = [OptimizeResult(x=restore(x), cost=solution.cost, hits=hits)]
-    minima += [OptimizeResult(x=restore(each.x), cost=each.value, hits=each.hits) for each in others]
+    minima += [OptimizeResult(x=restore(each.x), cost=each.value, hits=each.hits) for each in _on_all(solution, others)]
     return OptimizeResult(
         x=restore(x),
         cost=solution.cost,
@@ -216,7 +229,7 @@ def _result_of(solution: Solution, summary: Summary) -> OptimizeResult:
         grad=summary.gradient,
         optimality=float(np.abs(np.where(active * summary.gradient < 0, 0.0, summary.gradient)).max()),
         active_mask=active,
-        nfev=outcome.nfev,
+        nfev=solution.outcome.nfev,
         njev=outcome.njev,
         status=int(summary.success),
         message=summary.message,

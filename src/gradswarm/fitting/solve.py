@@ -91,7 +91,8 @@ def solve(problem: Problem, trials: Floats, wishes: Wishes) -> Solution:
     """`problem` has a model that has been met, but not surveyed."""
     size, seeds = FIRST_SAMPLE, first_seeds(trials[:1], problem.lower, problem.upper)
     with hushed():
-        solution = _solve_on(problem, sample_of(problem, trials, size), trials, seeds, wishes)
+        whole = wishes.target > -np.inf  # a sample's cost would meet the target too soon
+        solution = _solve_on(problem, problem if whole else sample_of(problem, trials, size), trials, seeds, wishes)
         while _sample_missed_something(solution):
             size, earlier = size * GROWTH, solution
             sample = sample_of(problem, trials, size, earlier.residuals)
