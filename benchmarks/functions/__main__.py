@@ -6,7 +6,7 @@ import math
 import sys
 from pathlib import Path
 
-MEASURES = ["cost", "seconds", "default", "bbob", "cluster", "overhead", "startup", "scale", "gpu"]
+MEASURES = ["cost", "seconds", "default", "bbob", "cluster", "ablation", "overhead", "startup", "scale", "gpu"]
 INTERFACES = ["numpy", "numpy-gradient", "vectorized", "jax", "torch"]
 PAUSED = 3  # the exit status when --pause-after ends the run
 

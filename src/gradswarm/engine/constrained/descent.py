@@ -140,6 +140,6 @@ def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, 
                 found = find_step(model, programme, walk, equalities, max(lane["radius"], 1e-4))
                 if found and place(model, programme, space, x, trial)[0] > 0.0:
                     continue
-            finish(model, ledger, walk, lane, space, x, lanes.softness[i])
+            finish(model, ledger, walk, lane, space, x)
         steer |= lane["phase"] != DESCENDING
     return steer

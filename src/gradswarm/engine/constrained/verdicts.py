@@ -65,7 +65,7 @@ def verdict(walk: Record, lane: Record, value: float, x: Floats) -> int:
 
 
 @compiled
-def finish(model: Model, ledger: Ledger, walk: Record, lane: Record, space: Space, x: Floats, softness: Floats) -> None:
+def finish(model: Model, ledger: Ledger, walk: Record, lane: Record, space: Space, x: Floats) -> None:
     value = lane["value"] = value_of(ledger, model.outputs)
     if LEAST_INFEASIBLE <= value < math.inf and off_by_rounding(model, ledger, walk["precision"]):
         value = lane["value"] = model.outputs[0]  # this point alone counts as feasible
@@ -81,8 +81,6 @@ def finish(model: Model, ledger: Ledger, walk: Record, lane: Record, space: Spac
         for k in range(1, len(model.outputs)):
             slack += 2.0 * abs(model.rows[k]["multiplier"]) * ledger.tolerances[k]
         walk["rugged"] |= lane["cutoff"] < LEAST_INFEASIBLE and abs(value - lane["cutoff"]) > 100.0 * slack
-    for i in range(len(softness)):
-        softness[i] = 1.0 / model.hessian[i, i] if walk["lessons"] else 1.0
     outcome = FAILED if value == math.inf else walk["outcome"]
     if walk["held"] and outcome <= STALLED:  # it is a minimum only among the points that share its held integers
         outcome = CULLED

@@ -3,6 +3,7 @@
 import math
 
 from gradswarm.engine.compiled import Floats, compiled
+from gradswarm.engine.random import Stream, log_uniform, uniform
 from gradswarm.engine.space import Space
 
 
@@ -28,11 +29,21 @@ def confine(space: Space, point: Floats) -> None:
 
 
 @compiled
+def draw_spread(stream: Stream, horizon: float) -> float:
+    """In natural sizes: mostly about one, and at times out towards the horizon."""
+    return (
+        log_uniform(stream, 0.3, 3.0)
+        if uniform(stream) < 0.4
+        else log_uniform(stream, min(0.1 * horizon, 3.0), horizon)
+    )
+
+
+@compiled
 def draw(space: Space, i: int, quantile: float, centre: float, spread: float) -> float:
     """Uniform in a box, or logarithmic if it spans decades and `spread` is small. Otherwise logistic about `centre`."""
     lower, upper = space.lower[i], space.upper[i]
     if not upper - lower < math.inf:
-        return inside(space, i, centre + 0.6 * spread * math.log((quantile + 1e-9) / (1.0 - quantile)))
+        return inside(space, i, centre + 0.6 * spread * math.log((quantile + 0.01) / (1.01 - quantile)))
     if spread < 1.0 and upper > 300.0 * lower > 0.0:
         return inside(space, i, lower * math.exp(quantile * math.log(upper / lower)))
     margin = 0.499 / space.scale[i] if space.integer[i] else 0.0

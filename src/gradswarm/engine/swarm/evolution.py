@@ -1,7 +1,7 @@
 """A value-only evolution strategy with covariance adaptation, for plateaus, ridges and roughness.
 
-It is CMA-ES with the active update and the default constants of Hansen's tutorial (arXiv:1604.00772), sampled
-through a Cholesky factor, so that it needs no eigenvectors.
+It is Hansen's CMA-ES with the active update and its usual constants, sampled through a Cholesky factor, so that it
+needs no eigenvectors.
 """
 
 import math
@@ -47,8 +47,18 @@ class Evolution(NamedTuple):
 
 def new_evolution(variables: int) -> Evolution:
     d, most = variables * (variables <= MOST_VARIABLES), LARGEST_POPULATION
-    arrays = (np.zeros(shape) for shape in (d, d, (2, d), (d, d), (d, d), (most, d), (most, d), most))
-    return Evolution(np.zeros(1, STRATEGY), *arrays, np.zeros(most, np.int64))  # type: ignore[call-arg, arg-type]
+    return Evolution(
+        records=np.zeros(1, STRATEGY),
+        mean=np.zeros(d),
+        best=np.zeros(d),
+        paths=np.zeros((2, d)),
+        covariance=np.zeros((d, d)),
+        factor=np.zeros((d, d)),
+        noise=np.zeros((most, d)),
+        steps=np.zeros((most, d)),
+        values=np.zeros(most),
+        order=np.zeros(most, np.int64),
+    )
 
 
 @compiled

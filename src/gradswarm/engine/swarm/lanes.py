@@ -14,36 +14,40 @@ from gradswarm.engine.compiled import Floats, Record, Records, compiled, record_
 IDLE, SCREENING, SWEEPING, EVOLVING, DESCENDING, LANDED = range(6)  # phases
 
 SETTLED = 0  # at a minimum, to tolerance
-STALLED = 1  # no step helps, though the gradient says that one should: a kink, a step or noise
+STALLED = 1  # no step helps, and yet it is no smooth minimum: a kink, a plateau or noise
 CULLED = 2  # it could not plausibly have won
 RETURNED = 3  # it was closing in on the best minimum of the round
 TIRED = 4  # out of steps, and still going down
 FAILED = 5  # the start had no finite value
 DIVERGED = 6  # still going down, absurdly far away
 
+AUDIT_CAUTION = 30.0  # an audited descent is culled only at this many times the usual caution
+
 LANE = record_type(
     phase=np.int64,
     cost=np.float64,  # spent on this move so far, in evaluations
-    # Set by steering.
+    # Steering's own.
     move=np.int64,
+    advance=np.float64,  # charged to the move before its cost was known
+    stride=np.float64,  # from the parent to the start
+    turns=np.int64,  # of scouting left: candidates, variables to sweep, or evaluations
+    shrink=np.float64,  # of an inner start
+    variable=np.int64,  # being swept
+    runner_up=np.float64,  # a sweep's best value outside the parent's basin
+    # Set by steering for the descent.
     radius=np.float64,  # the longest first step
     cutoff=np.float64,  # the value to beat
     caution=np.float64,  # give up when this many times the expected gain would not reach `cutoff`
     home=np.float64,  # give up within this distance of `leader`
     thorough=np.bool_,  # go on to the last digit
     audited=np.bool_,  # go on when the culling rule says stop, to see whether it was right
-    inherited=np.bool_,  # the lane's `softness` holds a guess at the curvature
+    inherited=np.bool_,  # the start was made from `parent`, and is not a fresh one
     parent_value=np.float64,
-    advance=np.float64,  # charged to the move before its cost was known
-    stride=np.float64,  # from the parent to the start
-    turns=np.int64,  # ticks of scouting left
-    variable=np.int64,  # being swept
-    runner_up=np.float64,  # a sweep's best value outside the parent's basin
     # Set by the descent.
     age=np.int64,  # gradients taken
     outcome=np.int64,
-    drop=np.float64,
     value=np.float64,
+    drop=np.float64,  # from the start's value; a descent may leave it at 0
     slack=np.float64,  # how far below `value` the true minimum may be
     reach=np.float64,  # how far from `position` it may be
     promise=np.float64,  # the value that the culling rule said an audited descent would not reach
@@ -55,13 +59,12 @@ class Lanes(NamedTuple):
     position: Floats  # (lanes, d)
     origin: Floats  # (lanes, d) where the descent began
     parent: Floats  # (lanes, d)
-    softness: Floats  # (lanes, d) the diagonal of the inverse Hessian: guessed at the start, learnt on landing
     leader: Floats  # (d,) the best minimum of the round
 
 
 def new_lanes(lanes: int, variables: int) -> Lanes:
-    position, origin, parent, softness = (np.zeros((lanes, variables)) for _ in range(4))
-    return Lanes(np.zeros(lanes, LANE), position, origin, parent, softness, np.zeros(variables))
+    position, origin, parent = (np.zeros((lanes, variables)) for _ in range(3))
+    return Lanes(np.zeros(lanes, LANE), position, origin, parent, np.zeros(variables))
 
 
 @compiled
@@ -75,6 +78,6 @@ def cannot_win(lane: Record, expected_gain: float) -> bool:
     hope = lane["value"] - lane["caution"] * expected_gain
     if not hope > lane["cutoff"]:
         return False
-    if lane["promise"] == -math.inf and lane["audited"]:
+    if lane["audited"] and lane["promise"] == -math.inf:
         lane["promise"] = hope
-    return not lane["audited"] or lane["value"] - 30.0 * lane["caution"] * expected_gain > lane["cutoff"]
+    return not lane["audited"] or lane["value"] - AUDIT_CAUTION * lane["caution"] * expected_gain > lane["cutoff"]

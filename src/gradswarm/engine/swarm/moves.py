@@ -1,4 +1,4 @@
-"""Where descents begin. A move either names a start at once, or scouts for one with values alone."""
+"""The moves that draw candidate starts. Several are screened by value, and the lowest is descended from."""
 
 import math
 
@@ -6,138 +6,155 @@ from gradswarm.engine.compiled import Floats, compiled
 from gradswarm.engine.random import Stream, below, log_uniform, normal, uniform
 from gradswarm.engine.requests import Requests
 from gradswarm.engine.space import Space
-from gradswarm.engine.swarm.draws import confine, draw
-from gradswarm.engine.swarm.lanes import Lanes
+from gradswarm.engine.swarm.draws import confine, draw, draw_spread
+from gradswarm.engine.swarm.lanes import SCREENING, Lanes
 from gradswarm.engine.swarm.minima import Minima
-from gradswarm.engine.swarm.shares import BLEND, BLOCK, DIFFERENCE, FRESH, HOP, NUDGE, SOFT, TREND
-from gradswarm.engine.swarm.state import Steering
+from gradswarm.engine.swarm.shares import BLEND, BLOCK, DIFFERENCE, FRESH, HOP, INNER, NUDGE
+from gradswarm.engine.swarm.state import ELITE, Steering
 from gradswarm.engine.swarm.trend import follow_trend
 from gradswarm.engine.vectors import add, copy, distance, fill, multiply
 
-ELITE = 10  # the minima that serve as parents
+FREE_TRIES = 10.0  # a minimum gives way to the next as a parent after about this many moves from it
+RANK_POWER = 1.3  # in the long run, tries fall as this power of the rank
+MOST_FRESH = 12.0  # candidates screened for a fresh start
+BLOCK_SHARE = 0.2  # of a move's usual cost, spent on screening blocks
+BESIDE = 0.5  # the share of blocks put next to another block, and not anywhere
+INNERMOST = 0.15  # the smallest share of the box that inner starts are drawn from
+CAPTURE = 0.6  # fresh starts keep this share of a minimum's capture radius away from it
+FEW_VARIABLES = 20  # beyond this a random point is far from every minimum anyway
 
 
 @compiled
-def pick_parent(pool: Minima, stream: Stream) -> int:
-    """A slot of the pool: the better the likelier."""
-    if 1.0 > 0:
-        best, least = 0, math.inf
-        for rank in range(pool.size[0]):
-            score = (pool.records[pool.order[rank]]["tries"] + 5.0) * (rank + 1.0) ** 1.0
-            if score < least:
-                best, least = rank, score
-        return pool.order[best]
-    return pool.order[int(uniform(stream) ** 4.0 * min(pool.size[0], ELITE))]
-
-
-@compiled
-def fresh(steering: Steering, space: Space, point: Floats) -> None:
-    """Anywhere in the box. With no box, around the start or the best minimum known, at any of several distances."""
-    stream, found = steering.stream, steering.found
-    centre = found.points[found.order[0]] if found.size[0] and uniform(stream) < 0.3 else space.start
-    spread = log_uniform(stream, 0.3, steering.course[0]["horizon"])
-    for i in range(len(point)):
-        point[i] = draw(space, i, uniform(stream), centre[i], spread)
-
-
-@compiled
-def _soft_variable(softness: Floats, stream: Stream) -> int:
-    """The softest of a few: a loose atom, or a peak that fits nothing."""
-    chosen = below(stream, len(softness))
-    for _ in range(int(uniform(stream) * 3.0)):
-        rival = below(stream, len(softness))
-        chosen = rival if softness[rival] > softness[chosen] else chosen
+def pick_parent(pool: Minima) -> int:
+    """A slot of the pool. Tries are shared by rank, so the search moves on from a minimum that has led nowhere."""
+    chosen, least = 0, math.inf
+    for rank in range(pool.size[0]):
+        score = (pool.records[pool.order[rank]]["tries"] + FREE_TRIES) * (rank + 1.0) ** RANK_POWER
+        if score < least:
+            chosen, least = pool.order[rank], score
+    pool.records[chosen]["tries"] += 1
     return chosen
 
 
 @compiled
+def fresh(steering: Steering, space: Space, point: Floats) -> None:
+    """Anywhere in the box, clear of the basins known. With no box, about the start or the best minimum."""
+    stream, pool, found = steering.stream, steering.pool, steering.found
+    for _ in range(8):
+        centre = found.points[found.order[0]] if found.size[0] and uniform(stream) < 0.3 else space.start
+        spread, clear = draw_spread(stream, steering.course[0]["horizon"]), True
+        for i in range(len(point)):
+            point[i] = draw(space, i, uniform(stream), centre[i], spread)
+        for rank in range(pool.size[0] if len(point) <= FEW_VARIABLES else 0):
+            slot = pool.order[rank]
+            clear = clear and distance(point, pool.points[slot]) > CAPTURE * pool.records[slot]["capture"]
+        if clear:
+            return
+
+
+@compiled
+def _pull_in(space: Space, factor: float, point: Floats) -> None:
+    """Towards the middle of the box, or towards 0: a compact cluster, small weights, moderate angles."""
+    for i in range(len(point)):
+        boxed = space.upper[i] - space.lower[i] < math.inf
+        middle = 0.5 * (space.lower[i] + space.upper[i]) if boxed else min(max(0.0, space.lower[i]), space.upper[i])
+        point[i] = middle + factor * (point[i] - middle)
+
+
+@compiled
+def _nudge(space: Space, stream: Stream, reach: float, point: Floats) -> None:
+    """One variable, by more than a hop would move it; an integer, to its neighbour."""
+    i = below(stream, len(point))
+    size = min(reach * log_uniform(stream, 1.6, 12.0), reach + 0.1 + 0.4 * uniform(stream))
+    point[i] += math.copysign(1.0 / space.scale[i] if space.integer[i] else size, uniform(stream) - 0.5)
+
+
+@compiled
+def _redraw_block(space: Space, stream: Stream, reach: float, point: Floats) -> None:
+    """Two or three adjacent variables, which often describe one thing: an atom, a peak, a pose."""
+    d = len(point)
+    size = min(3 if d % 3 == 0 and d > 3 else 2, d)
+    first = min(below(stream, d) // size * size, d - size)
+    other = below(stream, d // size) * size - first if uniform(stream) < BESIDE else 0
+    for i in range(first, first + size):
+        if other:
+            point[i] = point[i + other] + 2.5 * reach * normal(stream)
+        else:
+            point[i] = draw(space, i, uniform(stream), point[i], 2.0)
+
+
+@compiled
+def _add_difference(pool: Minima, stream: Stream, point: Floats) -> None:
+    """The step between two good minima, which in a lattice of them leads to a third."""
+    elite = min(pool.size[0], ELITE)
+    first, factor = below(stream, elite), 0.5 if uniform(stream) < 0.33 else 1.0
+    add(point, factor, pool.points[pool.order[first]])
+    add(point, -factor, pool.points[pool.order[(first + 1 + below(stream, elite - 1)) % elite]])
+
+
+@compiled
 def _blend(pool: Minima, stream: Stream, point: Floats) -> None:
-    count, total = min(pool.size[0], ELITE), 0.0
+    """A random mean of the good minima, the better weighing more."""
+    elite, total = min(pool.size[0], ELITE), 0.0
     fill(point, 0.0)
-    for rank in range(count):
-        weight = math.log((count + 0.5) / (rank + 1.0)) * -math.log(1.0 - uniform(stream))
+    for rank in range(elite):
+        weight = math.log((elite + 0.5) / (rank + 1.0)) * -math.log(1.0 - uniform(stream))
         add(point, weight, pool.points[pool.order[rank]])
         total += weight
     multiply(point, 1.0 / total)
 
 
 @compiled
-def plan(steering: Steering, lanes: Lanes, index: int) -> None:
-    """Decides how many candidates the lane's move screens."""
-    lane, stream, usual = lanes.records[index], steering.stream, steering.course[0]["usual_cost"]
-    move, count = lane["move"], 1.0
-    if move == FRESH:
-        count = log_uniform(stream, 1.0, 16.0 + 0.0 * usual)
-    elif move == BLOCK:
-        count = 4.0 + 0.2 * usual
-    elif move == HOP:
-        count = 1.0
-    elif move in (NUDGE, DIFFERENCE):
+def begin_screen(steering: Steering, lanes: Lanes, index: int) -> None:
+    lane, stream, count = lanes.records[index], steering.stream, 1.0
+    if lane["move"] >= FRESH:
+        count = log_uniform(stream, 1.0, MOST_FRESH)
+    elif lane["move"] == BLOCK:
+        count = 4.0 + min(BLOCK_SHARE * steering.course[0]["usual_cost"], 200.0)
+    elif lane["move"] in (NUDGE, DIFFERENCE):
         count = 4.0
-    elif move in (TREND, SOFT):
-        count = 1.0
-    lane["turns"], lane["value"] = int(count), math.inf
-    lane["variable"] = _soft_variable(lanes.softness[index], stream) if uniform(stream) < 0.7 else -1
+    lane["phase"], lane["turns"], lane["value"] = SCREENING, int(count), math.inf
+    lane["shrink"] = log_uniform(stream, INNERMOST, 1.0)
 
 
 @compiled
-def propose(steering: Steering, lanes: Lanes, space: Space, requests: Requests, index: int) -> int:
-    """Writes the candidate starts of the lane's move into its request. Returns how many."""
-    move, stream, pool = lanes.records[index]["move"], steering.stream, steering.pool
-    points, parent, softness = requests.points[index], lanes.parent[index], lanes.softness[index]
-    d, reach, lane = len(parent), steering.course[0]["range"], lanes.records[index]
-    count = min(lane["turns"], len(points))
+def ask_screen(steering: Steering, lanes: Lanes, space: Space, requests: Requests, index: int) -> int:
+    """Writes as many of the lane's candidates as its request holds. Returns how many."""
+    lane, stream, pool, reach = lanes.records[index], steering.stream, steering.pool, steering.course[0]["range"]
+    move, count = lane["move"], min(lane["turns"], requests.points.shape[1])
     lane["turns"] -= count
-    size = min(3 if d % 3 == 0 and d > 3 else 2, d)
     for k in range(count):
-        point = points[k]
-        copy(point, parent)
-        chosen = lane["variable"] if lane["variable"] >= 0 else _soft_variable(softness, stream)
-        first = min(chosen // size * size, d - size)
-        if move == FRESH:
-            for _ in range(int(8.0)):
-                fresh(steering, space, point)
-                clear = True
-                for rank in range(pool.size[0] if d <= 20 else 0):
-                    slot = pool.order[rank]
-                    clear &= distance(point, pool.points[slot]) > 0.6 * pool.records[slot]["capture"]
-                if clear:
-                    break
-        elif move == HOP:
+        point = requests.points[index, k]
+        copy(point, lanes.parent[index])
+        if move == HOP:
             sigma = reach * log_uniform(stream, 0.6, 1.6)
-            mean = 0.0
-            for i in range(d):
-                mean += math.log(softness[i] + 1e-300) / d
-            for i in range(d):
-                shaped = math.exp(min(max(0.0 * (math.log(softness[i] + 1e-300) - mean), -1.5), 1.5))
-                point[i] += shaped * sigma * (normal(stream) if 0.0 == 0 else 3.46 * (uniform(stream) - 0.5))
-        elif move == SOFT:
-            sigma = reach * log_uniform(stream, 1.0, 4.0)
-            part = log_uniform(stream, 1.0 / d, 1.0)
-            for i in range(d):
-                if uniform(stream) < part or i == chosen:
-                    point[i] += sigma * normal(stream) / part**0.25
+            for i in range(len(point)):
+                point[i] += sigma * normal(stream)
         elif move == NUDGE:
-            size_of_nudge = min(reach * log_uniform(stream, 1.6, 12.0), 0.1 + 0.4 * uniform(stream) + reach)
-            if space.integer[chosen]:
-                size_of_nudge = 1.0 / space.scale[chosen]
-            point[chosen] += size_of_nudge if uniform(stream) < 0.5 else -size_of_nudge
+            _nudge(space, stream, reach, point)
         elif move == BLOCK:
-            other = below(stream, d // size) * size - first
-            beside = uniform(stream) < 0.3 and other != 0
-            for i in range(first, first + size):
-                point[i] = draw(space, i, uniform(stream), parent[i], 2.0)
-                if beside:
-                    point[i] = parent[i + other] + 2.5 * reach * normal(stream)
+            _redraw_block(space, stream, reach, point)
+        elif move >= FRESH or pool.size[0] < 2:  # the pool may have shrunk since the move was chosen
+            fresh(steering, space, point)
+            if move == INNER:
+                _pull_in(space, lane["shrink"], point)
         elif move == DIFFERENCE:
-            elite = min(pool.size[0], ELITE)
-            a = below(stream, elite)
-            factor = 0.5 if uniform(stream) < 0.33 else 1.0
-            add(point, factor, pool.points[pool.order[a]])
-            add(point, -factor, pool.points[pool.order[(a + 1 + below(stream, elite - 1)) % elite]])
+            _add_difference(pool, stream, point)
         elif move == BLEND:
             _blend(pool, stream, point)
-        elif move == TREND:
+        else:
             follow_trend(steering.trend, pool, stream, point)
         confine(space, point)
     return count
+
+
+@compiled
+def tell_screen(lanes: Lanes, requests: Requests, index: int) -> bool:
+    """Returns whether the screen is over. The lowest candidate is then the request's first point."""
+    lane = lanes.records[index]
+    for k in range(requests.wanted[index]):
+        if requests.values[index, k] <= lane["value"]:
+            lane["value"] = requests.values[index, k]
+            copy(lanes.position[index], requests.points[index, k])
+    copy(requests.points[index, 0], lanes.position[index])
+    return lane["turns"] == 0

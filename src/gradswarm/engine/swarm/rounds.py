@@ -1,18 +1,27 @@
-"""Learns from each landing, ends a round that has gone stale, and ends the run when rounds agree."""
+"""Ends a round that has gone stale, and ends the run when rounds agree.
+
+A round starts from a fresh point with an empty pool, so it is an independent start.
+"""
 
 import math
 
 from gradswarm.engine.compiled import compiled
 from gradswarm.engine.ledger import LEAST_INFEASIBLE
 from gradswarm.engine.status import Status
-from gradswarm.engine.swarm.lanes import FAILED, RETURNED, STALLED, Lanes
-from gradswarm.engine.swarm.minima import find_twin, place, value_at
-from gradswarm.engine.swarm.moves import ELITE
-from gradswarm.engine.swarm.shares import EVOLVE, FINISH, FRESH, HOP, OPEN, charge, settle
+from gradswarm.engine.swarm.lanes import STALLED
+from gradswarm.engine.swarm.minima import value_at
 from gradswarm.engine.swarm.state import Steering
-from gradswarm.engine.vectors import copy, distance
+from gradswarm.engine.vectors import distance
 
-MANY_VARIABLES = 10  # beyond this, minima of one depth are reported as one: a symmetric problem has countless copies
+PATIENCE = 30.0  # moves without a new best that end a round, beside those that it took to find that best
+PATIENCE_PER_VARIABLE = 3.0
+PATIENCE_PER_DISSENT = 0.5  # each round that ended higher than the best adds this share, up to MOST_PATIENCE times
+MOST_PATIENCE = 3.0
+FLAT_PATIENCE = 10.0  # where every value so far is the same, and all hangs on a lucky draw
+BARREN = 0.6  # the share of the patience that ends a round in which no new minimum turns up
+AGREEMENT = 3  # rounds that must end at the best depth; one more if any did not
+BOWL_STARTS = 6  # fresh descents that must find one and the same minimum before the function is taken for a bowl
+FINISHED = 4  # the best minima of a round are descended to the end, in case one was culled too soon
 
 
 @compiled
@@ -23,115 +32,65 @@ def resolution(steering: Steering) -> float:
 
 
 @compiled
-def _report(steering: Steering, lanes: Lanes, index: int) -> None:
-    """Keeps a minimum for the result."""
-    course, found, lane, point = steering.course[0], steering.found, lanes.records[index], lanes.position[index]
-    twin = find_twin(found, lane, point, max(course["range"], 1e-3), len(point) > MANY_VARIABLES)
-    rank = place(found, twin, lane, point, lanes.softness[index])
-    if rank >= 0 and found.records[found.order[rank]]["round"] != course["rounds"]:
-        found.records[found.order[rank]]["round"] = course["rounds"]
-        found.records[found.order[rank]]["hits"] += 1
-
-
-@compiled
-def receive(steering: Steering, lanes: Lanes, index: int) -> None:
-    """Files a landed lane's minimum, and adapts the range, the caution and the shares to how it went."""
-    course, pool, lane, point = steering.course[0], steering.pool, lanes.records[index], lanes.position[index]
-    move, outcome, best = lane["move"], lane["outcome"], value_at(pool, 0)
-    rank, twin, gained = -1, 0 if outcome == RETURNED else -1, False
-    if outcome != FAILED and outcome != RETURNED:
-        twin = find_twin(pool, lane, point, course["range"], True)
-        if twin >= 0:
-            known = pool.records[pool.order[twin]]
-            course["varied"] |= distance(point, pool.points[pool.order[twin]]) > 0.05 + known["reach"] + lane["reach"]
-            gained = known["value"] - lane["value"] > known["slack"] + 1e-7 * abs(known["value"])
-        rank = place(pool, twin, lane, point, lanes.softness[index])
-        while value_at(pool, 0) < LEAST_INFEASIBLE <= value_at(pool, pool.size[0] - 1):  # only feasible minima compare
-            pool.size[0] -= 1
-        rank = rank if rank < pool.size[0] else -1
-        copy(lanes.leader, pool.points[pool.order[0]])
-        course["clearance"] = math.inf
-        for other in range(1, min(pool.size[0], ELITE)):
-            course["clearance"] = min(course["clearance"], distance(lanes.leader, pool.points[pool.order[other]]))
-        if rank >= 0 and (twin < 0 or distance(point, pool.points[pool.order[rank]]) < course["range"]):
-            known = pool.records[pool.order[rank]]
-            known["capture"] = max(known["capture"], distance(point, lanes.origin[index]))
-        if move == FINISH and rank >= 0:
-            pool.records[pool.order[rank]]["finished"] = True
-        if outcome <= STALLED or lane["value"] < best:
-            _report(steering, lanes, index)
-    new = rank >= 0 and (twin < 0 or gained)
-    course["descents"] += 1
-    if move in (OPEN, FRESH) and outcome <= STALLED and lane["drop"] > 0.0:
-        course["drop"] = min(course["drop"], lane["drop"])
-    course["cost"] += lane["cost"]
-    course["varied"] |= pool.size[0] > 1 or outcome == FAILED
-    if lane["promise"] > -math.inf:
-        miss = (1.0 if lane["value"] < lane["promise"] else 0.0) - 0.05
-        course["caution"] = min(max(course["caution"] * math.exp(1.0 * miss), 4.0), 1e4)
-    if move == HOP:
-        back = distance(point, lanes.parent[index]) < 0.3 * lane["stride"] or 0 <= twin < ELITE
-        course["hops"] += 1
-        rate = 0.3 + 1.0 / course["hops"]
-        change = math.exp(rate * ((1.0 if back else 0.0) - 0.4))
-        course["range"] = min(max(course["range"] * change, 1e-9), 0.1 * course["horizon"])
-    if move == OPEN and course["rounds"] == 0:
-        course["usual_cost"] = 0.5 * lane["cost"]
-        course["range"] *= (distance(point, lanes.origin[index]) / math.sqrt(len(point)) / 0.1 + 0.01) ** 0.0
-    if move >= OPEN:
-        return
-    reward = 0.0
-    if new and rank < ELITE:
-        reward = (1.0 if lane["value"] < lane["parent_value"] else 0.1) / (1.0 + rank) ** 1.0
-        if rank == 0 and pool.size[0] > 1:
-            spread = value_at(pool, min(pool.size[0] - 1, 4)) - lane["value"]
-            reward *= 1.0 + 0.0 * (best - lane["value"]) / (spread + 1e-300)
-    charge(steering.shares, move, lane["cost"] - lane["advance"])
-    settle(steering.shares, move, lane["cost"], reward)
-    course["usual_cost"] += (lane["cost"] - course["usual_cost"]) / min(course["descents"], 20)
-    course["moves"] += 1
-    course["stale"] += 1.0
-    course["barren"] = 0 if twin < 0 and rank >= 0 else course["barren"] + 1
-    if new and rank == 0 and best - lane["value"] > resolution(steering):
-        course["stale"], course["closing"] = 0.0, False
-        course["evolved"] |= move == EVOLVE
-
-
-@compiled
 def gone_stale(steering: Steering, lanes: int) -> bool:
     course, d = steering.course[0], len(steering.phases)
-    if not course["varied"]:
-        return course["stale"] >= max(4, lanes) and course["cost"] >= 100 + 30 * min(d, 10)
-    patience = 30.0 + 3.0 * min(d, 40.0)
-    patience = patience * min(1.0 + 0.5 * (course["rounds"] - course["agreed"]), 3.0) + 2 * lanes
-    if course["barren"] >= 0.6 * patience:
-        return True
-    return course["stale"] >= patience + 1.0 * (course["moves"] - course["stale"])
+    if not course["varied"] and course["drop"] < math.inf:  # a bowl, as far as anyone can tell
+        enough = course["fresh"] >= BOWL_STARTS and course["cost"] >= 400 + 70 * min(d, 10)
+        return enough and course["stale"] >= BOWL_STARTS + 2 * lanes
+    doubt = min(1.0 + PATIENCE_PER_DISSENT * (course["rounds"] - course["agreed"]), MOST_PATIENCE)
+    if course["drop"] == math.inf and value_at(steering.pool, steering.pool.size[0] - 1) == value_at(steering.pool, 0):
+        doubt = FLAT_PATIENCE
+    patience = doubt * (PATIENCE + PATIENCE_PER_VARIABLE * min(d, 40)) + 2 * lanes
+    age = course["moves"] - course["stale"]
+    return course["barren"] >= BARREN * patience or course["stale"] >= patience + age
+
+
+@compiled
+def next_to_finish(steering: Steering) -> int:
+    """The slot of a leading minimum that no descent has been run from to the end, or -1."""
+    pool = steering.pool
+    for rank in range(min(pool.size[0], FINISHED)):
+        known = pool.records[pool.order[rank]]
+        if not known["finished"] and (rank == 0 or known["outcome"] > STALLED):
+            known["finished"] = True
+            return pool.order[rank]
+    return -1
+
+
+@compiled
+def _compare(steering: Steering) -> None:
+    """Counts the round's best minimum as agreeing with the best so far, beating it, or losing to it."""
+    course, pool, found = steering.course[0], steering.pool, steering.found
+    winner, champion = pool.records[pool.order[0]], found.order[0]
+    same_depth = abs(winner["value"] - course["best"]) <= winner["slack"] + course["best_slack"] + resolution(steering)
+    same_place = distance(pool.points[pool.order[0]], found.points[champion]) < 1e-3 * course["range"]
+    if same_depth or (same_place and found.records[champion]["hits"] > 1):
+        course["agreed"] += 1
+    elif winner["value"] < course["best"]:
+        course["agreed"], course["best_round"] = 1, course["rounds"]
+    if winner["value"] < course["best"]:
+        course["best"], course["best_slack"] = winner["value"], winner["slack"]
 
 
 @compiled
 def close_round(steering: Steering) -> int:
-    """Compares the round's best with those before it. Returns the run's status."""
-    course, pool, found = steering.course[0], steering.pool, steering.found
-    if pool.size[0]:
-        winner = pool.records[pool.order[0]]
-        margin = winner["slack"] + course["best_slack"] + resolution(steering)
-        same_place = distance(pool.points[pool.order[0]], found.points[found.order[0]]) < 1e-3 * course["range"]
-        again = same_place and found.records[found.order[0]]["hits"] > 1
-        if again or abs(winner["value"] - course["best"]) <= margin:
-            course["agreed"] += 1
-        elif winner["value"] < course["best"]:
-            course["agreed"], course["best_round"] = 1, course["rounds"]
-        if winner["value"] < course["best"]:
-            course["best"], course["best_slack"] = winner["value"], winner["slack"]
-    course["rounds"] += 1
-    steering.evolution.records[0]["running"] &= not course["evolved"]
+    """Returns the run's status."""
+    course = steering.course[0]
+    if steering.pool.size[0]:
+        _compare(steering)
+    steering.evolution.records[0]["running"] &= not course["evolved"]  # it would hand its find to the next round
+    steering.pool.size[0] = course["moves"] = course["stale"] = course["barren"] = 0
     course["opened"] = course["closing"] = course["evolved"] = False
-    course["moves"], course["cost"], course["stale"], course["barren"] = 0, 0.0, 0.0, 0
-    pool.size[0] = 0
-    if found.size[0] == 0:
-        return Status.NOT_FINITE.value if course["rounds"] >= 3 else Status.RUNNING.value
-    needed = 3.0 + (1 if course["agreed"] < course["rounds"] else 0)
-    hopeless = course["rounds"] >= (4 if course["best"] >= LEAST_INFEASIBLE else 20 + 2 * course["best_round"])
-    agreed = course["agreed"] >= needed and course["best"] < LEAST_INFEASIBLE
-    return Status.CONVERGED.value if course["stop"] and (agreed or hopeless) else Status.RUNNING.value
+    course["rounds"], course["cost"] = course["rounds"] + 1, 0.0
+    if course["best"] == math.inf:
+        return Status.NOT_FINITE.value if course["rounds"] >= AGREEMENT else Status.RUNNING.value
+    if course["best"] >= LEAST_INFEASIBLE:  # the least violations seldom agree
+        done = course["rounds"] > AGREEMENT
+    elif course["rounds"] == 1 and not course["varied"] and course["drop"] < math.inf and course["stop"]:
+        # Nothing steered the fresh descents, so each was a start of its own.
+        course["rounds"] = course["agreed"] = steering.found.records[steering.found.order[0]]["hits"] = course["fresh"]
+        done = True
+    else:
+        agreed = course["agreed"] >= AGREEMENT + (1 if course["agreed"] < course["rounds"] else 0)
+        done = agreed or course["rounds"] >= 20 + 2 * course["best_round"]  # with noise, rounds never agree
+    return Status.CONVERGED.value if done and course["stop"] else Status.RUNNING.value

@@ -10,10 +10,12 @@ from gradswarm.engine.requests import Findings, Gradients, new_requests
 from gradswarm.engine.space import Space
 from gradswarm.engine.status import Status
 from gradswarm.engine.swarm.audit import Audit, check_gradient, new_audit
-from gradswarm.engine.swarm.descent import descend, new_descents
+from gradswarm.engine.swarm.descent import descend
 from gradswarm.engine.swarm.lanes import Lanes, new_lanes
 from gradswarm.engine.swarm.state import Steering, new_steering
 from gradswarm.engine.swarm.steer import steer
+from gradswarm.engine.swarm.threads import over_lanes
+from gradswarm.engine.swarm.walks import new_walks
 
 RUNNING = int(Status.RUNNING)
 
@@ -25,10 +27,8 @@ class SwarmState(NamedTuple):
     audit: Audit
 
 
-def suggested_lanes(variables: int, batched: bool, gpu: bool = False) -> int:
+def suggested_lanes(variables: int, batched: bool) -> int:
     """One lane spends the fewest evaluations. Where a batch costs little more than a point, more finish sooner."""
-    if gpu:
-        return int(np.clip(2**16 // variables, 1, 512))
     return int(np.clip(2048 // variables, 1, 8)) if batched else 1
 
 
@@ -38,9 +38,10 @@ class Descent(NamedTuple):
     outputs: int
     new_state: Callable[[int, int, float, bool], tuple[Any, ...]]  # (lanes, variables, gradient cost, differences)
     advance: Callable[..., bool]  # an `entry` with the signature of `descend`
+    threaded: bool = False  # it writes nothing that lanes share
 
 
-QUASI_NEWTON = Descent(1, new_descents, descend)
+QUASI_NEWTON = Descent(1, new_walks, descend, threaded=True)
 
 
 class SwarmSearch:
@@ -58,12 +59,14 @@ class SwarmSearch:
         self.state = state = SwarmState(
             new_lanes(lanes, d),
             descent.new_state(lanes, d, int(np.count_nonzero(~space.integer)) if differences else 1, differences),
-            new_steering(d, differences, stop, rng),
+            new_steering(space, differences, stop, rng),
             new_audit(space, rng, needed=not differences, outputs=descent.outputs),
         )
         self._space, self._auditing = space, state.audit.records["stage"].data
         self._rounds = state.steering.course["rounds"].data
-        self._descend = bind(descent.advance, state.descents, state.lanes, space, self.requests, 0, lanes)
+        self._descend = over_lanes(
+            descent.advance, (state.descents, state.lanes, space, self.requests), lanes, d * descent.threaded
+        )
         self._steer = bind(steer, state.steering, state.lanes, space, self.requests)
 
     def advance(self) -> int:

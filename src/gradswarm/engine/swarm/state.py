@@ -6,33 +6,44 @@ import numpy as np
 
 from gradswarm.engine.compiled import Floats, Records, record_type
 from gradswarm.engine.random import Stream, new_stream
+from gradswarm.engine.space import Space
 from gradswarm.engine.swarm.evolution import Evolution, new_evolution
 from gradswarm.engine.swarm.minima import Minima, new_minima
 from gradswarm.engine.swarm.shares import new_shares
 from gradswarm.engine.swarm.trend import Trend, new_trend
 
+FIRST_RANGE = 0.07
+FIRST_CAUTION = 32.0
+FIRST_HORIZON = 3.0
+ELITE = 10  # the best minima of a round, which moves combine and are rewarded for joining
+REPORTED = 32  # minima in the result
+
 COURSE = record_type(
     stop=np.bool_,  # end the run when rounds agree
-    differences=np.bool_,
-    range=np.float64,  # of a hop, in each variable
+    boxed=np.bool_,  # every variable has both bounds
+    # What the run has learnt.
+    range=np.float64,  # the standard deviation of a hop, in each variable
     hops=np.int64,
-    clearance=np.float64,  # from the leader to the nearest other minimum
-    caution=np.float64,
-    horizon=np.float64,  # how many natural sizes a fresh start may stray where there is no bound
+    caution=np.float64,  # for `lanes.cannot_win`
+    horizon=np.float64,  # how many natural sizes a draw may stray where there is no bound
     usual_cost=np.float64,  # of a move
+    roughness=np.float64,  # the share of recent descents, among those not cut short, that stalled
+    drop=np.float64,  # the least that a fresh descent has gained: the size of the function's relief
     descents=np.int64,
+    fresh=np.int64,  # those of them that began at a fresh start
     varied=np.bool_,  # more than one minimum has been seen
-    evolving=np.bool_,  # a lane is running the evolution strategy
-    evolved=np.bool_,  # the strategy's present run has led the round
+    # The evolution strategy's present run.
+    evolving=np.bool_,  # a lane is running it
+    evolved=np.bool_,  # it has led the round
     offered=np.float64,  # its best value when a descent last began from it
     # This round.
     opened=np.bool_,
     closing=np.bool_,
     moves=np.int64,
-    barren=np.int64,
-    drop=np.float64,
     cost=np.float64,
-    stale=np.float64,  # moves since its best minimum was found
+    stale=np.int64,  # moves since its best minimum was found
+    barren=np.int64,  # moves since any minimum joined its pool
+    clearance=np.float64,  # from its best minimum to the nearest other good one
     # Rounds so far.
     rounds=np.int64,
     agreed=np.int64,  # rounds that ended at the best depth
@@ -46,23 +57,27 @@ class Steering(NamedTuple):
     course: Records  # (1,)
     stream: Stream
     shares: Records  # (moves,)
-    pool: Minima  # this round's
+    pool: Minima  # this round's, some only roughly located
     found: Minima  # every round's, for the result
     phases: Floats  # (d,) where each variable's sweep has got to, as a quantile
     trend: Trend
     evolution: Evolution
 
 
-def new_steering(variables: int, differences: bool, stop: bool, rng: np.random.Generator) -> Steering:
-    course = np.zeros(1, COURSE)
-    course["stop"], course["differences"], course["best"] = stop, differences, np.inf
-    course["range"], course["caution"], course["horizon"] = 0.07, 32.0, 3.0
-    course["drop"] = np.inf
-    room = max(2**20 // variables, 4)
-    capacity = min(int(np.clip(8 * variables, 32, 96)), room)
-    evolution = new_evolution(variables)
-    shares = new_shares(variables, differences, evolves=len(evolution.mean) > 0)
-    pool, found = new_minima(capacity, variables), new_minima(min(32, room), variables)
+def new_steering(space: Space, differences: bool, stop: bool, rng: np.random.Generator) -> Steering:
+    course, d = np.zeros(1, COURSE), len(space.free)
+    course[["stop", "range", "caution", "horizon"]] = stop, FIRST_RANGE, FIRST_CAUTION, FIRST_HORIZON
+    course["boxed"] = np.isfinite(space.upper - space.lower).all()
+    course["best"] = course["drop"] = np.inf
+    room = max(2**20 // d, 4)
+    capacity = min(max(8 * d, 32), 96, room)  # enough to fit a trend to
     return Steering(
-        course, new_stream(rng), shares, pool, found, rng.random(variables), new_trend(capacity, variables), evolution
+        course=course,
+        stream=new_stream(rng),
+        shares=new_shares(differences, bool(space.integer.any())),
+        pool=new_minima(capacity, d),
+        found=new_minima(min(REPORTED, room), d),
+        phases=rng.random(d),
+        trend=new_trend(capacity, d),
+        evolution=new_evolution(d),
     )

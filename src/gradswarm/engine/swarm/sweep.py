@@ -3,22 +3,24 @@
 import math
 
 from gradswarm.engine.compiled import compiled
-from gradswarm.engine.random import below, log_uniform
+from gradswarm.engine.random import below
 from gradswarm.engine.requests import Requests
 from gradswarm.engine.space import Space
-from gradswarm.engine.swarm.draws import draw
+from gradswarm.engine.swarm.draws import draw, draw_spread
 from gradswarm.engine.swarm.lanes import SWEEPING, Lanes
 from gradswarm.engine.swarm.state import Steering
 from gradswarm.engine.vectors import copy
 
 GOLDEN = 0.6180339887498949  # stepping by this fills an interval evenly, however many steps are taken
+MOST_SWEPT = 64  # variables in one sweep
+SWEEP_SHARE = 0.5  # of a move's usual cost, spent on a sweep's values
 
 
 @compiled
 def begin_sweep(steering: Steering, lanes: Lanes, index: int) -> None:
     lane, d = lanes.records[index], len(steering.phases)
     lane["phase"], lane["value"], lane["runner_up"] = SWEEPING, lane["parent_value"], math.inf
-    lane["turns"], lane["variable"] = min(d, int(64.0)), below(steering.stream, d)
+    lane["turns"], lane["variable"] = min(d, MOST_SWEPT), below(steering.stream, d)
     copy(lanes.position[index], lanes.parent[index])
     copy(lanes.origin[index], lanes.parent[index])
 
@@ -27,8 +29,9 @@ def begin_sweep(steering: Steering, lanes: Lanes, index: int) -> None:
 def ask_sweep(steering: Steering, lanes: Lanes, space: Space, requests: Requests, index: int) -> int:
     lane, d = lanes.records[index], len(steering.phases)
     i = lane["variable"] = (lane["variable"] + 1) % d
-    count = min(max(int(2.0), int(16.0 + 0.5 * steering.course[0]["usual_cost"]) // d), requests.points.shape[1])
-    spread = log_uniform(steering.stream, 0.3, steering.course[0]["horizon"])
+    budget = int(16.0 + SWEEP_SHARE * steering.course[0]["usual_cost"])
+    count = min(max(budget // d, 2), requests.points.shape[1])
+    spread = draw_spread(steering.stream, steering.course[0]["horizon"])
     for k in range(count):
         steering.phases[i] = (steering.phases[i] + GOLDEN) % 1.0
         copy(requests.points[index, k], lanes.position[index])
@@ -45,7 +48,7 @@ def tell_sweep(steering: Steering, lanes: Lanes, requests: Requests, index: int)
         value, point = requests.values[index, k], requests.points[index, k]
         if value < lane["value"]:
             lane["value"], lanes.position[index, i] = value, point[i]
-        elif value < lane["runner_up"] and abs(point[i] - lanes.parent[index, i]) > 1.0 * steering.course[0]["range"]:
+        elif value < lane["runner_up"] and abs(point[i] - lanes.parent[index, i]) > steering.course[0]["range"]:
             lane["runner_up"] = value
             copy(lanes.origin[index], point)
     lane["turns"] -= 1

@@ -1,8 +1,8 @@
 """Fits a quadratic to the depths of the minima found, and points to its bottom.
 
-Where ripples lie on a bowl, the minima trace the bowl with the ripples taken out (Phillips, Rosen and Walke's convex
-underestimator rests on the same idea). The fit is a kernel ridge regression whose prior favours a round bowl, then
-one aligned with the axes, then any. So it says something from a few minima, and more from many.
+Where ripples lie on a bowl, the minima trace the bowl with the ripples taken out. The fit is a kernel ridge
+regression whose prior favours a round bowl, then one aligned with the axes, then any. So it says something from a
+few minima, and more from many.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 from gradswarm.engine.cholesky import factorise, solve
 from gradswarm.engine.compiled import Floats, compiled, vectorised
 from gradswarm.engine.random import Stream, log_uniform
-from gradswarm.engine.swarm.minima import Minima
+from gradswarm.engine.swarm.minima import Minima, value_at
 from gradswarm.engine.vectors import add, copy, dot, fill, multiply
 
 
@@ -46,12 +46,12 @@ def _fit(trend: Trend, pool: Minima, count: int, aligned: float, turned: float, 
     offsets, weights, squares, best = trend.offsets, trend.columns[0], trend.columns[1], pool.order[0]
     total = 0.0
     for rank in range(count):
-        known = pool.records[pool.order[rank]]
         copy(offsets[rank], pool.points[pool.order[rank]])
         add(offsets[rank], -1.0, pool.points[best])
         squares[rank] = dot(offsets[rank], offsets[rank])
-        weights[rank] = known["value"] - 0.0 * known["slack"] - pool.records[best]["value"]
+        weights[rank] = value_at(pool, rank) - value_at(pool, 0)
         total += squares[rank] / count
+    multiply(weights[:count], 1.0 / weights[count - 1])  # lest huge or tiny values overflow when squared
     for a in range(count):
         multiply(offsets[a], 1.0 / math.sqrt(total))
         squares[a] /= total
@@ -66,36 +66,41 @@ def _fit(trend: Trend, pool: Minima, count: int, aligned: float, turned: float, 
 
 
 @compiled
-def follow_trend(trend: Trend, pool: Minima, stream: Stream, out: Floats) -> None:
-    """Each call draws its own prior and its own number of minima, so that calls differ."""
-    count = min(pool.size[0], int(log_uniform(stream, 1.5, 5.0) * (len(out) + 2)))
-    aligned, turned = log_uniform(stream, 1e-5, 1.0), log_uniform(stream, 1e-6, 0.1)
-    unit = _fit(trend, pool, count, aligned, turned, log_uniform(stream, 1e-5, 0.1))
-    offsets, weights, squares = trend.offsets, trend.columns[0], trend.columns[1]
+def _find_bottom(trend: Trend, count: int, aligned: float, turned: float, radius: float, out: Floats) -> None:
+    """Conjugate gradients on the fitted quadratic, cut short where a step would be longer than `radius`."""
+    offsets, weights, squares = trend.offsets, trend.columns[0, :count], trend.columns[1]
     residual, direction, image, diagonal = trend.vectors[0], trend.vectors[1], trend.vectors[2], trend.vectors[3]
     fill(residual, 0.0)
-    fill(diagonal, 2.0 * dot(weights[:count], squares[:count]))
+    fill(diagonal, 2.0 * dot(weights, squares))
     for rank in range(count):
         add(residual, -weights[rank], offsets[rank])
         for i in range(len(out)):
             diagonal[i] += 2.0 * aligned * weights[rank] * offsets[rank, i] * offsets[rank, i]
     copy(direction, residual)
-    fill(out, 0.0)
-    for _ in range(min(len(out), 10) if unit > 0.0 else 0):  # conjugate gradients, cut off at a distance (Steihaug)
+    for _ in range(min(len(out), 10)):
         for i in range(len(out)):
             image[i] = diagonal[i] * direction[i]
         for rank in range(count):
             add(image, 2.0 * turned * weights[rank] * dot(offsets[rank], direction), offsets[rank])
         before, bend = dot(residual, residual), dot(direction, image)
-        longest = log_uniform(stream, 1.0, 5.0) / math.sqrt(dot(direction, direction))
-        if not longest < math.inf:
-            break
-        if not bend * longest > before:
-            add(out, longest * 0.5, direction)
-            break
+        longest = radius / math.sqrt(dot(direction, direction))
+        if not bend * longest > before or longest == math.inf:
+            add(out, 0.5 * longest if longest < math.inf else 0.0, direction)
+            return
         add(out, before / bend, direction)
         add(residual, -before / bend, image)
         multiply(direction, dot(residual, residual) / before)
         add(direction, 1.0, residual)
+
+
+@compiled
+def follow_trend(trend: Trend, pool: Minima, stream: Stream, out: Floats) -> None:
+    """Each call draws its own prior and its own number of minima, so that calls differ."""
+    count = min(pool.size[0], int(log_uniform(stream, 1.5, 5.0) * (len(out) + 2)))
+    aligned, turned = log_uniform(stream, 1e-5, 1.0), log_uniform(stream, 1e-6, 0.1)
+    unit = _fit(trend, pool, count, aligned, turned, log_uniform(stream, 1e-5, 0.1))
+    fill(out, 0.0)
+    if unit > 0.0:
+        _find_bottom(trend, count, aligned, turned, log_uniform(stream, 1.0, 5.0), out)
     multiply(out, unit)
     add(out, 1.0, pool.points[pool.order[0]])

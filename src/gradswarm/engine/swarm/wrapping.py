@@ -11,6 +11,7 @@ import numpy as np
 
 from gradswarm.engine.compiled import Floats, Integers, compiled
 from gradswarm.engine.space import Space
+from gradswarm.engine.vectors import copy
 
 TURN = 2.0 * math.pi
 TRIES = 8  # failures allowed in a run, so that a problem with many active bounds and no angle loses little
@@ -32,20 +33,17 @@ def pressed(space: Space, i: int, x: float, slope: float) -> bool:
 
 @compiled
 def wrap(wrapping: Wrapping, space: Space, lane: int, x: Floats, gradient: Floats, trial: Floats) -> int:
-    """Moves the pressed angles in `trial`, a copy of `x`, or else one that may be one. Returns one moved, or -1."""
-    evidence, moved = wrapping.evidence[lane], -1
-    for wanted in range(1, -1 if wrapping.failures[lane] < TRIES else 0, -1):
-        for i in range(len(x)):
-            width = space.upper[i] - space.lower[i]
-            if evidence[i] == wanted and pressed(space, i, x[i], gradient[i]) and width < math.inf:
-                period = TURN / space.scale[i] if TURN < width * space.scale[i] < 2.5 * TURN else width
-                trial[i] = min(max(x[i] + math.copysign(period, gradient[i]), space.lower[i]), space.upper[i])
-                moved = i
-                if wanted == 0:
-                    break
-        if moved >= 0:
-            break
-    return moved
+    """Writes `x` into `trial` with one pressed variable wrapped. Returns which, or -1 if there is none to try."""
+    least = 0 if wrapping.failures[lane] < TRIES else 1
+    for i in range(len(x)):
+        if pressed(space, i, x[i], gradient[i]) and wrapping.evidence[lane, i] >= least and not space.integer[i]:
+            width, turn = space.upper[i] - space.lower[i], TURN / space.scale[i]
+            if width < math.inf:
+                copy(trial, x)
+                shift = math.copysign(turn if turn < width < 2.5 * turn else width, gradient[i])
+                trial[i] = min(max(x[i] + shift, space.lower[i]), space.upper[i])
+                return i
+    return -1
 
 
 @compiled
