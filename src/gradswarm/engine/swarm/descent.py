@@ -19,7 +19,7 @@ from gradswarm.engine.swarm.lanes import (
     land,
 )
 from gradswarm.engine.swarm.probing import fit_steps, retake
-from gradswarm.engine.swarm.stepping import aim, back_off, learn_from_step, try_step
+from gradswarm.engine.swarm.stepping import aim, back_off, learn_from_step, restart_if_timid, try_step
 from gradswarm.engine.swarm.walks import Walks
 from gradswarm.engine.swarm.wrapping import judge, pressed, wrap
 from gradswarm.engine.vectors import copy, distance, dot, fill
@@ -41,6 +41,7 @@ def _accept(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index:
     if lane["age"] == 0:
         walk["gain"], walk["rescues"], walk["mark"], walk["next_mark"] = 0.0, 0, value, 0.0
         lane["value"], lane["drop"], walks.curvature.records[index]["steps"] = value, 0.0, 0
+        walk["plain_size"], walk["restarts"] = 0.0, 0
         fill(walks.stiffness[index], 0.0)
     elif stepped:
         learn_from_step(walks, lanes, requests, index)
@@ -97,9 +98,13 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
             requests.gradient_below[index] = lane["value"] + 1e3 * rounding + 1e-3 * walk["gain"]
             return
     slack = 2.0 * max(walk["predicted"], walk["gain"])
-    if outcome == GOING:
+    if outcome == GOING and try_step(walks, lanes, space, requests, index, tolerance):
+        return
+    if outcome <= SETTLED and restart_if_timid(walks, lanes, space, index, tolerance):
+        outcome = GOING
         if try_step(walks, lanes, space, requests, index, tolerance):
             return
+    if outcome == GOING:
         flat = lane["drop"] == 0.0 and dot(walks.gradient[index], walks.gradient[index]) == 0.0
         settled = not flat and (walk["predicted"] <= 2.0 * tolerance or walk["length"] < 4.0 * walk["shortest"])
         if not settled and retake(walks, lanes, requests, index):

@@ -17,8 +17,6 @@ MISSES = 0.05  # the share of audited descents that may go lower than the cullin
 LEAST_CAUTION = 4.0
 CONSOLATION = 0.1  # the reward for a good minimum that is no better than its parent
 SETTLING = 15.0  # moves
-WIDEST = 1e6  # horizon
-WALL = 1e10  # a start this many times higher than others is up a wall
 
 
 @compiled
@@ -58,8 +56,8 @@ def _join_pool(steering: Steering, lanes: Lanes, index: int) -> tuple[int, int, 
 
 
 @compiled
-def _adapt(course: Record, lane: Record, twin: int, moved: float) -> None:
-    """`moved` is the distance from the lane's parent to where it landed."""
+def _adapt(course: Record, lane: Record, twin: int, moved: float, travelled: float) -> None:
+    """`moved` is from the lane's parent to where it landed. `travelled` is from its start, in a typical variable."""
     move, outcome = lane["move"], lane["outcome"]
     if lane["promise"] > -math.inf:
         miss = (1.0 if lane["value"] < lane["promise"] else 0.0) - MISSES
@@ -74,10 +72,12 @@ def _adapt(course: Record, lane: Record, twin: int, moved: float) -> None:
     elif FRESH <= move <= OPEN:
         if outcome <= STALLED and lane["drop"] > 0.0:
             course["drop"] = min(course["drop"], lane["drop"])
-        # Look farther while starts find nothing new, but not up a wall, where the user's function may overflow.
+        if move == OPEN and outcome == SETTLED:  # a long way shows that the start understated the scale
+            course["horizon"], course["tame"] = max(course["horizon"], travelled), max(course["tame"], 0.2 * travelled)
+        # Look farther while starts find nothing new, but only a little beyond where the function is known to be tame.
         farther = twin >= 0 or (course["drop"] == math.inf and outcome in (FAILED, STALLED))
-        growth = 0.25 if lane["drop"] > WALL * course["drop"] else 3.0 if farther else 0.8
-        course["horizon"] = min(max(course["horizon"] * growth, FIRST_HORIZON), WIDEST)
+        horizon = min(course["horizon"] * (4.0 if farther else 0.8), 5.0 * course["tame"], course["wall"])
+        course["horizon"] = max(horizon, FIRST_HORIZON)
         course["fresh"] += move != INNER
 
 
@@ -90,7 +90,8 @@ def receive(steering: Steering, lanes: Lanes, index: int) -> None:
         rank, twin, gained = _join_pool(steering, lanes, index)
         if outcome == SETTLED or lane["thorough"]:
             _report(steering, lanes, index)
-    _adapt(course, lane, twin, distance(lanes.position[index], lanes.parent[index]))
+    travelled = distance(lanes.position[index], lanes.origin[index]) / math.sqrt(len(lanes.leader))
+    _adapt(course, lane, twin, distance(lanes.position[index], lanes.parent[index]), travelled)
     course["varied"] |= pool.size[0] > 1 or outcome == FAILED
     course["descents"], course["cost"] = course["descents"] + 1, course["cost"] + lane["cost"]
     if course["descents"] == 1:

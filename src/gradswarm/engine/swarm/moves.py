@@ -3,12 +3,13 @@
 import math
 
 from gradswarm.engine.compiled import Floats, compiled
+from gradswarm.engine.ledger import LEAST_INFEASIBLE
 from gradswarm.engine.random import Stream, below, log_uniform, normal, uniform
 from gradswarm.engine.requests import Requests
 from gradswarm.engine.space import Space
 from gradswarm.engine.swarm.draws import confine, draw, draw_spread
 from gradswarm.engine.swarm.lanes import SCREENING, Lanes
-from gradswarm.engine.swarm.minima import Minima
+from gradswarm.engine.swarm.minima import Minima, value_at
 from gradswarm.engine.swarm.shares import BLEND, BLOCK, DIFFERENCE, FRESH, HOP, INNER, NUDGE
 from gradswarm.engine.swarm.state import ELITE, Steering
 from gradswarm.engine.swarm.trend import follow_trend
@@ -21,6 +22,7 @@ BLOCK_SHARE = 0.2  # of a move's usual cost, spent on screening blocks
 BESIDE = 0.5  # the share of blocks put next to another block, and not anywhere
 INNERMOST = 0.15  # the smallest share of the box that inner starts are drawn from
 CAPTURE = 0.6  # fresh starts keep this share of a minimum's capture radius away from it
+WALL = 1e10  # a point this many times higher than the function's relief is up a wall
 FEW_VARIABLES = 20  # beyond this a random point is far from every minimum anyway
 
 
@@ -149,10 +151,24 @@ def ask_screen(steering: Steering, lanes: Lanes, space: Space, requests: Request
 
 
 @compiled
-def tell_screen(lanes: Lanes, requests: Requests, index: int) -> bool:
+def _survey(steering: Steering, space: Space, point: Floats, value: float) -> None:
+    """Notes how far a fresh point has strayed, and whether it lies up a wall."""
+    course, strayed = steering.course[0], 0.0
+    for i in range(len(point)):
+        strayed = max(strayed, abs(point[i] - space.start[i]))
+    if math.inf > value - value_at(steering.pool, 0) > WALL * course["drop"] and value < LEAST_INFEASIBLE:
+        course["wall"] = min(course["wall"], strayed)
+    else:
+        course["tame"] = max(course["tame"], strayed)
+
+
+@compiled
+def tell_screen(steering: Steering, lanes: Lanes, space: Space, requests: Requests, index: int) -> bool:
     """Returns whether the screen is over. The lowest candidate is then the request's first point."""
     lane = lanes.records[index]
     for k in range(requests.wanted[index]):
+        if lane["move"] == FRESH and not steering.course[0]["boxed"]:
+            _survey(steering, space, requests.points[index, k], requests.values[index, k])
         if requests.values[index, k] <= lane["value"]:
             lane["value"] = requests.values[index, k]
             copy(lanes.position[index], requests.points[index, k])

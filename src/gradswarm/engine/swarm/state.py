@@ -15,6 +15,7 @@ from gradswarm.engine.swarm.trend import Trend, new_trend
 FIRST_RANGE = 0.07
 FIRST_CAUTION = 32.0
 FIRST_HORIZON = 3.0
+WIDEST_HORIZON = 1e6
 ELITE = 10  # the best minima of a round, which moves combine and are rewarded for joining
 REPORTED = 32  # minima in the result
 
@@ -26,6 +27,8 @@ COURSE = record_type(
     hops=np.int64,
     caution=np.float64,  # for `lanes.cannot_win`
     horizon=np.float64,  # how many natural sizes a draw may stray where there is no bound
+    tame=np.float64,  # the farthest that one has strayed and found no wall
+    wall=np.float64,  # the nearest at which one has found a wall, where the function may soon overflow
     usual_cost=np.float64,  # of a move
     roughness=np.float64,  # the share of recent descents, among those not cut short, that stalled
     drop=np.float64,  # the least that a fresh descent has gained: the size of the function's relief
@@ -67,7 +70,7 @@ class Steering(NamedTuple):
 def new_steering(space: Space, differences: bool, stop: bool, rng: np.random.Generator) -> Steering:
     course, d = np.zeros(1, COURSE), len(space.free)
     course[["stop", "range", "caution", "horizon"]] = stop, FIRST_RANGE, FIRST_CAUTION, FIRST_HORIZON
-    course["boxed"] = np.isfinite(space.upper - space.lower).all()
+    course["boxed"], course["wall"] = np.isfinite(space.upper - space.lower).all(), WIDEST_HORIZON
     course["best"] = course["drop"] = np.inf
     room = max(2**20 // d, 4)
     capacity = min(max(8 * d, 32), 96, room)  # enough to fit a trend to

@@ -133,7 +133,7 @@ def steer(steering: Steering, lanes: Lanes, space: Space, requests: Requests) ->
         elif IDLE < phase < DESCENDING:
             lane["cost"] += requests.wanted[index]
             if phase == SCREENING:
-                ready = tell_screen(lanes, requests, index)
+                ready = tell_screen(steering, lanes, space, requests, index)
             elif phase == SWEEPING:
                 ready = tell_sweep(steering, lanes, requests, index)
             else:

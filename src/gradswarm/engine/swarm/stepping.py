@@ -26,6 +26,7 @@ def aim(walks: Walks, lanes: Lanes, space: Space, index: int) -> None:
     for i in range(len(x)):
         free[i] = 0.0 if pressed(space, i, x[i], gradient[i]) or space.integer[i] else 1.0
         direction[i] = -gradient[i] * free[i]
+    walk["steepness"] = math.sqrt(dot(direction, direction))
     if walks.curvature.records[index]["steps"]:
         apply(walks.curvature, index, direction)
         for i in range(len(x)):
@@ -62,6 +63,19 @@ def try_step(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
 
 
 @compiled
+def restart_if_timid(walks: Walks, lanes: Lanes, space: Space, index: int, tolerance: float) -> bool:
+    """Drops a model that has nothing left to give though a plain gradient step has, as happens below a cliff."""
+    walk = walks.records[index]
+    step = walk["plain_size"] * walk["steepness"]
+    if walk["restarts"] >= 2 or not step * walk["steepness"] > 1e3 * max(tolerance, walk["predicted"]):
+        return False
+    walk["restarts"] += 1
+    walks.curvature.records[index]["steps"], lanes.records[index]["radius"] = 0, step
+    aim(walks, lanes, space, index)
+    return True
+
+
+@compiled
 def back_off(walks: Walks, index: int, rise: float) -> None:
     """Shortens a refused step to the bottom of the parabola through what is known."""
     walk = walks.records[index]
@@ -80,6 +94,7 @@ def learn_from_step(walks: Walks, lanes: Lanes, requests: Requests, index: int) 
         change[i] = after[i] - before[i] if step[i] != 0.0 else 0.0
     bend = dot(step, change)
     if 0.0 < bend < math.inf:
+        walk["plain_size"] = bend / dot(change, change)
         note_stiffness(walks, index, change, bend)
         # The two values fix a cubic along the step, which gives the curvature at its end and not the mean.
         above_rounding = bend > 1e3 * requests.precision[0] * abs(lane["value"])
