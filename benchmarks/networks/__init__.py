@@ -1,0 +1,1 @@
+"""Network training: GradSwarm beside tuned peers. Run `python -m benchmarks.networks --help`."""

@@ -1,0 +1,92 @@
+"""The data sets, each split into training and validation examples.
+
+`digits.png` and `letter-recognition.data` come from Debian's opencv-doc, the `*-ubyte.gz` files from its
+dataset-fashion-mnist. Text comes from the standard library of the running Python.
+"""
+
+import gzip
+import sysconfig
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+
+STDLIB = Path(sysconfig.get_paths()["stdlib"])
+PACKAGES = ("asyncio", "email", "importlib", "logging", "multiprocessing", "unittest", "urllib", "xml")
+ALPHABET = 96  # printable ASCII, and one code for everything else
+
+
+class Split(NamedTuple):
+    """Tensors that share their first axis; the last one is the target."""
+
+    train: tuple[torch.Tensor, ...]
+    validation: tuple[torch.Tensor, ...]
+
+
+def split(held_out, *columns):
+    order = torch.randperm(len(columns[0]), generator=torch.Generator().manual_seed(0))
+    parts = order[:-held_out], order[-held_out:]
+    return Split(*(tuple(column[part] for column in columns) for part in parts))
+
+
+@cache
+def digits(folder):
+    """5,000 handwritten digits of 3 x 20 x 20 pixels, cut from one sheet that holds five rows of each."""
+    sheet = torch.from_numpy(np.array(Image.open(folder / "digits.png").convert("RGB"))) / 255
+    cells = sheet.unfold(0, 20, 20).unfold(1, 20, 20).flatten(0, 1)
+    return split(1000, cells.contiguous(), torch.arange(10).repeat_interleave(500))
+
+
+@cache
+def fashion(folder):
+    """Fashion-MNIST (Xiao, Rasul and Vollgraf), averaged down to 1 x 14 x 14 and standardised."""
+
+    def load(prefix, count):
+        pixels = gzip.decompress((folder / f"{prefix}-images-idx3-ubyte.gz").read_bytes())[16 : 16 + count * 784]
+        labels = gzip.decompress((folder / f"{prefix}-labels-idx1-ubyte.gz").read_bytes())[8 : 8 + count]
+        images = torch.frombuffer(bytearray(pixels), dtype=torch.uint8).view(count, 1, 28, 28) / 255
+        return (torch.nn.functional.avg_pool2d(images, 2) - 0.286) / 0.32, torch.tensor(list(labels))
+
+    return Split(load("train", 40_000), load("t10k", 5_000))
+
+
+@cache
+def source_code(context):
+    """Windows of Python source and the same windows one character on. Every tenth module is held out."""
+    modules = sorted(STDLIB.glob("[a-z]*.py"))
+
+    def windows(paths):
+        codes = torch.frombuffer(bytearray().join(path.read_bytes() for path in paths), dtype=torch.uint8).long() - 32
+        codes[(codes < 0) | (codes >= ALPHABET)] = ALPHABET - 1
+        return codes.unfold(0, context + 1, 1)
+
+    train = windows(path for index, path in enumerate(modules) if index % 10)
+    held = windows(modules[::10])
+    held = held[:: len(held) // 192]
+    return Split((train[:, :-1], train[:, 1:]), (held[:, :-1], held[:, 1:]))
+
+
+@cache
+def comments(model_name, held_out):
+    """Comment lines as 16 tokens and their mask, labelled with the package that they come from."""
+    from transformers import AutoTokenizer
+
+    labelled = {}
+    for label, package in enumerate(PACKAGES):
+        for path in sorted((STDLIB / package).rglob("*.py")):
+            if "test" not in path.relative_to(STDLIB).parts:
+                lines = map(str.strip, path.read_text(encoding="utf-8").splitlines())
+                labelled |= {line[1:]: label for line in lines if line.startswith("#") and len(line.split()) > 6}
+    tokenize = AutoTokenizer.from_pretrained(model_name)
+    tokens = tokenize(list(labelled), max_length=16, truncation=True, padding="max_length", return_tensors="pt")
+    return split(held_out, tokens.input_ids, tokens.attention_mask, torch.tensor(list(labelled.values())))
+
+
+@cache
+def letters(folder):
+    """Slate's letter recognition table from the UCI repository: 16 whole numbers from 0 to 15, left unscaled."""
+    table = np.loadtxt(folder / "letter-recognition.data", delimiter=",", converters={0: lambda c: ord(c) - ord("A")})
+    return split(4000, torch.tensor(table[:, 1:], dtype=torch.float32), torch.tensor(table[:, 0]).long())
