@@ -1,5 +1,7 @@
 """A call written for SciPy runs as it is, and agrees with SciPy started at the answer."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -203,3 +205,15 @@ def test_long_data_in_the_arguments_are_searched_on_a_sample_and_reported_whole(
 def test_a_target_is_a_cost_on_all_the_data():
     popt, _ = curve_fit(lambda t, a, w: a * np.sin(w * t), LONG_T, LONG_Y, target=20_000, rng=0)
     assert 0.5 * np.sum(long_residuals(popt) ** 2) <= 20_000
+
+
+@pytest.mark.parametrize("first", [20, 100, 300])
+def test_a_fit_that_ran_out_can_be_given_more(first, tmp_path):
+    """A small budget leaves no room to find the linear parameters, so the saved search differs from the new one."""
+
+    def decay(t, a, b, c):
+        return a * np.exp(-b * t) + c
+
+    with warnings.catch_warnings(action="ignore"):
+        curve_fit(decay, T, decay(T, *TRUTH), rng=0, max_evals=first, checkpoint=tmp_path / "run")
+    assert_allclose(curve_fit(decay, T, decay(T, *TRUTH), rng=0, checkpoint=tmp_path / "run")[0], TRUTH)

@@ -22,6 +22,8 @@ def read_parameters(
     signature = parameter_names(model)
     if (names := signature if names is None else names) is None:
         raise ValueError("the model's signature does not name its parameters: pass names=[...]")
+    if not len(names):
+        raise ValueError("the model has no parameters to fit: it must take them by position, as in model(x, a, b)")
     if isinstance(names, str) or len(set(names)) != len(names):
         raise ValueError(f"names is {names!r}: give a list of different names")
     table = np.tile([np.nan, -np.inf, np.inf], (len(names), 1))

@@ -19,6 +19,7 @@ from gradswarm.fitting.solve import hushed
 from gradswarm.fitting.stages import Problem
 from gradswarm.fitting.survey import meet, trial_points
 from gradswarm.problem.backends import DIFFERENCES, FRAMEWORKS
+from gradswarm.problem.bounds import none_as
 from gradswarm.problem.layout import Layout, layout_of
 
 MOST_PARAMETERS = 2_000  # a step costs their number cubed
@@ -42,12 +43,7 @@ def read_sides(bounds: Any) -> tuple[Floats, Floats]:
         lower, upper = (
             (bounds.lb, bounds.ub) if isinstance(bounds, Bounds) else (None, None) if bounds is None else bounds
         )
-        sides = [np.asarray(side, object) for side in (lower, upper)]
-        lower, upper = (
-            np.where(np.equal(side, np.array(None)), sign * np.inf, side)
-            for side, sign in zip(sides, (-1, 1), strict=True)
-        )
-        lower, upper = np.broadcast_arrays(lower.astype(float), upper.astype(float))
+        lower, upper = np.broadcast_arrays(none_as(-np.inf, lower), none_as(np.inf, upper))
     except (TypeError, ValueError):
         raise ValueError(
             f"bounds is {bounds!r:.200}: give (lower, upper), each a number or one for each parameter"

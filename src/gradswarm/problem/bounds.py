@@ -125,10 +125,10 @@ def _sides(bounds: Any) -> tuple[Floats, Floats]:
         if pairs.shape[-1:] != (2,):
             raise ValueError(f"expected (lower, upper) pairs, but got shape {pairs.shape}. {NOT_SIDES}")
         lower, upper = pairs[..., 0], pairs[..., 1]
-    return _none_as(-np.inf, lower), _none_as(np.inf, upper)
+    return none_as(-np.inf, lower), none_as(np.inf, upper)
 
 
-def _none_as(default: float, side: Any) -> Floats:
+def none_as(default: float, side: Any) -> Floats:
     side = np.asarray(side)
     return (np.where(side == None, default, side) if side.dtype == object else side).astype(float)  # noqa: E711
 

@@ -57,6 +57,7 @@ class FitSearch:
         points, lengths = np.zeros((2, sets, rows, d))
         minima = Minima(np.zeros((sets, rows), MINIMUM), points, lengths, np.zeros((sets, d + 1, d + 1)))
         minima.records["cost"] = np.inf
+        self.options = np.flatnonzero(clues.linear).tolist()  # a saved state only fits the same linear parameters
         self.requests = new_requests(lanes, 1, d, m)
         self.state = FitState(
             settings,
