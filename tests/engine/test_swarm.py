@@ -113,6 +113,13 @@ def test_a_bowl_reports_its_fresh_descents_as_starts():
     assert result.starts == result.agreed == result.minima[0].hits >= 6 and len(result.minima) == 1
 
 
+def test_a_pulled_descent_reports_only_the_functions_own_minima():
+    result = minimize(lambda x: ripples(x - 3.3), bounds=[(-5, 5)] * 2, rng=0)
+    assert len(result.minima) > 4
+    for minimum in result.minima:
+        assert_allclose(minimum.fun, ripples(minimum.x - 3.3), atol=1e-9)
+
+
 def test_threads_do_not_change_the_run(monkeypatch):
     def run():
         result = minimize(optimize.rosen, bounds=[(-2, 2)] * 6, vectorized=True, lanes=8, max_evals=4000, rng=0)

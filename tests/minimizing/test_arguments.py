@@ -90,7 +90,7 @@ def test_a_target_ends_the_run_when_it_is_met_and_not_before():
 
 
 def test_a_bowl_in_ten_variables_needs_under_2000_evaluations():
-    assert all(minimize(bowl, bounds=[(-5, 5)] * 10, rng=seed).nfev <= 2000 for seed in range(5))
+    assert all(minimize(bowl, bounds=[(-5, 5)] * 10, rng=seed).nfev <= 2000 for seed in range(30))
 
 
 def test_the_result_reads_well_and_pickles():

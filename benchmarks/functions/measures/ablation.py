@@ -25,11 +25,11 @@ def no_wrapping(lanes: int, variables: int) -> wrapping.Wrapping:
 
 REMOVED = {
     "Fresh starts, but for the opening ones": without_move(shares.FRESH),
-    "Inner starts, but for the opening one": without_move(shares.INNER),
+    "Inner starts, but for the opening ones": without_move(shares.INNER),
     "Hops": without_move(shares.HOP),
+    "Squeezes": without_move(shares.SQUEEZE),
     "Sweeps": without_move(shares.SWEEP),
     "Blocks": without_move(shares.BLOCK),
-    "Differences": without_move(shares.DIFFERENCE),
     "Blends": without_move(shares.BLEND),
     "The trend": without_move(shares.TREND),
     "Culling": mock.patch.object(state, "FIRST_CAUTION", math.inf),

@@ -19,13 +19,16 @@ from gradswarm.engine.swarm.lanes import (
     land,
 )
 from gradswarm.engine.swarm.probing import fit_steps, retake
+from gradswarm.engine.swarm.pull import add_pull
 from gradswarm.engine.swarm.stepping import aim, back_off, learn_from_step, restart_if_timid, try_step
 from gradswarm.engine.swarm.walks import Walks
 from gradswarm.engine.swarm.wrapping import judge, pressed, wrap
 from gradswarm.engine.vectors import copy, distance, dot, fill
 
 FAR = 1e40  # in natural sizes; a descent that gets this far has no minimum to find
-TOLERANCE = 1e-8  # of the value, or of the drop if that is smaller; the best of a round is then taken further
+TOLERANCE = 1e-8  # of the value, or of the drop if that is smaller
+LEADING_TOLERANCE = 1e-10  # for a descent that has the best value of its round
+PULLED_TOLERANCE = 1e-3  # of the spring's energy at a natural size; the rest is left for after the release
 WRAP_AGE = 3  # the first steps often touch a bound and leave it again
 GOING = -1  # no outcome yet
 
@@ -61,7 +64,7 @@ def _verdict(walks: Walks, lanes: Lanes, index: int, tolerance: float) -> int:
     if dot(x, x) > FAR * FAR:
         return DIVERGED
     if lane["age"] > 2 and walks.curvature.records[index]["steps"]:
-        if expected <= tolerance:
+        if expected <= max(tolerance, PULLED_TOLERANCE * lane["pull"]):
             return SETTLED
         if cannot_win(lane, expected + walk["earlier"] - lane["value"]):
             return CULLED
@@ -89,10 +92,11 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
         back_off(walks, index, value - lane["value"])
 
     rounding, outcome = requests.precision[0] * abs(lane["value"]), GOING
-    tolerance = max(rounding, 0.0 if lane["thorough"] else TOLERANCE * min(abs(lane["value"]), lane["drop"]))
+    share = 0.0 if lane["thorough"] else LEADING_TOLERANCE if lane["value"] < lane["cutoff"] else TOLERANCE
+    tolerance = max(rounding, share * min(abs(lane["value"]), lane["drop"]))
     if accepted or wrapped >= 0:
         outcome = _verdict(walks, lanes, index, tolerance)
-        if lane["age"] > WRAP_AGE and outcome < TIRED:
+        if lane["age"] > WRAP_AGE and outcome < TIRED and lane["pull"] == 0.0:
             walk["wrapped"] = wrap(walks.wrapping, space, index, lanes.position[index], walks.gradient[index], trial)
         if walk["wrapped"] >= 0:
             requests.gradient_below[index] = lane["value"] + 1e3 * rounding + 1e-3 * walk["gain"]
@@ -109,7 +113,10 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
         settled = not flat and (walk["predicted"] <= 2.0 * tolerance or walk["length"] < 4.0 * walk["shortest"])
         if not settled and retake(walks, lanes, requests, index):
             return
+        # At a kink the gradient stays steep. At a smooth minimum that rounding hides, it has all but vanished.
+        settled |= walk["steepness"] * distance(lanes.position[index], lanes.origin[index]) < 1e-6 * lane["drop"]
         outcome, slack = SETTLED if settled else STALLED, 2.0 * min(2.0 * abs(walk["predicted"]), walk["gain"])
+    lane["stiffness"] = 1.0 / walk["plain_size"] if walk["plain_size"] > 0.0 else 0.0
     land(lane, outcome, slack + 8.0 * tolerance, 3.0 * min(walk["length"], lane["radius"]) + 10.0 * walk["shortest"])
 
 
@@ -119,6 +126,7 @@ def descend(walks: Walks, lanes: Lanes, space: Space, requests: Requests, first:
     steer = False
     for index in range(first, last):
         if lanes.records[index]["phase"] == DESCENDING:
+            add_pull(space, requests, index, lanes.records[index]["pull"])
             _advance(walks, lanes, space, requests, index)
         steer |= lanes.records[index]["phase"] != DESCENDING
     return steer

@@ -62,6 +62,8 @@ def _adapt(course: Record, lane: Record, twin: int, moved: float, travelled: flo
     if lane["promise"] > -math.inf:
         miss = (1.0 if lane["value"] < lane["promise"] else 0.0) - MISSES
         course["caution"] = min(max(course["caution"] * math.exp(miss), LEAST_CAUTION), 1e4)
+    if outcome == SETTLED and lane["stiffness"] < math.inf:
+        course["stiffness"] = lane["stiffness"]
     if outcome <= STALLED:
         course["roughness"] += 0.2 * ((1.0 if outcome == STALLED else 0.0) - course["roughness"])
     if move == HOP:
@@ -70,7 +72,7 @@ def _adapt(course: Record, lane: Record, twin: int, moved: float, travelled: flo
         change = math.exp((0.3 + 1.0 / course["hops"]) * (back - RETURNS))
         course["range"] = min(max(course["range"] * change, 1e-9), 0.3 if course["boxed"] else 0.1 * course["horizon"])
     elif FRESH <= move <= OPEN:
-        if outcome <= STALLED and lane["drop"] > 0.0:
+        if outcome <= STALLED and lane["drop"] > 0.0 and move != INNER:
             course["drop"] = min(course["drop"], lane["drop"])
         if move == OPEN and outcome == SETTLED:  # a long way shows that the start understated the scale
             course["horizon"], course["tame"] = max(course["horizon"], travelled), max(course["tame"], 0.2 * travelled)
@@ -78,7 +80,7 @@ def _adapt(course: Record, lane: Record, twin: int, moved: float, travelled: flo
         farther = twin >= 0 or (course["drop"] == math.inf and outcome in (FAILED, STALLED))
         horizon = min(course["horizon"] * (4.0 if farther else 0.8), 5.0 * course["tame"], course["wall"])
         course["horizon"] = max(horizon, FIRST_HORIZON)
-        course["fresh"] += move != INNER
+        course["fresh"] += 1
 
 
 @compiled

@@ -42,12 +42,14 @@ LANE = record_type(
     thorough=np.bool_,  # go on to the last digit
     audited=np.bool_,  # go on when the culling rule says stop, to see whether it was right
     inherited=np.bool_,  # the start was made from `parent`, and is not a fresh one
+    pull=np.float64,  # the stiffness of the spring in `pull.py`, or 0
     parent_value=np.float64,
     # Set by the descent.
     age=np.int64,  # gradients taken
     outcome=np.int64,
     value=np.float64,
     drop=np.float64,  # from the start's value; a descent may leave it at 0
+    stiffness=np.float64,  # the curvature where it landed; a descent that leaves this at 0 is never pulled
     slack=np.float64,  # how far below `value` the true minimum may be
     reach=np.float64,  # how far from `position` it may be
     promise=np.float64,  # the value that the culling rule said an audited descent would not reach

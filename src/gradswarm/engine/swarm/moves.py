@@ -10,7 +10,8 @@ from gradswarm.engine.space import Space
 from gradswarm.engine.swarm.draws import confine, draw, draw_spread
 from gradswarm.engine.swarm.lanes import SCREENING, Lanes
 from gradswarm.engine.swarm.minima import Minima, value_at
-from gradswarm.engine.swarm.shares import BLEND, BLOCK, DIFFERENCE, FRESH, HOP, INNER, NUDGE
+from gradswarm.engine.swarm.pull import middle
+from gradswarm.engine.swarm.shares import BLEND, BLOCK, FRESH, HOP, INNER, NUDGE, SQUEEZE
 from gradswarm.engine.swarm.state import ELITE, Steering
 from gradswarm.engine.swarm.trend import follow_trend
 from gradswarm.engine.vectors import add, copy, distance, fill, multiply
@@ -55,15 +56,6 @@ def fresh(steering: Steering, space: Space, point: Floats) -> None:
 
 
 @compiled
-def _pull_in(space: Space, factor: float, point: Floats) -> None:
-    """Towards the middle of the box, or towards 0: a compact cluster, small weights, moderate angles."""
-    for i in range(len(point)):
-        boxed = space.upper[i] - space.lower[i] < math.inf
-        middle = 0.5 * (space.lower[i] + space.upper[i]) if boxed else min(max(0.0, space.lower[i]), space.upper[i])
-        point[i] = middle + factor * (point[i] - middle)
-
-
-@compiled
 def _nudge(space: Space, stream: Stream, reach: float, point: Floats) -> None:
     """One variable, by more than a hop would move it; an integer, to its neighbour."""
     i = below(stream, len(point))
@@ -86,15 +78,6 @@ def _redraw_block(space: Space, stream: Stream, reach: float, point: Floats) -> 
 
 
 @compiled
-def _add_difference(pool: Minima, stream: Stream, point: Floats) -> None:
-    """The step between two good minima, which in a lattice of them leads to a third."""
-    elite = min(pool.size[0], ELITE)
-    first, factor = below(stream, elite), 0.5 if uniform(stream) < 0.33 else 1.0
-    add(point, factor, pool.points[pool.order[first]])
-    add(point, -factor, pool.points[pool.order[(first + 1 + below(stream, elite - 1)) % elite]])
-
-
-@compiled
 def _blend(pool: Minima, stream: Stream, point: Floats) -> None:
     """A random mean of the good minima, the better weighing more."""
     elite, total = min(pool.size[0], ELITE), 0.0
@@ -113,7 +96,7 @@ def begin_screen(steering: Steering, lanes: Lanes, index: int) -> None:
         count = log_uniform(stream, 1.0, MOST_FRESH)
     elif lane["move"] == BLOCK:
         count = 4.0 + min(BLOCK_SHARE * steering.course[0]["usual_cost"], 200.0)
-    elif lane["move"] in (NUDGE, DIFFERENCE):
+    elif lane["move"] == NUDGE:
         count = 4.0
     lane["phase"], lane["turns"], lane["value"] = SCREENING, int(count), math.inf
     lane["shrink"] = log_uniform(stream, INNERMOST, 1.0)
@@ -128,7 +111,7 @@ def ask_screen(steering: Steering, lanes: Lanes, space: Space, requests: Request
     for k in range(count):
         point = requests.points[index, k]
         copy(point, lanes.parent[index])
-        if move == HOP:
+        if move in (HOP, SQUEEZE):
             sigma = reach * log_uniform(stream, 0.6, 1.6)
             for i in range(len(point)):
                 point[i] += sigma * normal(stream)
@@ -138,10 +121,8 @@ def ask_screen(steering: Steering, lanes: Lanes, space: Space, requests: Request
             _redraw_block(space, stream, reach, point)
         elif move >= FRESH or pool.size[0] < 2:  # the pool may have shrunk since the move was chosen
             fresh(steering, space, point)
-            if move == INNER:
-                _pull_in(space, lane["shrink"], point)
-        elif move == DIFFERENCE:
-            _add_difference(pool, stream, point)
+            for i in range(len(point) if move == INNER else 0):
+                point[i] += (1.0 - lane["shrink"]) * (middle(space, i) - point[i])
         elif move == BLEND:
             _blend(pool, stream, point)
         else:

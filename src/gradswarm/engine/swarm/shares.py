@@ -6,22 +6,21 @@ import numpy as np
 
 from gradswarm.engine.compiled import Records, compiled, record_type
 
-HOP, NUDGE, BLOCK, SWEEP, DIFFERENCE, BLEND, TREND, EVOLVE, FRESH, INNER = range(
-    10
-)  # up to DIFFERENCE, each has a parent
+HOP, SQUEEZE, NUDGE, BLOCK, SWEEP = range(5)  # these start from a parent
+BLEND, TREND, EVOLVE, FRESH, INNER = range(5, 10)
 OPEN, FINISH = 10, 11  # a round's first descent and its last ones, which are not chosen by share
 
 # Each move's weight before anything is known, and the minima that it needs in the pool.
 MOVES = {
-    HOP: (1.5, 1),
+    HOP: (1.2, 1),
+    SQUEEZE: (0.6, 2),  # a hop whose descent is pulled
     NUDGE: (1.5, 1),  # used only where there are integers
     BLOCK: (0.8, 1),
     SWEEP: (1.3, 1),
-    DIFFERENCE: (0.7, 3),
-    BLEND: (0.15, 3),
+    BLEND: (0.25, 3),
     TREND: (1.3, 4),
     EVOLVE: (0.02, 1),
-    FRESH: (1.2, 0),
+    FRESH: (1.4, 0),
     INNER: (1.0, 0),
 }
 EVOLVE_UNAIDED = 1.5  # its weight where a gradient costs many values

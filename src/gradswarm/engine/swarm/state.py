@@ -29,6 +29,7 @@ COURSE = record_type(
     horizon=np.float64,  # how many natural sizes a draw may stray where there is no bound
     tame=np.float64,  # the farthest that one has strayed and found no wall
     wall=np.float64,  # the nearest at which one has found a wall, where the function may soon overflow
+    stiffness=np.float64,  # the curvature at a recent minimum
     usual_cost=np.float64,  # of a move
     roughness=np.float64,  # the share of recent descents, among those not cut short, that stalled
     drop=np.float64,  # the least that a fresh descent has gained: the size of the function's relief

@@ -14,6 +14,7 @@ from gradswarm.engine.swarm.lanes import (
     DESCENDING,
     DIVERGED,
     EVOLVING,
+    FAILED,
     IDLE,
     LANDED,
     SCREENING,
@@ -24,7 +25,7 @@ from gradswarm.engine.swarm.lanes import (
 from gradswarm.engine.swarm.minima import value_at
 from gradswarm.engine.swarm.moves import ask_screen, begin_screen, fresh, pick_parent, tell_screen
 from gradswarm.engine.swarm.rounds import close_round, gone_stale, next_to_finish
-from gradswarm.engine.swarm.shares import DIFFERENCE, EVOLVE, FINISH, FRESH, INNER, OPEN, SWEEP, charge, choose
+from gradswarm.engine.swarm.shares import EVOLVE, FINISH, FRESH, INNER, OPEN, SQUEEZE, SWEEP, charge, choose
 from gradswarm.engine.swarm.state import Steering
 from gradswarm.engine.swarm.sweep import ask_sweep, begin_sweep, tell_sweep
 from gradswarm.engine.vectors import copy, distance, fill
@@ -34,13 +35,14 @@ HOME = 0.5  # of the way to the next minimum; within this of the round's best, a
 FRESH_RADIUS = 0.1  # the longest first step, over the fourth root of the number of variables
 OPEN_RADIUS = 0.3  # a long first step sees the trend, and not the ripple that it starts on
 HOP_RADIUS = 0.8  # of the hop
-OPENING = 2  # fresh starts before any other move
+OPENING = 4  # inner and fresh starts, in turn, before any other move
+PULL = 0.065  # the spring's stiffness over that of a minimum, give or take a factor of two
 WAIT = -1  # no move for now
 
 
 @compiled
 def _launch(steering: Steering, lanes: Lanes, requests: Requests, index: int) -> None:
-    """Begins a descent from the request's first point."""
+    """Begins a descent from the request's first point, or releases one that was pulled."""
     course, lane, start = steering.course[0], lanes.records[index], requests.points[index, 0]
     move, root, best = lane["move"], math.sqrt(len(start)), value_at(steering.pool, 0)
     hop, lane["stride"] = course["range"] * root, distance(start, lanes.parent[index])
@@ -59,6 +61,11 @@ def _launch(steering: Steering, lanes: Lanes, requests: Requests, index: int) ->
     lane["audited"] = uniform(steering.stream) < AUDITED or not (course["varied"] or course["moves"] >= 2)
     lane["thorough"] = move == FINISH and lane["parent_value"] <= best
     lane["home"] = 0.0 if lane["audited"] else HOME * min(distance(start, lanes.leader), hop, course["clearance"])
+    if lane["pull"] > 0.0:
+        lane["pull"], lane["radius"] = 0.0, 0.1 * hop
+    elif move in (SQUEEZE, INNER) and course["stiffness"] > 0.0 and course["varied"]:
+        lane["pull"] = PULL * course["stiffness"] * log_uniform(steering.stream, 0.5, 2.0)
+        lane["cutoff"], lane["caution"], lane["home"] = -math.inf, math.inf, 0.0  # its values compare with no others
     copy(lanes.origin[index], start)
     fill(requests.lengths[index], 0.3)
     requests.wanted[index], requests.gradient_below[index], requests.central[index] = 1, ALWAYS, lane["thorough"]
@@ -69,7 +76,7 @@ def _next_move(steering: Steering, lanes: int) -> tuple[int, int]:
     """The move, and the slot of its parent in the pool."""
     course, pool = steering.course[0], steering.pool
     slot, stale = pool.order[0], gone_stale(steering, lanes)
-    smooth = pool.records[slot]["outcome"] == SETTLED
+    smooth = pool.records[slot]["outcome"] == SETTLED or course["roughness"] < 0.3
     # Where descents stall, only the evolution strategy can take its own find to the bottom, so the round waits for it.
     waiting = not smooth and course["evolved"] and steering.evolution.records[0]["running"]
     course["closing"] |= stale and not waiting
@@ -88,7 +95,7 @@ def _next_move(steering: Steering, lanes: int) -> tuple[int, int]:
         move = INNER if course["descents"] % 2 else FRESH
     elif bowl and uniform(steering.stream) < 0.6:
         move = FRESH
-    return move, pick_parent(pool) if move <= DIFFERENCE else slot
+    return move, pick_parent(pool) if move <= SWEEP else slot
 
 
 @compiled
@@ -125,11 +132,14 @@ def steer(steering: Steering, lanes: Lanes, space: Space, requests: Requests) ->
     for index in range(len(lanes.records)):
         lane, ready = lanes.records[index], False
         phase = lane["phase"]
-        if phase == LANDED:
+        if phase == LANDED and lane["pull"] > 0.0 and lane["outcome"] != FAILED:
+            copy(requests.points[index, 0], lanes.position[index])
+            ready = True
+        elif phase == LANDED:
             if lane["outcome"] == DIVERGED:
                 return Status.UNBOUNDED.value
             receive(steering, lanes, index)
-            lane["phase"] = IDLE
+            lane["phase"], lane["pull"] = IDLE, 0.0
         elif IDLE < phase < DESCENDING:
             lane["cost"] += requests.wanted[index]
             if phase == SCREENING:
@@ -151,7 +161,7 @@ def steer(steering: Steering, lanes: Lanes, space: Space, requests: Requests) ->
             _launch(steering, lanes, requests, index)
         elif lane["phase"] != DESCENDING:
             requests.gradient_below[index] = NEVER
-        elif lane["move"] != FINISH:
+        elif lane["move"] != FINISH and lane["pull"] == 0.0:
             lane["cutoff"] = value_at(steering.pool, 0)
         busy |= lane["phase"] != IDLE
     return Status.RUNNING.value if busy else close_round(steering)
