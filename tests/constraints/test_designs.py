@@ -26,3 +26,10 @@ def test_the_optimum_costs_under_half_of_what_differential_evolution_spends(prob
     budget = 2 * int(np.mean([run.cost for run in ours]))
     assert all(run.solved for run in ours)
     assert not measure(problem, "DE", 0, until_solved=True, budget=budget).solved
+
+
+def test_a_convex_problem_stops_soon():
+    ball = {"type": "ineq", "fun": lambda x: 1 - x @ x}
+    for seed in range(5):
+        result = minimize(sum, [0, 0, 0], bounds=(-2, 2), constraints=ball, rng=seed)
+        assert result.success and result.nfev < 2000 and abs(result.fun + 3**0.5) < 1e-6

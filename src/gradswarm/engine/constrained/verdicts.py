@@ -81,6 +81,7 @@ def finish(model: Model, ledger: Ledger, walk: Record, lane: Record, space: Spac
         for k in range(1, len(model.outputs)):
             slack += 2.0 * abs(model.rows[k]["multiplier"]) * ledger.tolerances[k]
         walk["rugged"] |= lane["cutoff"] < LEAST_INFEASIBLE and abs(value - lane["cutoff"]) > 100.0 * slack
+    lane["drop"] = abs(walk["first_value"] - model.outputs[0])  # reaching the constraints may have led uphill
     outcome = FAILED if value == math.inf else walk["outcome"]
     if walk["held"] and outcome <= STALLED:  # it is a minimum only among the points that share its held integers
         outcome = CULLED
