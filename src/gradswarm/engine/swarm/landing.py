@@ -16,7 +16,7 @@ RETURNS = 0.4  # the share of hops that should fall back into a known basin
 MISSES = 0.05  # the share of audited descents that may go lower than the culling rule promised
 LEAST_CAUTION = 4.0
 CONSOLATION = 0.1  # the reward for a good minimum that is no better than its parent
-SETTLING = 15.0  # moves
+SETTLING = 15.0  # moves into a round before rewards count in full
 
 
 @compiled
@@ -100,7 +100,7 @@ def receive(steering: Steering, lanes: Lanes, index: int) -> None:
         course["usual_cost"] = 0.5 * lane["cost"]
     if move >= OPEN:
         return
-    reward = (1.0 if lane["value"] < lane["parent_value"] else CONSOLATION) / (1.0 + rank)
+    reward = (1.0 if lane["value"] < lane["parent_value"] else CONSOLATION) / (1.0 + max(rank, 0))
     reward *= min(1.0, course["moves"] / SETTLING)  # beating the first few minima says little
     settle(steering.shares, move, lane["cost"], lane["advance"], reward if gained and rank < ELITE else 0.0)
     if move != EVOLVE:
