@@ -4,27 +4,17 @@ import itertools
 import time
 import warnings
 from collections import OrderedDict
-from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize
 
 import gradswarm
 
+from ..functions.meter import Finished, Run
 from .problem import Problem
 
 BUDGET = 100_000  # a run fails here; gradswarm's default call has three times as many, to show where it stops
 RECENT = 1024  # points; a solver may call the objective and each constraint at one of these for the price of one
-
-
-class Run(NamedTuple):
-    solved: bool
-    cost: int
-    seconds: float
-
-
-class Finished(BaseException):
-    """Raised through the solver. It is no `Exception`, so that no solver catches it."""
 
 
 class Meter:
