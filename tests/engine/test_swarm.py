@@ -120,6 +120,13 @@ def test_a_pulled_descent_reports_only_the_functions_own_minima():
         assert_allclose(minimum.fun, ripples(minimum.x - 3.3), atol=1e-9)
 
 
+@pytest.mark.parametrize("factor, success", [(1, True), (3, False)])
+def test_a_bowl_has_its_gradient_checked_before_it_stops(factor, success):
+    for seed in SEEDS:
+        result = minimize(lambda x: (np.sum((x - 0.7) ** 2), factor * 2 * (x - 0.7)), np.zeros(3), jac=True, rng=seed)
+        assert result.success == success and ("gradient" in result.message) != success and result.nfev < 1500
+
+
 def test_threads_do_not_change_the_run(monkeypatch):
     def run():
         result = minimize(optimize.rosen, bounds=[(-2, 2)] * 6, vectorized=True, lanes=8, max_evals=4000, rng=0)

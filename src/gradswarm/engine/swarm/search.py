@@ -9,7 +9,7 @@ from gradswarm.engine.compiled import bind
 from gradswarm.engine.requests import Findings, Gradients, new_requests
 from gradswarm.engine.space import Space
 from gradswarm.engine.status import Status
-from gradswarm.engine.swarm.audit import Audit, check_gradient, new_audit
+from gradswarm.engine.swarm.audit import DONE, Audit, check_gradient, new_audit
 from gradswarm.engine.swarm.descent import descend
 from gradswarm.engine.swarm.lanes import Lanes, new_lanes
 from gradswarm.engine.swarm.state import Steering, new_steering
@@ -71,11 +71,13 @@ class SwarmSearch:
 
     def advance(self) -> int:
         if self._auditing[0] > 0:
-            return check_gradient(self.state.audit, self._space, self.requests)
+            checked = check_gradient(self.state.audit, self._space, self.requests)
+            stopped = self._rounds[0] > 1  # only a bowl's first round counts as several, and it was the last
+            return Status.CONVERGED if checked == RUNNING and self._auditing[0] == DONE and stopped else checked
         if not self._descend():
             return RUNNING
         status = self._steer()
-        if self._auditing[0] == 0 and self._rounds[0] and status == RUNNING:  # the first round has just ended
+        if self._auditing[0] == 0 and self._rounds[0] and status <= Status.CONVERGED:  # the first round has ended
             return check_gradient(self.state.audit, self._space, self.requests)
         return status
 
