@@ -76,8 +76,10 @@ def test_an_install_from_a_git_url_runs(checkout, tmp_path):
 
 def test_editing_a_function_that_a_cached_one_calls_leaves_no_stale_code(checkout):
     engine = checkout / "src/gradswarm/engine"
-    callee = "from gradswarm.engine.compiled import compiled\n@compiled\ndef inner():\n    return {}\n"
-    caller = "from .compiled import entry\nfrom .callee import inner\n@entry\ndef outer():\n    return inner()\n"
+    callee = "from gradswarm.engine.numerics.compiled import compiled\n@compiled\ndef inner():\n    return {}\n"
+    caller = (
+        "from .numerics.compiled import entry\nfrom .callee import inner\n@entry\ndef outer():\n    return inner()\n"
+    )
     script = "from gradswarm.engine.caller import outer; print(outer(), len(outer.stats.cache_hits))"
     (engine / "caller.py").write_text(caller)
     for value, printed in [(1, "1 0"), (1, "1 1"), (22, "22 0")]:

@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.paper import output
 from benchmarks.paper.functions import cubic, griewank, sinc
 from gradswarm.deng_fan import equations
-from gradswarm.deng_fan.options import Options
+from gradswarm.engine.searches.deng_fan.options import Options
 
 DRAWS = 200  # of the probes at each point; the curves show the median
 

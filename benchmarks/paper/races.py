@@ -6,7 +6,7 @@ from benchmarks.paper import output, runs
 from benchmarks.paper.baselines import ITERATIONS, tune
 from benchmarks.paper.functions import ACKLEY, CASES, CUBIC, GRIEWANK, GRIEWANK_2D, SINC, ackley
 from gradswarm.deng_fan import equations
-from gradswarm.deng_fan.options import Options
+from gradswarm.engine.searches.deng_fan.options import Options
 
 EXACT = 1e-6
 FLOOR = 1e-12  # of the pictures

@@ -7,10 +7,10 @@ import numpy as np
 
 import gradswarm
 from benchmarks.paper.functions import Case
-from gradswarm.deng_fan.search import DengFanSearch
-from gradswarm.engine.requests import Gradients
-from gradswarm.engine.space import make_space
-from gradswarm.engine.status import Status
+from gradswarm.engine.protocol.requests import Gradients
+from gradswarm.engine.protocol.space import make_space
+from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.searches.deng_fan.search import DengFanSearch
 
 
 class Trace(NamedTuple):

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from gradswarm.fitting.result import FitResult as FitResult
     from gradswarm.fitting.scipy_style import curve_fit as curve_fit
     from gradswarm.fitting.scipy_style import least_squares as least_squares
+    from gradswarm.minimizing.ask_tell import Swarm as Swarm
     from gradswarm.minimizing.minimize import minimize as minimize
     from gradswarm.minimizing.result import MinimizeResult as MinimizeResult
     from gradswarm.minimizing.scipy_method import scipy_method as scipy_method
-    from gradswarm.minimizing.swarm import Swarm as Swarm
 
 __version__ = "0.1.0"
 
@@ -26,7 +26,7 @@ _HOMES = {
     "fit_many": "fitting.many",
     "least_squares": "fitting.scipy_style",
     "MinimizeResult": "minimizing.result",
-    "Swarm": "minimizing.swarm",
+    "Swarm": "minimizing.ask_tell",
     "minimize": "minimizing.minimize",
     "scipy_method": "minimizing.scipy_method",
 }

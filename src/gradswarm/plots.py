@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gradswarm.engine.compiled import Floats
-from gradswarm.engine.ledger import LEAST_INFEASIBLE
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.ledger import LEAST_INFEASIBLE
 from gradswarm.minimizing.result import MinimizeResult
 from gradswarm.problem.bounds import read_bounds
 from gradswarm.problem.calls import FUN, real_array, shaped

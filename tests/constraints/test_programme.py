@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
-from gradswarm.engine.constrained.quadratic import Programme, new_programmes, solve, start
+from gradswarm.engine.numerics.quadratic import Programme, new_programmes, solve, start
 
 
 @numba.njit(_nrt=False)

@@ -12,7 +12,7 @@ from benchmarks.paper import baselines, curves, runs
 from benchmarks.paper.__main__ import main
 from benchmarks.paper.functions import ACKLEY, CASES, CUBIC, Case
 from gradswarm import minimize
-from gradswarm.engine.swarm.audit import PLACES
+from gradswarm.engine.searches.audit import PLACES
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

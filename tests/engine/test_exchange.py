@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from gradswarm.engine.core import Engine
-from gradswarm.engine.ledger import HISTORY, new_ledger
-from gradswarm.engine.requests import ALWAYS, DOUBLE, SINGLE, Gradients, new_requests
-from gradswarm.engine.space import make_space
-from gradswarm.engine.status import Status
+from gradswarm.engine.protocol.ledger import HISTORY, new_ledger
+from gradswarm.engine.protocol.requests import ALWAYS, DOUBLE, SINGLE, Gradients, new_requests
+from gradswarm.engine.protocol.space import make_space
+from gradswarm.engine.protocol.status import Status
 
 
 class Asking:

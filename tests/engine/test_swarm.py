@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize
 
 from gradswarm import minimize
-from gradswarm.engine.swarm import threads
+from gradswarm.engine.descents import threads
 
 SEEDS = range(5)
 

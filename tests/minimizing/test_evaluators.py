@@ -7,8 +7,8 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from gradswarm.engine.exchange import new_batch
-from gradswarm.engine.requests import ALWAYS, new_requests
+from gradswarm.engine.protocol.exchange import new_batch
+from gradswarm.engine.protocol.requests import ALWAYS, new_requests
 from gradswarm.problem.backends import make_evaluator
 from gradswarm.problem.bounds import read_variables
 from gradswarm.problem.evaluator import Objective

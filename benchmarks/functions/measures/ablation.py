@@ -5,7 +5,8 @@ from unittest import mock
 
 import numpy as np
 
-from gradswarm.engine.swarm import curvature, shares, state, walks, wrapping
+from gradswarm.engine.descents.quasi_newton import curvature, walks, wrapping
+from gradswarm.engine.searches.swarm import shares, state
 
 from ..interfaces import run_stored
 from ..race import expected, geometric_mean

@@ -12,7 +12,7 @@ import numpy as np
 
 from gradswarm.cli.formula import Formula
 from gradswarm.cli.operations import OPERATORS, Operation
-from gradswarm.engine.compiled import Floats, Integers
+from gradswarm.engine.numerics.compiled import Floats, Integers
 
 SIGNS = {OPERATORS["+"]: 1.0, OPERATORS["-"]: -1.0}
 

@@ -3,7 +3,7 @@
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,6 @@ from numpy.typing import NDArray
 FORMAT = 1
 MARK = "gradswarm_checkpoint"  # the array that holds the format's number
 Arrays = dict[str, NDArray[Any]]
-
-
-def arrays_in(tree: Any, path: str) -> Iterator[tuple[str, NDArray[Any]]]:
-    """Each array of a tree of named tuples, by its path of fields."""
-    if isinstance(tree, np.ndarray):
-        yield path, tree
-        return
-    for name, branch in zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True):
-        yield from arrays_in(branch, f"{path}/{name}")
 
 
 def write_archive(path: Path, arrays: Mapping[str, Any]) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from gradswarm.engine.compiled import Floats
-from gradswarm.engine.ledger import Ledger, largest_violation
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.ledger import Ledger, largest_violation
 
 LONGEST_SILENCE = 100  # evaluations; so that a callback can end a run that has stopped improving
 

@@ -16,12 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradswarm import __version__
-from gradswarm.driver.archive import Arrays, arrays_in, read_archive, refusal, write_archive
+from gradswarm.driver.archive import Arrays, read_archive, refusal, write_archive
 from gradswarm.driver.outcome import Minimum, outcome_of
-from gradswarm.engine.compiled import DIGEST, Floats
 from gradswarm.engine.core import Engine
-from gradswarm.engine.ledger import LEAST_INFEASIBLE
-from gradswarm.engine.status import Status
+from gradswarm.engine.numerics.compiled import DIGEST, Floats
+from gradswarm.engine.protocol.ledger import LEAST_INFEASIBLE
+from gradswarm.engine.protocol.requests import arrays_in
+from gradswarm.engine.protocol.status import Status
 from gradswarm.problem.evaluator import Evaluator
 
 SHORTEST_INTERVAL = 1.0  # seconds between saves

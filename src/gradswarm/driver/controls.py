@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from gradswarm.engine.requests import Gradients
+from gradswarm.engine.protocol.requests import Gradients
 
 NO_LIMIT = 2**62
 EVALS_PER_VARIABLE = 100_000  # the default limit, up to

@@ -5,7 +5,7 @@ import os
 
 from gradswarm.driver.checkpoint import saved_lanes
 from gradswarm.driver.controls import NO_LIMIT, gradient_cost
-from gradswarm.engine.swarm.search import suggested_lanes
+from gradswarm.engine.searches.swarm.search import suggested_lanes
 from gradswarm.problem.evaluator import Evaluator
 
 LANES_PER_WORKER = 4  # a batch is answered whole, and one of several rounds leaves fewer workers idle at its end

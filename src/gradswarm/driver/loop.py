@@ -15,9 +15,9 @@ from gradswarm.driver.controls import Controls
 from gradswarm.driver.interrupts import Interrupts
 from gradswarm.driver.outcome import Outcome, outcome_of
 from gradswarm.driver.progress import QUIET_SECONDS, ProgressBar, someone_is_watching
-from gradswarm.engine.compiled import Floats
 from gradswarm.engine.core import Engine
-from gradswarm.engine.status import Status
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.status import Status
 from gradswarm.problem.evaluator import Answer, Evaluator
 
 Result = TypeVar("Result")

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gradswarm.engine.compiled import Floats
 from gradswarm.engine.core import Engine
-from gradswarm.engine.space import Space, to_user
-from gradswarm.engine.status import Status
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.space import Space, to_user
+from gradswarm.engine.protocol.status import Status
 
 SAME_PLACE = 1e-3  # in scaled coordinates
 HISTORY = np.dtype([("nfev", np.int64), ("fun", np.float64)])

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from gradswarm.engine.ledger import LEAST_INFEASIBLE, Ledger
+from gradswarm.engine.protocol.ledger import LEAST_INFEASIBLE, Ledger
 
 QUIET_SECONDS = 1.0  # a run that ends sooner shows nothing, unless it was asked to
 

@@ -3,7 +3,7 @@
 import math
 
 from gradswarm.driver.outcome import Outcome
-from gradswarm.engine.status import Status
+from gradswarm.engine.protocol.status import Status
 
 _CAUSES = {
     Status.RUNNING: "Still running",

@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from gradswarm.engine.compiled import bind
-from gradswarm.engine.exchange import Batch, collect, issue, new_batch
-from gradswarm.engine.ledger import Ledger
-from gradswarm.engine.requests import Gradients, Requests, Search
-from gradswarm.engine.space import Space
-from gradswarm.engine.status import Status
+from gradswarm.engine.numerics.compiled import bind
+from gradswarm.engine.protocol.exchange import Batch, collect, issue, new_batch
+from gradswarm.engine.protocol.ledger import Ledger
+from gradswarm.engine.protocol.requests import Gradients, Requests, Search
+from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.protocol.status import Status
 
 RUNNING = int(Status.RUNNING)
 

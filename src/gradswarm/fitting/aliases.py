@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradswarm.engine.compiled import Floats
+from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.fitting.calls import Curve
 from gradswarm.fitting.model import Model
 from gradswarm.fitting.stages import Problem, Seeds, polish

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from gradswarm.engine.compiled import Flags, Floats, Integers, Records
-from gradswarm.engine.fitting.clues import new_data_sets
+from gradswarm.engine.numerics.compiled import Flags, Floats, Integers, Records
+from gradswarm.engine.searches.fits.clues import new_data_sets
 from gradswarm.problem.calls import real_array
 
 

@@ -4,8 +4,8 @@ import contextlib
 
 import numpy as np
 
-from gradswarm.engine.compiled import Flags, Floats, Integers
-from gradswarm.engine.requests import SINGLE
+from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
+from gradswarm.engine.protocol.requests import SINGLE
 from gradswarm.fitting.budget import SpentError
 from gradswarm.fitting.data import Data
 from gradswarm.fitting.model import Model

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradswarm.driver.controls import NO_LIMIT, Controls
-from gradswarm.engine.compiled import Flags, Floats, Integers
-from gradswarm.engine.fitting.search import Plan
-from gradswarm.engine.status import Status
+from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
+from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.searches.fits.search import Plan
 from gradswarm.fitting.aliases import even_step, find_frequencies, fold
 from gradswarm.fitting.calls import Curve
 from gradswarm.fitting.data import Data, check_policy, floats, read_data

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gradswarm.engine.compiled import Floats, Integers
-from gradswarm.engine.exchange import Batch
+from gradswarm.engine.numerics.compiled import Floats, Integers
+from gradswarm.engine.protocol.exchange import Batch
 from gradswarm.fitting.data import Data
 from gradswarm.problem.evaluator import Answer, Evaluator
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gradswarm.engine.compiled import Floats
-from gradswarm.engine.exchange import Batch
-from gradswarm.engine.requests import DOUBLE, Gradients
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.exchange import Batch
+from gradswarm.engine.protocol.requests import DOUBLE, Gradients
 from gradswarm.fitting.budget import Budget
 from gradswarm.fitting.calls import Guarded
 from gradswarm.problem.backends import is_automatic, make_evaluator

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import median_filter
 
-from gradswarm.engine.fitting.search import Plan
+from gradswarm.engine.searches.fits.search import Plan
 from gradswarm.fitting.stages import Problem, Seeds, best_of, polish, run
 
 

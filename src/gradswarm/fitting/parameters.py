@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gradswarm.engine.compiled import Floats
+from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.fitting.setup import check_limits, parameter_names
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gradswarm.engine.compiled import Floats
+from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.fitting.stages import Problem
 
 if TYPE_CHECKING:

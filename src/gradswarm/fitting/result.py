@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from gradswarm.engine.compiled import Floats
+from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.fitting.calls import Curve
 from gradswarm.fitting.data import read_x
 from gradswarm.fitting.stages import Problem

@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 
-from gradswarm.engine.compiled import Floats
+from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.fitting.aliases import Frequency, curve_at, reseed
 from gradswarm.fitting.stages import Problem, Seeds, Stage, polish
 from gradswarm.fitting.uncertainty import freedom_of, plausible_cost

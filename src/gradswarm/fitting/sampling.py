@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gradswarm.engine.compiled import Floats, Integers
+from gradswarm.engine.numerics.compiled import Floats, Integers
 from gradswarm.fitting.calls import Curve, Residuals
 from gradswarm.fitting.data import take_samples
 from gradswarm.fitting.stages import Problem

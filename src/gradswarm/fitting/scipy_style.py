@@ -9,8 +9,8 @@ from scipy.optimize import OptimizeResult, OptimizeWarning
 
 from gradswarm.driver.controls import Controls, read_count, read_target
 from gradswarm.driver.outcome import Minimum
-from gradswarm.engine.compiled import Floats
-from gradswarm.engine.requests import DOUBLE
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.requests import DOUBLE
 from gradswarm.fitting.budget import optional
 from gradswarm.fitting.calls import Curve, Residuals
 from gradswarm.fitting.data import check_finite, floats, read_data

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.optimize import Bounds
 
 from gradswarm.driver.controls import read_max_evals
-from gradswarm.engine.compiled import Floats
-from gradswarm.engine.requests import DOUBLE, Gradients
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.requests import DOUBLE, Gradients
 from gradswarm.fitting.budget import Budget
 from gradswarm.fitting.data import Data, data_among
 from gradswarm.fitting.misfit import Loss

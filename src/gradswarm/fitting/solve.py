@@ -12,10 +12,10 @@ from scipy.optimize import OptimizeWarning
 
 from gradswarm.driver.controls import Controls
 from gradswarm.driver.outcome import Outcome
-from gradswarm.engine.compiled import Floats
-from gradswarm.engine.fitting.minima import POOR
-from gradswarm.engine.fitting.search import Plan
-from gradswarm.engine.status import Status
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.searches.fits.minima import POOR
+from gradswarm.engine.searches.fits.search import Plan
 from gradswarm.fitting.aliases import Frequency, even_step, find_frequencies, fold
 from gradswarm.fitting.budget import optional
 from gradswarm.fitting.calls import Curve

@@ -9,14 +9,14 @@ from scipy.optimize import OptimizeResult
 from gradswarm.driver.controls import Controls
 from gradswarm.driver.loop import drive
 from gradswarm.driver.outcome import Outcome
-from gradswarm.engine.compiled import Flags, Floats, Records
 from gradswarm.engine.core import Engine
-from gradswarm.engine.fitting.clues import new_clues
-from gradswarm.engine.fitting.search import FitSearch, Plan
-from gradswarm.engine.ledger import new_ledger
-from gradswarm.engine.requests import Gradients
-from gradswarm.engine.space import make_space
-from gradswarm.engine.status import Status
+from gradswarm.engine.numerics.compiled import Flags, Floats, Records
+from gradswarm.engine.protocol.ledger import new_ledger
+from gradswarm.engine.protocol.requests import Gradients
+from gradswarm.engine.protocol.space import make_space
+from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.searches.fits.clues import new_clues
+from gradswarm.engine.searches.fits.search import FitSearch, Plan
 from gradswarm.fitting.data import Data
 from gradswarm.fitting.misfit import Loss, Misfit
 from gradswarm.fitting.model import Model

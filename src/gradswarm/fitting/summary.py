@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gradswarm.driver.verdict import succeeded, verdict
-from gradswarm.engine.compiled import Floats
+from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.fitting.solve import Solution, hushed
 from gradswarm.fitting.uncertainty import Spread, freedom_of, spread_of
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from gradswarm.engine.compiled import Floats
-from gradswarm.engine.requests import DOUBLE, SINGLE
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.requests import DOUBLE, SINGLE
 from gradswarm.fitting.budget import SpentError
 from gradswarm.fitting.calls import OUT_OF_RANGE, Curve, Guarded
 from gradswarm.fitting.linearity import find_linear, still_linear

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradswarm.engine.compiled import Flags, Floats, Integers
+from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
 from gradswarm.fitting.aliases import Frequency
 from gradswarm.fitting.stages import Problem, Seeds
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from gradswarm.engine.compiled import Flags, Floats, Records
+from gradswarm.engine.numerics.compiled import Flags, Floats, Records
 from gradswarm.fitting.stages import Problem, Seeds
 
 CONFIDENCE = 0.99  # with which the data must rule a fit out

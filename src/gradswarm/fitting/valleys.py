@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from gradswarm.engine.compiled import Floats
-from gradswarm.engine.status import Status
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.status import Status
 from gradswarm.fitting.stages import Problem, Seeds, Stage, polish
 from gradswarm.fitting.uncertainty import Spread, spread_of
 from gradswarm.problem.layout import Layout

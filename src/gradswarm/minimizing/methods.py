@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from gradswarm.driver.controls import read_count, read_target
-from gradswarm.driver.gauge import gauged
-from gradswarm.driver.pinned import PinnedSearch
 from gradswarm.engine.core import Engine
-from gradswarm.engine.ledger import new_ledger
-from gradswarm.engine.requests import Gradients, Search
-from gradswarm.engine.space import Space
-from gradswarm.engine.swarm.search import QUASI_NEWTON, SwarmSearch
+from gradswarm.engine.descents.quasi_newton.descent import QUASI_NEWTON
+from gradswarm.engine.protocol.ledger import new_ledger
+from gradswarm.engine.protocol.requests import Gradients, Search
+from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.searches.pinned import PinnedSearch
+from gradswarm.engine.searches.scales import gauged
+from gradswarm.engine.searches.swarm.search import SwarmSearch
 from gradswarm.problem.constraints.rows import Rows
 
 METHODS = ("auto", "deng-fan")
@@ -49,13 +50,13 @@ def build_engine(
     if not len(space.free):
         search = PinnedSearch(outputs)
     elif method == "deng-fan":
-        from gradswarm.deng_fan.search import DengFanSearch
+        from gradswarm.engine.searches.deng_fan.search import DengFanSearch
 
         search = DengFanSearch(space, gradients, rng, stop, options)
     else:
         descent = QUASI_NEWTON
         if rows is not None:
-            from gradswarm.engine.constrained.descent import constrained_descent
+            from gradswarm.engine.descents.sqp.descent import constrained_descent
 
             descent = constrained_descent(ledger)
         search = gauged(lambda rng: SwarmSearch(space, gradients, rng, lanes, stop, descent), space, rng, drawn)

@@ -8,9 +8,9 @@ from scipy.optimize import OptimizeResult
 
 from gradswarm.driver.outcome import Outcome
 from gradswarm.driver.verdict import succeeded, verdict
-from gradswarm.engine.compiled import Floats
-from gradswarm.engine.ledger import INFEASIBLE, LEAST_INFEASIBLE, largest_violation
-from gradswarm.engine.status import Status
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.ledger import INFEASIBLE, LEAST_INFEASIBLE, largest_violation
+from gradswarm.engine.protocol.status import Status
 from gradswarm.problem.constraints.rows import Rows
 
 MINIMA_SHOWN = 4

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import NonlinearConstraint
 
-from gradswarm.engine.compiled import Floats
-from gradswarm.engine.exchange import Batch
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.exchange import Batch
 from gradswarm.problem.calls import shaped
 from gradswarm.problem.constraints.assemble import constrain
 from gradswarm.problem.evaluator import Objective

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradswarm.engine.compiled import Floats
-from gradswarm.engine.exchange import Batch
-from gradswarm.engine.requests import Gradients
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.exchange import Batch
+from gradswarm.engine.protocol.requests import Gradients
 from gradswarm.problem.evaluator import Answer, Evaluator
 from gradswarm.problem.layout import Layout
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import Bounds
 
-from gradswarm.engine.compiled import Flags, Floats
-from gradswarm.engine.space import Space, make_space
+from gradswarm.engine.numerics.compiled import Flags, Floats
+from gradswarm.engine.protocol.space import Space, make_space
 from gradswarm.problem.layout import Layout, layout_of
 
 Shape = tuple[int, ...]

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from gradswarm.engine.exchange import Batch
-from gradswarm.engine.requests import Gradients
+from gradswarm.engine.protocol.exchange import Batch
+from gradswarm.engine.protocol.requests import Gradients
 
 Answer = Callable[[int, int], int]
 """`answer(first, count)` fills in one or more rows of the batch, from `first`. It returns the first row still open."""

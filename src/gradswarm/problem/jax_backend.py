@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from gradswarm.engine.compiled import Floats
+from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.problem.automatic import Automatic, Kernel, TreeLayout, check_count, lanes_for
 from gradswarm.problem.evaluator import Objective
 from gradswarm.problem.jax_programs import Program, check_attached, compiled_kernel, elements_of, is_data, with_jacobian

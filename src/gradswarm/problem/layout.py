@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gradswarm.engine.compiled import Floats
+from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.problem.calls import JAC, real_array
 
 

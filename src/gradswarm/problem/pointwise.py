@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from gradswarm.engine.compiled import Floats
-from gradswarm.engine.exchange import Batch
-from gradswarm.engine.requests import NEVER
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.exchange import Batch
+from gradswarm.engine.protocol.requests import NEVER
 from gradswarm.problem.calls import FUN, JAC, PointCall, shaped, split_pair
 from gradswarm.problem.evaluator import Answer, Evaluator, gradients_from
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
-from gradswarm.engine.compiled import Floats
+from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.problem.automatic import Automatic, Kernel, TreeLayout, check_count, detached, lanes_for
 from gradswarm.problem.calls import FUN, real_array
 from gradswarm.problem.evaluator import Objective

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from gradswarm.engine.exchange import Batch
+from gradswarm.engine.protocol.exchange import Batch
 from gradswarm.problem.calls import least_value, shaped, split_pair
 from gradswarm.problem.evaluator import Answer, Evaluator, gradients_from
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any
 
-from gradswarm.engine.exchange import Batch
+from gradswarm.engine.protocol.exchange import Batch
 from gradswarm.problem import remote
 from gradswarm.problem.calls import PointCall
 from gradswarm.problem.evaluator import Answer, Evaluator, gradients_from

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gradswarm.engine.exchange import PROBE, Batch
-from gradswarm.engine.requests import Gradients
+from gradswarm.engine.protocol.exchange import PROBE, Batch
+from gradswarm.engine.protocol.requests import Gradients
 from gradswarm.problem.constraints.stack import Stack
 from gradswarm.problem.evaluator import Answer, Evaluator
 

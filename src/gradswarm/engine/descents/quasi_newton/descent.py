@@ -1,0 +1,136 @@
+"""The course of a quasi-Newton descent: what it does with each answer, and when it ends."""
+
+import math
+
+from gradswarm.engine.descents.lanes import (
+    CULLED,
+    DESCENDING,
+    DIVERGED,
+    FAILED,
+    RETURNED,
+    SETTLED,
+    STALLED,
+    TIRED,
+    Descent,
+    Lanes,
+    cannot_win,
+    land,
+)
+from gradswarm.engine.descents.quasi_newton.probing import fit_steps, retake
+from gradswarm.engine.descents.quasi_newton.pull import add_pull
+from gradswarm.engine.descents.quasi_newton.stepping import aim, back_off, learn_from_step, restart_if_timid, try_step
+from gradswarm.engine.descents.quasi_newton.walks import Walks, new_walks
+from gradswarm.engine.descents.quasi_newton.wrapping import judge, pressed, wrap
+from gradswarm.engine.numerics.compiled import compiled, entry
+from gradswarm.engine.numerics.vectors import copy, distance, dot, fill
+from gradswarm.engine.protocol.requests import Requests
+from gradswarm.engine.protocol.space import Space
+
+FAR = 1e40  # in natural sizes; a descent that gets this far has no minimum to find
+TOLERANCE = 1e-8  # of the value, or of the drop if that is smaller
+LEADING_TOLERANCE = 1e-10  # for a descent that has the best value of its round
+PULLED_TOLERANCE = 1e-3  # of the spring's energy at a natural size; the rest is left for after the release
+WRAP_AGE = 3  # the first steps often touch a bound and leave it again
+GOING = -1  # no outcome yet
+
+
+@compiled
+def _accept(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index: int, stepped: bool) -> None:
+    """Moves the lane to the point just answered."""
+    walk, lane = walks.records[index], lanes.records[index]
+    value, gradient = requests.values[index, 0], requests.jacobians[index, 0]
+    lane["cost"] += walk["gradient_cost"] * (2.0 if requests.central[index] and walk["differences"] else 1.0)
+    for i in range(len(gradient)):
+        gradient[i] = gradient[i] if abs(gradient[i]) < math.inf else 0.0
+    if lane["age"] == 0:
+        walk["gain"], walk["rescues"], walk["mark"], walk["next_mark"] = 0.0, 0, value, 0.0
+        lane["value"], lane["drop"], walks.curvature.records[index]["steps"] = value, 0.0, 0
+        walk["plain_size"], walk["restarts"] = 0.0, 0
+        fill(walks.stiffness[index], 0.0)
+    elif stepped:
+        learn_from_step(walks, lanes, requests, index)
+    lane["value"], lane["drop"], lane["age"] = value, lane["drop"] + max(lane["value"] - value, 0.0), lane["age"] + 1
+    if lane["age"] >= walk["next_mark"]:
+        walk["earlier"], walk["mark"], walk["next_mark"] = walk["mark"], value, 1.15 * lane["age"]
+    copy(lanes.position[index], requests.points[index, 0])
+    copy(walks.gradient[index], gradient)
+    aim(walks, lanes, space, index)
+    fit_steps(walks, lanes, requests, index)
+
+
+@compiled
+def _verdict(walks: Walks, lanes: Lanes, index: int, tolerance: float) -> int:
+    walk, lane, x = walks.records[index], lanes.records[index], lanes.position[index]
+    expected, height = max(walk["predicted"], walk["gain"]), lane["value"] - lane["cutoff"]
+    if dot(x, x) > FAR * FAR:
+        return DIVERGED
+    if lane["age"] > 2 and walks.curvature.records[index]["steps"]:
+        if expected <= max(tolerance, PULLED_TOLERANCE * lane["pull"]):
+            return SETTLED
+        if cannot_win(lane, expected + walk["earlier"] - lane["value"]):
+            return CULLED
+    if abs(height - walk["predicted"]) < 0.5 * height and distance(x, lanes.leader) < lane["home"]:
+        return RETURNED
+    return TIRED if lane["age"] > (200 + 50 * len(x)) * (10 if lane["thorough"] else 1) else GOING
+
+
+@compiled
+def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index: int) -> None:
+    walk, lane, trial = walks.records[index], lanes.records[index], requests.points[index, 0]
+    value, wrapped = requests.values[index, 0], walk["wrapped"] if lane["age"] else -1
+    accepted = value < requests.gradient_below[index]
+    lane["cost"], walk["wrapped"] = lane["cost"] + 1.0, -1
+    if wrapped >= 0:
+        onward = accepted and not pressed(space, wrapped, trial[wrapped], requests.jacobians[index, 0, wrapped])
+        judge(walks.wrapping, index, wrapped, onward)
+    if accepted:
+        _accept(walks, lanes, space, requests, index, wrapped < 0 and walk["fraction"] > 0.0)
+    elif lane["age"] == 0:
+        lane["value"] = math.inf
+        land(lane, FAILED, 0.0, 0.0)
+        return
+    elif wrapped < 0:
+        back_off(walks, index, value - lane["value"])
+
+    rounding, outcome = requests.precision[0] * abs(lane["value"]), GOING
+    share = 0.0 if lane["thorough"] else LEADING_TOLERANCE if lane["value"] < lane["cutoff"] else TOLERANCE
+    tolerance = max(rounding, share * min(abs(lane["value"]), lane["drop"]))
+    if accepted or wrapped >= 0:
+        outcome = _verdict(walks, lanes, index, tolerance)
+        if lane["age"] > WRAP_AGE and outcome < TIRED and lane["pull"] == 0.0:
+            walk["wrapped"] = wrap(walks.wrapping, space, index, lanes.position[index], walks.gradient[index], trial)
+        if walk["wrapped"] >= 0:
+            requests.gradient_below[index] = lane["value"] + 1e3 * rounding + 1e-3 * walk["gain"]
+            return
+    slack = 2.0 * max(walk["predicted"], walk["gain"])
+    if outcome == GOING and try_step(walks, lanes, space, requests, index, tolerance):
+        return
+    if outcome <= SETTLED and restart_if_timid(walks, lanes, space, index, tolerance):
+        outcome = GOING
+        if try_step(walks, lanes, space, requests, index, tolerance):
+            return
+    if outcome == GOING:
+        flat = lane["drop"] == 0.0 and dot(walks.gradient[index], walks.gradient[index]) == 0.0
+        settled = not flat and (walk["predicted"] <= 2.0 * tolerance or walk["length"] < 4.0 * walk["shortest"])
+        if not settled and retake(walks, lanes, requests, index):
+            return
+        # At a kink the gradient stays steep. At a smooth minimum that rounding hides, it has all but vanished.
+        settled |= walk["steepness"] * distance(lanes.position[index], lanes.origin[index]) < 1e-6 * lane["drop"]
+        outcome, slack = SETTLED if settled else STALLED, 2.0 * min(2.0 * abs(walk["predicted"]), walk["gain"])
+    lane["stiffness"] = 1.0 / walk["plain_size"] if walk["plain_size"] > 0.0 else 0.0
+    land(lane, outcome, slack + 8.0 * tolerance, 3.0 * min(walk["length"], lane["radius"]) + 10.0 * walk["shortest"])
+
+
+@entry
+def descend(walks: Walks, lanes: Lanes, space: Space, requests: Requests, first: int, last: int) -> bool:
+    """Advances each descent in a range of lanes. Returns whether any of those lanes needs steering."""
+    steer = False
+    for index in range(first, last):
+        if lanes.records[index]["phase"] == DESCENDING:
+            add_pull(space, requests, index, lanes.records[index]["pull"])
+            _advance(walks, lanes, space, requests, index)
+        steer |= lanes.records[index]["phase"] != DESCENDING
+    return steer
+
+
+QUASI_NEWTON = Descent(1, new_walks, descend, threaded=True)

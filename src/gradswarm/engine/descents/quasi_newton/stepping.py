@@ -1,0 +1,107 @@
+"""One step of a projected quasi-Newton descent: aim it, try it, and learn from it."""
+
+import math
+
+from gradswarm.engine.descents.lanes import Lanes
+from gradswarm.engine.descents.quasi_newton.curvature import apply, embolden, learn
+from gradswarm.engine.descents.quasi_newton.probing import note_stiffness
+from gradswarm.engine.descents.quasi_newton.walks import Walks
+from gradswarm.engine.descents.quasi_newton.wrapping import pressed
+from gradswarm.engine.numerics.compiled import compiled
+from gradswarm.engine.numerics.vectors import distance, dot, multiply
+from gradswarm.engine.protocol.requests import Requests
+from gradswarm.engine.protocol.space import Space
+
+GROWTH = 3.0  # of the trust radius over the last step
+PARABOLIC = 0.01  # a cubic term below this share of the quadratic one counts as none
+SHORTEST = 1e-10  # step, as a share of the way come; the descent that finishes a round starts its way anew
+MOST_REFUSALS = 30
+
+
+@compiled
+def aim(walks: Walks, lanes: Lanes, space: Space, index: int) -> None:
+    """Sets the direction, holding still the integers and each variable that is pressed against a bound."""
+    walk, radius, x = walks.records[index], lanes.records[index]["radius"], lanes.position[index]
+    gradient, direction, free, largest = walks.gradient[index], walks.direction[index], walks.work[index], 0.0
+    for i in range(len(x)):
+        free[i] = 0.0 if pressed(space, i, x[i], gradient[i]) or space.integer[i] else 1.0
+        direction[i] = -gradient[i] * free[i]
+    walk["steepness"] = math.sqrt(dot(direction, direction))
+    if walks.curvature.records[index]["steps"]:
+        apply(walks.curvature, index, direction)
+        for i in range(len(x)):
+            direction[i] *= free[i]
+    else:
+        for i in range(len(x)):
+            largest = max(largest, abs(direction[i]))
+    if largest > 0.0:  # in two stages, lest the square of a huge gradient overflow
+        multiply(direction, 1.0 / largest)
+        multiply(direction, radius / math.sqrt(dot(direction, direction)))
+    walk["length"], walk["predicted"] = math.sqrt(dot(direction, direction)), -0.5 * dot(direction, gradient)
+    walk["shortest"], walk["refusals"] = SHORTEST * distance(x, lanes.origin[index]), 0
+    # After a cliff the model may be far too timid, so a step is always long enough to show whether it is.
+    walk["fraction"] = max(min(walk["length"], radius), 1.5 * walk["shortest"]) / walk["length"]
+
+
+@compiled
+def try_step(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index: int, tolerance: float) -> bool:
+    """Asks for the next trial point, and for its gradient only if it is accepted. False if no step could matter."""
+    walk, x, trial = walks.records[index], lanes.position[index], requests.points[index, 0]
+    gradient, direction = walks.gradient[index], walks.direction[index]
+    while walk["shortest"] < walk["fraction"] * walk["length"] < math.inf and walk["refusals"] < MOST_REFUSALS:
+        slope, fraction = 0.0, walk["fraction"]
+        for i in range(len(x)):
+            trial[i] = min(max(x[i] + fraction * direction[i], space.lower[i]), space.upper[i])
+            slope += gradient[i] * (trial[i] - x[i])
+        if slope < 0.0:
+            walk["slope"] = slope
+            requests.gradient_below[index] = lanes.records[index]["value"] + 1e-4 * slope  # Armijo's rule
+            return walk["refusals"] == 0 or -slope > tolerance
+        walk["fraction"] *= 0.3  # a bound has bent the step uphill
+        walk["refusals"] += 1
+    return False
+
+
+@compiled
+def restart_if_timid(walks: Walks, lanes: Lanes, space: Space, index: int, tolerance: float) -> bool:
+    """Drops a model that has nothing left to give though a plain gradient step has, as happens below a cliff."""
+    walk = walks.records[index]
+    step = walk["plain_size"] * walk["steepness"]
+    if walk["restarts"] >= 2 or not step * walk["steepness"] > 1e3 * max(tolerance, walk["predicted"]):
+        return False
+    walk["restarts"] += 1
+    walks.curvature.records[index]["steps"], lanes.records[index]["radius"] = 0, step
+    aim(walks, lanes, space, index)
+    return True
+
+
+@compiled
+def back_off(walks: Walks, index: int, rise: float) -> None:
+    """Shortens a refused step to the bottom of the parabola through what is known."""
+    walk = walks.records[index]
+    shrink = -0.5 * walk["slope"] / (rise - walk["slope"]) if rise < math.inf else 0.3
+    walk["fraction"] *= min(max(shrink, 0.07), 0.5)
+    walk["refusals"] += 1
+
+
+@compiled
+def learn_from_step(walks: Walks, lanes: Lanes, requests: Requests, index: int) -> None:
+    walk, lane, x, trial = walks.records[index], lanes.records[index], lanes.position[index], requests.points[index, 0]
+    step, change, gain = walks.direction[index], walks.work[index], lane["value"] - requests.values[index, 0]
+    before, after = walks.gradient[index], requests.jacobians[index, 0]
+    for i in range(len(step)):
+        step[i] = trial[i] - x[i]
+        change[i] = after[i] - before[i] if step[i] != 0.0 else 0.0
+    bend = dot(step, change)
+    if 0.0 < bend < math.inf:
+        walk["plain_size"] = bend / dot(change, change)
+        note_stiffness(walks, index, change, bend)
+        # The two values fix a cubic along the step, which gives the curvature at its end and not the mean.
+        above_rounding = bend > 1e3 * requests.precision[0] * abs(lane["value"])
+        cubic = (gain + walk["slope"] + 0.5 * bend) / bend if above_rounding else 0.0
+        multiply(change, min(max(1.0 + 6.0 * cubic, 0.3), 3.0))
+        learn(walks.curvature, index, step, change, abs(cubic) < PARABOLIC)
+    else:
+        embolden(walks.curvature, index)
+    walk["gain"] = max(gain, 0.3 * walk["gain"])
+    lane["radius"] = max(0.0 if walk["refusals"] else lane["radius"], GROWTH * math.sqrt(dot(step, step)))

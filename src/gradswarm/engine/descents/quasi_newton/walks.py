@@ -1,0 +1,47 @@
+"""What the quasi-Newton descent remembers about each lane."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gradswarm.engine.descents.quasi_newton.curvature import Curvature, new_curvature
+from gradswarm.engine.descents.quasi_newton.wrapping import Wrapping, new_wrapping
+from gradswarm.engine.numerics.compiled import Floats, Records, record_type
+
+WALK = record_type(
+    gradient_cost=np.float64,  # in evaluations
+    differences=np.bool_,
+    gain=np.float64,  # of the last steps
+    predicted=np.float64,  # the gain that the model has left to give
+    earlier=np.float64,  # the value some steps ago: the older the descent, the more
+    mark=np.float64,  # what `earlier` will be next
+    next_mark=np.float64,  # the age at which it will
+    length=np.float64,  # of the model's step
+    fraction=np.float64,  # of that step, being tried; 0 while the gradient is taken again in place
+    shortest=np.float64,  # step worth taking
+    slope=np.float64,  # gradient · trial step
+    refusals=np.int64,  # since the last accepted step
+    plain_size=np.float64,  # what the last step says the inverse Hessian is, as one number
+    steepness=np.float64,  # the length of the gradient, over the variables that may move
+    restarts=np.int64,
+    rescues=np.int64,  # times that the differences were taken again
+    wrapped=np.int64,  # the variable that the trial point has wrapped, or -1
+)
+
+
+class Walks(NamedTuple):
+    records: Records  # (lanes,)
+    gradient: Floats  # (lanes, d)
+    direction: Floats
+    stiffness: Floats  # a lower bound on the Hessian's diagonal, for finite differences
+    work: Floats
+    curvature: Curvature
+    wrapping: Wrapping
+
+
+def new_walks(lanes: int, variables: int, gradient_cost: float, differences: bool) -> Walks:
+    records = np.zeros(lanes, WALK)
+    records["gradient_cost"], records["differences"] = gradient_cost, differences
+    gradient, direction, stiffness, work = (np.zeros((lanes, variables)) for _ in range(4))
+    curvature, wrapping = new_curvature(lanes, variables), new_wrapping(lanes, variables)
+    return Walks(records, gradient, direction, stiffness, work, curvature, wrapping)

@@ -1,0 +1,144 @@
+"""Sequential quadratic programming within a trust radius. Differences are paid for only once a step is accepted.
+
+While a lane descends, its value is the merit function's. It lands with the value by which the ledger ranks its point,
+rounded up if that is infeasible.
+"""
+
+import functools
+import math
+
+from gradswarm.engine.descents.lanes import DESCENDING, STALLED, Descent, Lanes
+from gradswarm.engine.descents.sqp import integers
+from gradswarm.engine.descents.sqp.answers import CORRECT, MOST_MENDS, PLAN, WAIT, read_answer
+from gradswarm.engine.descents.sqp.model import remoteness
+from gradswarm.engine.descents.sqp.state import (
+    MEND,
+    MENDING,
+    ORDINARY,
+    RESTORING,
+    SLOPES,
+    TRIAL,
+    Descents,
+    Model,
+    new_descents,
+)
+from gradswarm.engine.descents.sqp.steps import change_in_objective, find_step, place, pose, weigh
+from gradswarm.engine.descents.sqp.verdicts import GOING, finish, verdict
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled, entry
+from gradswarm.engine.numerics.quadratic import Programme
+from gradswarm.engine.numerics.vectors import copy
+from gradswarm.engine.protocol.ledger import Ledger
+from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
+from gradswarm.engine.protocol.space import Space
+
+
+def constrained_descent(ledger: Ledger) -> Descent:
+    """The descent for a new ledger's constraints. It takes over that ledger's tolerances."""
+    ledger.tolerances[:] = 0.0
+    return Descent(len(ledger.tolerances), functools.partial(new_descents, ledger), descend)
+
+
+@compiled
+def _rescue(model: Model, walk: Record, lane: Record, requests: Requests, index: int) -> bool:
+    """A stalled descent that is in the lead takes better differences where it stands. False if none are left to try."""
+    leading = walk["kind"] == ORDINARY and model.outputs[0] <= lane["cutoff"] and walk["gradient_cost"] > 0.0
+    if not (leading and walk["differences"]) or walk["rescues"] >= (3 if lane["thorough"] else 1):
+        return False
+    for i in range(len(model.variables)):
+        model.variables[i]["held"], model.variables[i]["secant"] = True, 0.0
+        factor = 0.0 if model.variables[i]["unit"] else 100.0 if walk["rescues"] else 1.0
+        requests.lengths[index, i] *= factor  # the functions may be coarser than they look
+    walk["stage"], walk["length"], walk["rescues"], walk["lessons"] = SLOPES, 0.0, walk["rescues"] + 1, 0
+    lane["radius"] = walk["first_radius"] = max(1e3 * lane["radius"], 1e-6)
+    requests.central[index], requests.gradient_below[index] = True, ALWAYS
+    return True
+
+
+@compiled
+def _refuse(model: Model, walk: Record, lane: Record, step: Floats) -> None:
+    if walk["leaping"]:
+        integers.narrow(model.variables, step)
+    else:
+        lane["radius"], walk["refusals"] = 0.3 * walk["length"], walk["refusals"] + 1
+
+
+@compiled
+def _plan(
+    model: Model,
+    programme: Programme,
+    ledger: Ledger,
+    walk: Record,
+    space: Space,
+    radius: float,
+    x: Floats,
+    trial: Floats,
+) -> None:
+    """An ordinary step if there is one. It moves integers only if that promises more than holding them does."""
+    account, movable = ledger.account[0], False
+    for i in range(len(x)):
+        movable |= model.variables[i]["unit"] > 0.0 and not model.variables[i]["held"]
+    for kind in range(ORDINARY if abs(model.outputs[0]) < math.inf else RESTORING, RESTORING + 1):
+        walk["kind"], rival = kind, math.inf
+        pose(model, programme, ledger, walk, model.outputs, False)
+        for attempt in range(3 if movable else 1):  # held, leaping, and held again if that was the better
+            walk["leaping"], score = attempt == 1, math.inf
+            found = find_step(model, programme, walk, account["equalities"], radius)
+            walk["length"], walk["leaping"] = place(model, programme, space, x, trial)
+            if kind == RESTORING:
+                weigh(model, programme, walk, account)
+            if found:
+                score = change_in_objective(model, programme.step) if kind == ORDINARY else walk["left"]
+            if attempt == 1 and ((walk["leaping"] and score < rival) or rival == math.inf):
+                break
+            rival = score
+        if found and kind == ORDINARY:
+            weigh(model, programme, walk, account)
+            break
+    walk["stage"], walk["corrections"], walk["excess"] = TRIAL, 0, math.inf
+
+
+@entry
+def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, first: int, last: int) -> bool:
+    """Advances each descent in a range of lanes. Returns whether any of those lanes needs steering."""
+    steer, m, p, ledger = False, descents.models, descents.programmes, descents.ledger
+    equalities = ledger.account[0]["equalities"]
+    for i in range(first, last):
+        walk, lane, x, trial = descents.records[i], lanes.records[i], lanes.position[i], requests.points[i, 0]
+        model = Model(m.rows[i], m.outputs[i], m.variables[i], m.gradient[i], m.hessian[i])
+        programme = Programme(
+            p.normals[i], p.constants[i], p.rounding[i], p.lower[i], p.upper[i], p.step[i], p.multipliers[i],
+            p.basis[i], p.triangle[i], p.active[i], p.is_active[i], p.vectors[i],
+        )  # fmt: skip
+        task = WAIT
+        if lane["phase"] == DESCENDING:
+            task = read_answer(model, programme, ledger, walk, lanes, space, requests, i)
+        if task == CORRECT:
+            pose(model, programme, ledger, walk, requests.outputs[i], True)
+            if find_step(model, programme, walk, equalities, 1.5 * lane["radius"]):
+                place(model, programme, space, x, trial)
+                continue
+            for j in range(len(x)):
+                programme.step[j] = trial[j] - x[j]  # the step that is now refused
+        if task in (CORRECT, PLAN):
+            if walk["stage"] == TRIAL:
+                _refuse(model, walk, lane, programme.step)
+            _plan(model, programme, ledger, walk, space, lane["radius"], x, trial)
+            walk["outcome"] = verdict(walk, lane, model.outputs[0], x)
+            if walk["outcome"] == GOING and remoteness(model, ledger, model.outputs) < math.inf:
+                continue
+            copy(trial, x)
+            if walk["outcome"] == STALLED and _rescue(model, walk, lane, requests, i):
+                continue
+            walk["outcome"] = STALLED if walk["outcome"] == GOING else walk["outcome"]
+            walk["stage"], walk["kind"], walk["leaping"], requests.gradient_below[i] = MEND, MENDING, False, NEVER
+        if task != WAIT:  # the descent is over, but for mending
+            walk["corrections"] += 1
+            requests.gradient_below[i] = NEVER
+            if 0.0 < remoteness(model, ledger, model.outputs) < math.inf and walk["corrections"] <= MOST_MENDS:
+                pose(model, programme, ledger, walk, model.outputs, False)
+                found = find_step(model, programme, walk, equalities, max(lane["radius"], 1e-4))
+                if found and place(model, programme, space, x, trial)[0] > 0.0:
+                    continue
+            finish(model, ledger, walk, lane, space, x)
+        steer |= lane["phase"] != DESCENDING
+    return steer

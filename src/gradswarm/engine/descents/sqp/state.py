@@ -1,0 +1,97 @@
+"""All that a constrained descent remembers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gradswarm.engine.numerics.compiled import Floats, Records, record_type
+from gradswarm.engine.numerics.quadratic import Programme, new_programmes
+from gradswarm.engine.protocol.ledger import Ledger
+
+SLOPES, TRIAL, MEND = range(3)  # what the lane has asked for
+
+# Kinds of step. An ordinary one lowers the objective and meets the linearised constraints within the trust radius.
+# Where none can, a restoring one lowers the violation alone. A mending one makes a finished descent feasible.
+ORDINARY, RESTORING, MENDING = range(3)
+
+WALK = record_type(
+    gradient_cost=np.float64,  # in evaluations
+    differences=np.bool_,
+    rugged=np.bool_,  # this lane has seen minima of two depths
+    precision=np.float64,  # the relative error of an output
+    noise=np.float64,  # and of a derivative
+    # This descent.
+    stage=np.int64,
+    lessons=np.int64,  # updates of the Hessian
+    first_value=np.float64,
+    first_radius=np.float64,
+    gain=np.float64,  # of the last steps
+    slow=np.int64,  # restoring steps that hardly helped
+    lagging=np.bool_,  # the last restoring step was such a one
+    stretching=np.bool_,  # so some variable has just been allowed further
+    rescues=np.int64,
+    held=np.bool_,  # it may not undo the change of an integer that began it
+    outcome=np.int64,  # decided, while the lane mends
+    refusals=np.int64,  # since the last accepted step
+    # The step being tried.
+    kind=np.int64,
+    leaping=np.bool_,  # it moves an integer
+    promised=np.float64,  # the fall in the merit function
+    doubt=np.float64,  # the rounding error of that function
+    penalty=np.float64,  # its constraints' part, before the step
+    left=np.float64,  # and after it, were they linear
+    length=np.float64,  # in its longest variable, less any stretch; 0 while derivatives are taken again in place
+    excess=np.float64,  # what curvature added to the penalty, before the last correction
+    corrections=np.int64,
+)
+
+
+class Model(NamedTuple):
+    """Where a lane stands. Row 0 is the objective and the others are constraints, all in the user's units."""
+
+    rows: Records  # (m,)
+    outputs: Floats  # (m,)
+    variables: Records  # (d,)
+    gradient: Floats  # (d,) of the objective
+    hessian: Floats  # (d, d) of the Lagrangian
+
+
+ROW = record_type(
+    norm=np.float64,  # of the gradient
+    size=np.float64,  # of the terms that the output is a sum of, which sets its rounding error
+    multiplier=np.float64,
+    penalty=np.float64,  # remembered from step to step
+    weight=np.float64,  # in the merit function that judges the present step
+    binding=np.bool_,  # the present step ends on its edge, or leaves it broken
+    opaque=np.bool_,  # it has been seen broken with no slope to lead back, as a pass-or-fail test is
+)
+VARIABLE = record_type(
+    unit=np.float64,  # the distance between an integer's values; 0 for a continuous variable
+    reach=np.float64,  # the most units that it may move
+    held=np.bool_,  # for the rest of the descent
+    secant=np.float64,  # how far away the value lies that its slope was taken from; 0 if the slope was given
+    below=np.float64,  # the room between it and its bounds
+    above=np.float64,
+    stretch=np.float64,  # it may move this many trust radii
+    shy=np.bool_,  # a step onto one of its bounds gave NaN, as a logarithm does, so steps stop short of them
+)
+
+
+class Descents(NamedTuple):
+    records: Records  # (lanes,)
+    models: Model  # each array has a first axis of lanes
+    programmes: Programme  # likewise
+    ledger: Ledger  # the run's own
+
+
+def new_descents(ledger: Ledger, lanes: int, variables: int, gradient_cost: float, differences: bool) -> Descents:
+    records, m, d = np.zeros(lanes, WALK), len(ledger.tolerances), variables
+    records["gradient_cost"], records["differences"] = gradient_cost, differences
+    models = Model(
+        rows=np.zeros((lanes, m), ROW),
+        outputs=np.zeros((lanes, m)),
+        variables=np.zeros((lanes, d), VARIABLE),
+        gradient=np.zeros((lanes, d)),
+        hessian=np.zeros((lanes, d, d)),
+    )
+    return Descents(records, models, new_programmes(lanes, m, d), ledger)

@@ -1,0 +1,88 @@
+"""Whether to accept a step, and whether to end a descent."""
+
+import math
+
+import numpy as np
+
+from gradswarm.engine.descents.lanes import CULLED, DIVERGED, FAILED, SETTLED, STALLED, TIRED, cannot_win, land
+from gradswarm.engine.descents.quasi_newton.descent import FAR
+from gradswarm.engine.descents.sqp.model import off_by_rounding
+from gradswarm.engine.descents.sqp.state import ORDINARY, Model
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled
+from gradswarm.engine.numerics.vectors import dot
+from gradswarm.engine.protocol.ledger import LEAST_INFEASIBLE, Ledger, lead, value_of
+from gradswarm.engine.protocol.space import Space, user_value
+
+GOING = -1  # in place of an outcome
+COARSE = 1.25  # an infeasible landing's value is rounded up to a power of this
+MOST_SLOW_STEPS = 5  # of restoring, each of which removed under a tenth of the violation
+
+
+@compiled
+def accept(walk: Record, lane: Record, before: float, after: float, penalty: float) -> bool:
+    """Judges a trial by the objective before and after it, and by its penalty. If it is accepted, adapts the radius."""
+    ordinary, radius = walk["kind"] == ORDINARY, lane["radius"]
+    gain = walk["penalty"] - penalty + (before - after if ordinary else 0.0)
+    if not 1e-3 * walk["promised"] < gain < math.inf or (abs(before) < math.inf and not abs(after) < math.inf):
+        return False
+    good = gain > 0.3 * walk["promised"]
+    lane["radius"] = max(0.0 if walk["refusals"] else radius, 3.0 * walk["length"]) if good else walk["length"]
+    if ordinary:
+        walk["gain"] = max(gain, 0.3 * walk["gain"])
+    else:
+        walk["lagging"] = gain < 0.1 * walk["penalty"] and lane["radius"] < 2.0 * radius
+    return True
+
+
+@compiled
+def _tolerance(walk: Record, lane: Record, value: float) -> float:
+    """The gain that is not worth another step."""
+    rough = walk["kind"] == ORDINARY and not lane["thorough"]
+    return walk["doubt"] + (1e-9 * min(abs(value), abs(walk["first_value"] - value)) if rough else 0.0)
+
+
+@compiled
+def verdict(walk: Record, lane: Record, value: float, x: Floats) -> int:
+    """`GOING` if the step just planned is worth trying, and otherwise why the descent ends."""
+    ordinary, tolerance = walk["kind"] == ORDINARY, _tolerance(walk, lane, value)
+    lane["slack"] = 8.0 * tolerance + 2.0 * max(walk["promised"], 0.0) if ordinary else 0.0
+    if dot(x, x) > FAR * FAR:
+        return DIVERGED if ordinary else STALLED
+    if lane["age"] > (100 + 20 * len(x)) * (10 if lane["thorough"] else 1):
+        return TIRED
+    if not walk["promised"] > tolerance or walk["length"] == 0.0:
+        return SETTLED if ordinary and walk["refusals"] <= 2 else STALLED
+    cramped = walk["length"] > 0.9 * lane["radius"] and not walk["refusals"]
+    if not ordinary:
+        hopeless = walk["promised"] < 1e-3 * min(walk["penalty"], 1.0) and not (cramped or walk["stretching"])
+        return STALLED if hopeless or walk["slow"] > MOST_SLOW_STEPS or walk["refusals"] > 10 else GOING
+    lane["value"] = value + walk["penalty"]
+    # A culled descent passes for a second minimum, so none is culled until there is known to be one.
+    trusted = walk["rugged"] and lane["age"] > 2 and walk["lessons"] and not cramped and not walk["refusals"]
+    if trusted and cannot_win(lane, max(walk["promised"], walk["gain"])):
+        return CULLED
+    return STALLED if walk["refusals"] > 20 else GOING
+
+
+@compiled
+def finish(model: Model, ledger: Ledger, walk: Record, lane: Record, space: Space, x: Floats) -> None:
+    value = lane["value"] = value_of(ledger, model.outputs)
+    if LEAST_INFEASIBLE <= value < math.inf and off_by_rounding(model, ledger, walk["precision"]):
+        value = lane["value"] = model.outputs[0]  # this point alone counts as feasible
+        if value < ledger.account[0]["best"]:
+            for i in range(len(x)):
+                ledger.best_x[space.free[i]] = user_value(space, i, x[i])
+            lead(ledger, model.outputs, value)
+    slack = lane["slack"]
+    if value >= LEAST_INFEASIBLE:
+        # Restoring stops anywhere near its floor, so exact values would pass for endless new minima.
+        lane["value"], slack = COARSE ** np.ceil(math.log(value) / math.log(COARSE)), 0.1 * value
+    else:
+        for k in range(1, len(model.outputs)):
+            slack += 2.0 * abs(model.rows[k]["multiplier"]) * ledger.tolerances[k]
+        walk["rugged"] |= lane["cutoff"] < LEAST_INFEASIBLE and abs(value - lane["cutoff"]) > 100.0 * slack
+    lane["drop"] = abs(walk["first_value"] - model.outputs[0])  # reaching the constraints may have led uphill
+    outcome = FAILED if value == math.inf else walk["outcome"]
+    if walk["held"] and outcome <= STALLED:  # it is a minimum only among the points that share its held integers
+        outcome = CULLED
+    land(lane, outcome, slack, 3.0 * min(walk["length"], lane["radius"]))

@@ -1,0 +1,1 @@
+"""How a search asks for points and is told their values."""

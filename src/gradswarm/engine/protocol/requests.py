@@ -1,0 +1,93 @@
+"""What a search asks for and is told, and what else the engine needs of a search."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
+
+NEVER, ALWAYS = -np.inf, np.inf  # for `gradient_below`
+SINGLE, DOUBLE = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
+
+
+class Gradients(IntEnum):
+    """Where derivatives come from, which sets what they cost."""
+
+    DIFFERENCES = 0  # one evaluation for each variable
+    SEPARATE = 1  # a second function, worth calling only once the value has proved good
+    JOINT = 2  # with the value, or not at all
+    MIXED = 3  # some outputs bring theirs. The others bring zeros, and are the only ones that are not NaN at a probe
+
+
+class Requests(NamedTuple):
+    """Each lane asks for up to `width` values, or for one value and its derivatives. All is in scaled coordinates."""
+
+    # Written by the search.
+    wanted: Integers  # (lanes,) points; 0 leaves the lane idle
+    points: Floats  # (lanes, width, d) within the bounds
+    gradient_below: Floats  # (lanes,) derivatives at the first point are wanted if its value comes out below this
+    # The distance over which the outputs change by their own size, which sets the step of a finite difference.
+    # A length of 0 leaves the derivative at 0, and a negative one is the step itself.
+    # An integer variable has a derivative, given or not, only where its length is negative.
+    lengths: Floats  # (lanes, d)
+    central: Flags  # (lanes,) spend two evaluations on each difference, for accuracy
+    known: Flags  # (lanes,) the last answer stands, and only its differences are wanted, into zeroed `jacobians`
+    # Written by the exchange.
+    values: Floats  # (lanes, width) lower is better; infinite in place of NaN
+    outputs: Floats  # (lanes, m) of the first point
+    jacobians: Floats  # (lanes, m, d) of the first point, where they were wanted
+    precision: Floats  # (1,) the relative rounding error of the outputs, as far as it is known
+
+
+def new_requests(lanes: int, width: int, variables: int, outputs: int = 1) -> Requests:
+    return Requests(
+        wanted=np.zeros(lanes, np.int64),
+        points=np.zeros((lanes, width, variables)),
+        gradient_below=np.full(lanes, NEVER),
+        lengths=np.ones((lanes, variables)),
+        central=np.zeros(lanes, bool),
+        known=np.zeros(lanes, bool),
+        values=np.zeros((lanes, width)),
+        outputs=np.zeros((lanes, outputs)),
+        jacobians=np.zeros((lanes, outputs, variables)),
+        precision=np.full(1, SINGLE),
+    )
+
+
+class Findings(NamedTuple):
+    points: Floats  # (count, d) the distinct minima, best first, in scaled coordinates
+    values: Floats  # (count,)
+    hits: Integers  # (count,) independent starts that reached each
+    starts: int  # independent starts made
+    descents: int
+    agreed: int | None = (
+        None  # starts that ended at the best depth, where copies of a minimum make that differ from hits
+    )
+
+
+class Search(Protocol):
+    """A method. All that it remembers lies in `requests` and `state`, whose arrays are only ever changed in place."""
+
+    @property
+    def requests(self) -> Requests: ...
+
+    @property
+    def state(self) -> tuple[Any, ...]:
+        """A named tuple of arrays, or of more such tuples."""
+
+    def advance(self) -> int:
+        """Reads the answers, writes the next requests and returns a `Status`. The first call has nothing to read."""
+
+    def findings(self) -> Findings: ...
+
+
+def arrays_in(tree: Any, path: str) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Each array of a tree of named tuples, by its path of fields."""
+    if isinstance(tree, np.ndarray):
+        yield path, tree
+        return
+    for name, branch in zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True):
+        yield from arrays_in(branch, f"{path}/{name}")

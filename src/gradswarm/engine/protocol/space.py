@@ -1,0 +1,71 @@
+"""The coordinates that a search works in: the free variables, each divided by its natural size.
+
+Nothing is subtracted, so a small answer in a wide box keeps all its digits.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gradswarm.engine.numerics.compiled import Flags, Floats, Integers, compiled
+
+UNIT_GAP = 30.0  # starting values this many times apart, with none between them, are taken to be in different units
+
+
+class Space(NamedTuple):
+    x0: Floats  # (n,) the user's start; it also holds the values of pinned variables
+    free: Integers  # (d,) where each free variable lies in the user's x
+    scale: Floats  # (d,) the user's value over the scaled one
+    user_lower: Floats  # (d,)
+    user_upper: Floats
+    lower: Floats  # (d,) scaled, like all that follows; infinite where there is no bound
+    upper: Floats
+    start: Floats
+    integer: Flags
+
+
+def make_space(
+    x0: Floats, lower: Floats, upper: Floats, integer: Flags | None = None, scale: Floats | None = None
+) -> Space:
+    """`x0` must lie within the bounds, and both must be whole where `integer` is set. All have the user's length."""
+    free = np.flatnonzero(lower < upper)
+    whole = np.zeros(len(free), bool) if integer is None else integer[free]
+    start, lower, upper = x0[free], lower[free], upper[free]
+    sizes = _natural_sizes(start, lower, upper, whole) if scale is None else scale[free]
+    return Space(x0.copy(), free, sizes, lower, upper, lower / sizes, upper / sizes, start / sizes, whole)
+
+
+def _natural_sizes(start: Floats, lower: Floats, upper: Floats, whole: Flags) -> Floats:
+    """The width of the box where there is one, and otherwise the size of the starting values in the same unit."""
+    with np.errstate(over="ignore"):
+        sizes = upper - lower
+    loose = ~np.isfinite(sizes)
+    hints = np.where(start != 0, np.abs(start), np.abs(np.where(np.isfinite(lower), lower, upper)))
+    known = np.flatnonzero(loose & (hints > 0) & np.isfinite(hints))
+    known = known[np.argsort(hints[known])]
+    sizes[loose] = 1.0
+    for group in np.split(known, np.flatnonzero(hints[known[1:]] / UNIT_GAP > hints[known[:-1]]) + 1):
+        if len(group):
+            sizes[group] = hints[group].mean()
+    return np.where(whole & loose, np.maximum(sizes, 4.0), sizes)
+
+
+@compiled
+def user_value(space: Space, i: int, scaled: float) -> float:
+    """Bounds and the start are given back exactly, whatever scaling has rounded."""
+    if scaled <= space.lower[i]:
+        return space.user_lower[i]
+    if scaled >= space.upper[i]:
+        return space.user_upper[i]
+    if scaled == space.start[i] or scaled != scaled:
+        return space.x0[space.free[i]]
+    value = min(max(scaled * space.scale[i], space.user_lower[i]), space.user_upper[i])
+    return np.floor(value + 0.5) if space.integer[i] else value
+
+
+def to_user(space: Space, points: Floats) -> Floats:
+    """Scaled points, (count, d), as the user's points, (count, n)."""
+    values = np.clip(points * space.scale, space.user_lower, space.user_upper)
+    full = np.tile(space.x0, (len(points), 1))
+    full[:, space.free] = np.where(space.integer, np.floor(values + 0.5), values)
+    return full

@@ -1,0 +1,1 @@
+"""Global methods. Each follows `protocol.requests.Search`."""

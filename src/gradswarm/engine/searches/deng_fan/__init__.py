@@ -1,0 +1,1 @@
+"""Deng and Fan's method as published."""

@@ -1,0 +1,114 @@
+"""The linear least-squares problems inside a descent. Matrices are stored one column to a row."""
+
+import math
+
+from gradswarm.engine.numerics.compiled import Flags, Floats, compiled
+from gradswarm.engine.numerics.vectors import add, copy, dot, fill
+from gradswarm.engine.searches.fits.state import Scratch
+
+STEP, DAMPING, LOW, HIGH, GOAL, IMAGE = range(6)  # rows of `Scratch.vectors`
+USED, FREE, LOOSE = range(3)  # rows of `Scratch.flags`
+
+
+@compiled
+def triangularise(columns: Floats, used: Flags, factor: Floats) -> None:
+    """QR by modified Gram-Schmidt, which overwrites `columns`. Those that are not `used` count as zero."""
+    for i in range(len(columns)):
+        fill(factor[i], 0.0)
+    for i in range(len(columns)):
+        square = dot(columns[i], columns[i]) if used[i] else 0.0
+        if square > 0.0:
+            factor[i, i] = math.sqrt(square)
+            for j in range(i + 1, len(columns)):
+                if used[j]:
+                    overlap = dot(columns[i], columns[j])
+                    factor[j, i] = overlap / factor[i, i]
+                    add(columns[j], -overlap / square, columns[i])
+
+
+@compiled
+def modelled_cost(factor: Floats, step: Floats, image: Floats) -> float:
+    """The cost after `step`, were the residuals linear. `image` is left holding them, in the factor's basis."""
+    copy(image, factor[-1])
+    for i in range(len(factor) - 1):
+        add(image, step[i], factor[i])
+    return 0.5 * dot(image, image)
+
+
+@compiled
+def _solve_loose(factor: Floats, scratch: Scratch) -> None:
+    """Sets GOAL to the best damped step for the LOOSE parameters, while the others keep their STEP."""
+    d, damped, triangle = len(factor) - 1, scratch.damped, scratch.triangle
+    step, goal, loose = scratch.vectors[STEP], scratch.vectors[GOAL], scratch.flags[LOOSE]
+    for i in range(d + 1):
+        for k in range(2 * d + 1):
+            damped[i, k] = factor[i, k] if k <= d else 0.0
+    for i in range(d):
+        damped[i, d + 1 + i], goal[i] = scratch.vectors[DAMPING, i], step[i]
+        if not loose[i]:
+            for k in range(i + 1):
+                damped[d, k] += step[i] * factor[i, k]
+    triangularise(damped, loose, triangle)
+    for i in range(d - 1, -1, -1):
+        if loose[i]:
+            total = triangle[d, i]
+            for j in range(i + 1, d):
+                total += triangle[j, i] * goal[j]
+            goal[i] = -total / triangle[i, i] if triangle[i, i] > 0.0 else 0.0
+
+
+@compiled
+def solve(factor: Floats, scratch: Scratch) -> float:
+    """Sets STEP to the best damped step of the FREE parameters between LOW and HIGH, and returns the modelled cost.
+
+    This is the active-set method of Stark and Parker (1995): walk to the first bound in the way and hold that
+    parameter there, and let go of any that pulls inward.
+    """
+    d, vectors, free, loose = len(factor) - 1, scratch.vectors, scratch.flags[FREE], scratch.flags[LOOSE]
+    step, goal, image = vectors[STEP], vectors[GOAL], vectors[IMAGE]
+    for i in range(d):
+        step[i], loose[i] = 0.0, free[i]
+    loose[d] = True
+    for _ in range(3 * d):
+        _solve_loose(factor, scratch)
+        share, blocked, wall = 1.0, -1, 0.0
+        for i in range(d):
+            within = min(max(goal[i], vectors[LOW, i]), vectors[HIGH, i])
+            if loose[i] and within != goal[i] and (within - step[i]) / (goal[i] - step[i]) < share:
+                share, blocked, wall = (within - step[i]) / (goal[i] - step[i]), i, within
+        for i in range(d):
+            step[i] += share * (goal[i] - step[i])
+        if blocked >= 0:
+            step[blocked], loose[blocked] = wall, False
+            continue
+        cost, released = modelled_cost(factor, step, image), False
+        for i in range(d):
+            if free[i] and not loose[i] and not released:
+                slope = dot(factor[i], image) + vectors[DAMPING, i] ** 2 * step[i]
+                released = loose[i] = slope < 0.0 if step[i] == vectors[LOW, i] else slope > 0.0
+        if not released:
+            return cost
+    return modelled_cost(factor, step, image)
+
+
+@compiled
+def stride_of(step: Floats, lengths: Floats, linear: Flags) -> float:
+    total = 0.0
+    for i in range(len(lengths)):
+        total += 0.0 if linear[i] else (step[i] / lengths[i]) ** 2
+    return math.sqrt(total)
+
+
+@compiled
+def shrink_rate(scratch: Scratch, lengths: Floats, linear: Flags) -> float:
+    """After `solve`: how fast half the squared stride falls as the penalty on it grows (Moré, 1978)."""
+    triangle, solved, total = scratch.triangle, scratch.vectors[GOAL], 0.0
+    for i in range(len(lengths)):
+        solved[i] = 0.0
+        if triangle[i, i] > 0.0:
+            rest = 0.0 if linear[i] else scratch.vectors[STEP, i] / lengths[i] ** 2
+            for j in range(i):
+                rest -= triangle[i, j] * solved[j]
+            solved[i] = rest / triangle[i, i]
+            total += solved[i] ** 2
+    return total

@@ -1,0 +1,246 @@
+"""One lane's Gauss-Newton descent within a trust radius, which does not restrain the linear parameters.
+
+Every request is for residuals and their Jacobian. FIRST opens a descent and TRIAL tests a step. SETTLE looks again
+after the linear parameters moved far, since that changes the Jacobian. LAST revisits the end of a polish.
+"""
+
+import math
+
+from gradswarm.engine.numerics.compiled import Flags, Floats, Record, compiled
+from gradswarm.engine.numerics.vectors import copy, dot
+from gradswarm.engine.protocol.differences import FEWEST_ULPS
+from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
+from gradswarm.engine.searches.fits.algebra import (
+    DAMPING,
+    FREE,
+    HIGH,
+    IMAGE,
+    LOW,
+    STEP,
+    USED,
+    shrink_rate,
+    solve,
+    stride_of,
+    triangularise,
+)
+from gradswarm.engine.searches.fits.state import FIRST, LAST, SCREEN, SETTLE, TRIAL, Clues, Descents, Scratch
+
+FIRST_RADIUS = 1.0  # in lengths
+CAUTION = 3.0  # a descent may gain this many times what Gauss-Newton predicts
+HORIZON = 30.0  # steps for which a descent might keep up its pace
+
+
+@compiled
+def ask(lane: Record, index: int, settings: Record, data: Record, clues: Clues, lengths: Floats, to: Requests) -> None:
+    """Requests the derivatives at the lane's point, choosing each difference step."""
+    rounding = lane["noise"] / lane["signal"]
+    share = min(math.exp(math.log(rounding) / 3.0) if lane["central"] else math.sqrt(rounding), 0.01)
+    # A linear parameter has no truncation error. Its step is vast, so that a curve of any size shows above the data.
+    vast = settings["precision"] ** -1.5
+    for i in range(len(lengths)):
+        value = abs(to.points[index, 0, i])
+        if clues.linear[i]:
+            step = max(vast * (data["level"] if data["level"] > 0.0 else 1.0), value)
+        else:
+            step = max(share * lengths[i], FEWEST_ULPS * settings["precision"] * value)
+        to.lengths[index, i] = -step if clues.linear[i] or lane["phase"] != SCREEN else 0.0
+    to.wanted[index], to.central[index] = 1, lane["central"]
+    to.gradient_below[index] = ALWAYS
+    if settings["linear"] == 0 and (lane["phase"] == SCREEN or (lane["phase"] == TRIAL and settings["thrifty"])):
+        to.gradient_below[index] = NEVER if lane["phase"] == SCREEN else lane["cost"]
+
+
+@compiled
+def _prepare(factor: Floats, point: Floats, settings: Record, clues: Clues, scratch: Scratch, move_all: bool) -> None:
+    ridge = settings["precision"] ** 0.8  # keeps columns that differ only by rounding from being told apart
+    for i in range(len(point)):
+        norm = math.sqrt(dot(factor[i], factor[i]))
+        scratch.flags[FREE, i] = norm > 0.0 and (move_all or clues.linear[i])
+        scratch.vectors[DAMPING, i] = ridge * norm
+        scratch.vectors[LOW, i], scratch.vectors[HIGH, i] = clues.lower[i] - point[i], clues.upper[i] - point[i]
+
+
+@compiled
+def take_step(target: Floats, source: Floats, clues: Clues, scratch: Scratch) -> None:
+    for i in range(len(target)):
+        step = scratch.vectors[STEP, i]
+        value = min(max(source[i] + step, clues.lower[i]), clues.upper[i])
+        value = clues.lower[i] if step == scratch.vectors[LOW, i] else value
+        target[i] = clues.upper[i] if step == scratch.vectors[HIGH, i] else value
+
+
+@compiled
+def project(lane: Record, index: int, settings: Record, clues: Clues, told: Requests, scratch: Scratch) -> float:
+    """Factors the answer and returns its cost with the best linear parameters, leaving STEP leading to them."""
+    value, point, tall, used = told.values[index, 0], told.points[index, 0], scratch.tall, scratch.flags[USED]
+    if value == math.inf or NEVER < told.gradient_below[index] <= value:
+        return math.inf
+    for i in range(len(point)):
+        used[i] = clues.linear[i] or lane["phase"] != SCREEN
+        if used[i]:
+            for k in range(tall.shape[1]):
+                tall[i, k] = told.jacobians[index, k, i]
+            used[i] = dot(tall[i], tall[i]) < math.inf
+    copy(tall[-1], told.outputs[index])
+    used[-1] = True
+    triangularise(tall, used, scratch.factor)
+    _prepare(scratch.factor, point, settings, clues, scratch, False)
+    cost = solve(scratch.factor, scratch)
+    return min(cost, value) if cost == cost else math.inf
+
+
+@compiled
+def blur(lane: Record, residuals: int) -> float:
+    """How much rounding alone may change the lane's cost."""
+    return lane["noise"] * (lane["noise"] + math.sqrt(2.0 * lane["cost"] / residuals))
+
+
+@compiled
+def _measure(
+    lane: Record, index: int, settings: Record, data: Record, clues: Clues, descents: Descents, used: Flags
+) -> bool:
+    """Reads the noise and the lengths from the Jacobian. Returns whether its difference steps were far too long."""
+    factor, point, lengths = descents.factors[index], descents.points[index], descents.lengths[index]
+    size, largest = math.sqrt(2.0 * lane["cost"]) + data["size"], 0.0
+    for i in range(len(point)):
+        effect = math.sqrt(dot(factor[i], factor[i]))
+        size += effect * abs(point[i])
+        if clues.linear[i] or settings["linear"] == 0:
+            largest = max(largest, effect * max(abs(point[i]), 0.0 if clues.linear[i] else descents.sizes[index, i]))
+    before = lane["noise"] / lane["signal"]
+    signal = max(largest, math.sqrt(2.0 * lane["cost"]))
+    lane["signal"] = max(min(signal, data["spread"]) if data["spread"] > 0.0 else signal, 1e-150)
+    lane["noise"] = settings["precision"] * max(size, lane["signal"])
+    blurred = False
+    for i in range(len(point)):
+        if not clues.linear[i]:
+            effect = math.sqrt(dot(factor[i], factor[i]))
+            length = min(max(abs(point[i]), descents.sizes[index, i]), lane["signal"] / effect)
+            if not used[i] and lengths[i] > 1e-7 * length:  # the difference left the model's domain
+                length = 1e-3 * lengths[i]
+                blurred = True
+            blurred |= math.sqrt(before) * lengths[i] > 0.02 * length and lengths[i] > 4.0 * length
+            lengths[i] = length
+    return blurred
+
+
+@compiled
+def _plan(lane: Record, factor: Floats, lengths: Floats, clues: Clues, scratch: Scratch) -> None:
+    """Sets STEP to the best step within the radius, by Newton's iteration on the penalty for its length."""
+    penalty, step = 0.0, scratch.vectors[STEP]
+    for attempt in range(8):
+        lane["predicted"] = lane["cost"] - solve(factor, scratch)
+        lane["stride"] = stride_of(step, lengths, clues.linear)
+        if attempt == 0:
+            lane["attainable"] = lane["predicted"]
+        if not lane["stride"] > 1.2 * lane["radius"]:
+            return
+        rate = shrink_rate(scratch, lengths, clues.linear)
+        rise = (lane["stride"] / lane["radius"] - 1.0) * lane["stride"] ** 2 / rate
+        penalty += rise if rise < math.inf else 10.0 * penalty + lane["cost"] / lane["radius"] ** 2
+        for i in range(len(lengths)):
+            if not clues.linear[i]:
+                scratch.vectors[DAMPING, i] = max(scratch.vectors[DAMPING, i], math.sqrt(penalty) / lengths[i])
+
+
+@compiled
+def _moved_far(point: Floats, scratch: Scratch) -> bool:
+    far = False
+    for i in range(len(point)):
+        far |= abs(scratch.vectors[STEP, i]) > 0.2 * abs(point[i])
+    return far
+
+
+@compiled
+def _keep_signs(asked: Floats, point: Floats, clues: Clues) -> bool:
+    """Retakes a step through zero in the parameter's logarithm, where it may have many decades to go."""
+    crossed = False
+    for i in range(len(point)):
+        if not clues.linear[i] and abs(point[i]) > 1e-200 and asked[i] / point[i] <= 0.0:
+            shrunk = point[i] * math.exp(max(asked[i] / point[i] - 1.0, -30.0))
+            asked[i], crossed = shrunk, True  # it lies between the two, so within the bounds
+    return crossed
+
+
+@compiled
+def begin(lane: Record, settings: Record, data: Record) -> None:
+    """Readies the lane for a descent from the point in its request."""
+    lane["phase"], lane["iterations"], lane["central"] = FIRST, 0, False
+    lane["cost"], lane["radius"], lane["pace"] = math.inf, FIRST_RADIUS, 0.0
+    lane["signal"] = data["spread"] if data["spread"] > 0.0 else 1.0
+    lane["noise"] = settings["precision"] * max(data["size"], lane["signal"])
+
+
+@compiled
+def descend(
+    lane: Record,
+    index: int,
+    settings: Record,
+    data: Record,
+    clues: Clues,
+    descents: Descents,
+    requests: Requests,
+    scratch: Scratch,
+    bar: float,
+) -> bool:
+    """Reads an answer and moves the request on. Returns False at a minimum, or once `bar` is out of reach."""
+    asked, point, factor = requests.points[index, 0], descents.points[index], descents.factors[index]
+    value, before, phase = requests.values[index, 0], lane["cost"], lane["phase"]
+    if phase == LAST:
+        return False
+    if phase == TRIAL and value == math.inf and _keep_signs(asked, point, clues):
+        return True
+    cost = project(lane, index, settings, clues, requests, scratch)
+    tolerance = settings["tolerance"]
+    lane["iterations"] += 1
+    if phase == SETTLE and cost < math.inf:
+        cost = value
+    elif cost < before:
+        if (
+            value - cost > tolerance * cost
+            if settings["polish"]
+            else value > 1.001 * cost and _moved_far(asked, scratch)
+        ):
+            take_step(asked, asked, clues, scratch)
+            lane["phase"] = SETTLE
+            return True
+        if settings["polish"]:
+            cost = value
+        else:
+            take_step(asked, asked, clues, scratch)
+            copy(scratch.factor[-1], scratch.vectors[IMAGE])
+    if cost < before:
+        lane["cost"] = cost
+        copy(point, asked)
+        copy(descents.residuals[index], requests.outputs[index])
+        for i in range(len(factor)):
+            copy(factor[i], scratch.factor[i])
+        blurred = _measure(lane, index, settings, data, clues, descents, scratch.flags[USED])
+        if (blurred and lane["iterations"] < settings["iterations"]) or (settings["polish"] and not lane["central"]):
+            lane["phase"], lane["cost"], lane["central"] = FIRST, math.inf, lane["central"] or not blurred
+            return True
+    elif before == math.inf:
+        return False
+    floor = tolerance * lane["cost"] + blur(lane, len(requests.outputs[index]))
+    stalled = False
+    if before < math.inf:
+        ratio = (before - cost) / lane["predicted"]
+        lane["pace"] = 0.6 * lane["pace"] + 0.4 * (before - lane["cost"])
+        stalled = ratio < 0.75 and (lane["predicted"] <= floor or lane["stride"] == 0.0)
+        if ratio > 0.75:
+            lane["radius"] = max(lane["radius"], 3.0 * lane["stride"])
+        elif ratio < 0.25:
+            lane["radius"] = min(lane["radius"], lane["stride"]) * (0.5 if ratio > 0.0 else 0.25)
+    _prepare(factor, point, settings, clues, scratch, True)
+    _plan(lane, factor, descents.lengths[index], clues, scratch)
+    hope = CAUTION * lane["attainable"] + HORIZON * lane["pace"]
+    if lane["iterations"] > 8 and lane["radius"] < FIRST_RADIUS * 3.0 ** (lane["iterations"] / 4 - 2):
+        hope = HORIZON * lane["pace"] + CAUTION * lane["predicted"]  # by now the full step has proved out of reach
+    hopeless = lane["iterations"] > 2 and lane["cost"] - hope > bar
+    if not lane["attainable"] > floor or stalled or hopeless or lane["iterations"] >= settings["iterations"]:
+        copy(asked, point)
+        lane["phase"] = LAST
+        return settings["polish"] and not cost < before
+    take_step(asked, point, clues, scratch)
+    lane["phase"] = TRIAL
+    return True

@@ -1,0 +1,148 @@
+"""Candidate values for the parameters that are not linear.
+
+Nothing says what a parameter means, so each value is of one kind, such as a position among the samples or a frequency
+seen in the residuals. The search learns which kinds serve which parameter.
+"""
+
+import math
+
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled
+from gradswarm.engine.numerics.random import Stream, below, log_uniform, normal, uniform
+from gradswarm.engine.searches.fits.minima import POOR
+from gradswarm.engine.searches.fits.spectrum import find_tones
+from gradswarm.engine.searches.fits.state import TONES, Clues, Homes
+
+UNIT, WILD, EXTREME, NEARBY, SIBLING, BOX, HEIGHT = range(7)
+POSITION, WIDTH, RATE, POWER, FREQUENCY, ANGULAR, PERIOD, KINDS = range(7, 15)  # these need a predictor
+KEPT = -1  # in place of a kind, for a value that was not redrawn
+CURIOSITY = 0.3  # the share of draws that ignore what has been learnt; twice this while the best fit is poor
+
+
+@compiled
+def _choose_kind(credit: Floats, kinds: int, doubt: float, stream: Stream) -> int:
+    if uniform(stream) < CURIOSITY * (2.0 if doubt >= POOR else 1.0):
+        return below(stream, kinds)
+    left = 0.0
+    for kind in range(kinds):
+        left += credit[kind]
+    left *= uniform(stream)
+    for kind in range(kinds):
+        left -= credit[kind]
+        if left < 0.0:
+            return kind
+    return UNIT
+
+
+@compiled
+def _poorly_fitted_sample(residuals: Floats, stream: Stream) -> int:
+    """A sample drawn by the fourth power of its residual, which singles out even a narrow peak."""
+    largest, left = 1e-300, 0.0
+    for k in range(len(residuals)):
+        largest = max(largest, abs(residuals[k]))
+    for k in range(len(residuals)):
+        left += (residuals[k] / largest) ** 4
+    left *= uniform(stream)
+    for k in range(len(residuals)):
+        left -= (residuals[k] / largest) ** 4
+        if left < 0.0:
+            return k
+    return below(stream, len(residuals))
+
+
+@compiled
+def _signed(value: float, chance: float, stream: Stream) -> tuple[float, float]:
+    return -value if uniform(stream) < chance else value, abs(value)
+
+
+@compiled
+def _from_samples(
+    kind: int, lane: Record, index: int, data: Record, clues: Clues, homes: Homes, wave: Floats, stream: Stream
+) -> tuple[float, float]:
+    """A value in the units of a predictor, or of a power of one, and its length."""
+    which = below(stream, len(clues.axes))
+    axis, residuals = clues.axes[which], homes.residuals[index]
+    narrowest = axis["spacing"] if uniform(stream) < 0.5 else max(axis["spacing"], axis["span"] / 30.0)
+    width = log_uniform(stream, 0.7 * narrowest, 2.0 * axis["span"])
+    if kind == POSITION:
+        sample = _poorly_fitted_sample(residuals, stream) if uniform(stream) < 0.6 else below(stream, len(residuals))
+        position = clues.predictors[which, sample] + normal(stream) * (0.3 * axis["spacing"])
+        if uniform(stream) < 0.15:
+            position += normal(stream) * axis["span"]
+        return _signed(position, 0.04, stream)[0], axis["span"]
+    if kind == WIDTH:
+        return _signed(width, 0.1, stream)
+    if kind == RATE:
+        return _signed(1.0 / width, 0.2, stream)
+    if kind == POWER:
+        base = width if uniform(stream) < 0.4 else axis["reach"]
+        exponent = (1.0 + below(stream, 3)) * (1.0 if uniform(stream) < 0.45 else -1.0)
+        return _signed(base**exponent * log_uniform(stream, 0.1, 30.0), 0.3, stream)
+    if not lane["tones_known"]:
+        fine = data["doubt"] > 1.0 and data["descents"] > 16 and uniform(stream) < 0.03 * data["doubt"]
+        find_tones(residuals, clues, wave, homes.tones[index], fine)
+        lane["tones_known"] = True
+    tone = homes.tones[index, 0 if uniform(stream) < 0.5 else below(stream, TONES)]
+    if uniform(stream) < 0.2:  # a harmonic, as in sin² or a pulse train
+        tone *= 2.0 if uniform(stream) < 0.3 else 0.5
+    if uniform(stream) < 0.15:  # the model may convert units, as with megahertz and nanoseconds
+        tone *= 1e3 ** ((1.0 + below(stream, 3)) * (1.0 if uniform(stream) < 0.5 else -1.0))
+    return _signed(tone if kind == FREQUENCY else 2.0 * math.pi * tone if kind == ANGULAR else 1.0 / tone, 0.0, stream)
+
+
+@compiled
+def _from_parameters(
+    kind: int, i: int, data: Record, clues: Clues, point: Floats, lengths: Floats, stream: Stream
+) -> tuple[float, float]:
+    """A value that owes nothing to the predictors, and its length. NaN where the kind does not apply."""
+    low, high = clues.lower[i], clues.upper[i]
+    if kind == UNIT:
+        return _signed(log_uniform(stream, 0.1, 10.0), 0.3, stream)[0], 1.0
+    if kind in (WILD, EXTREME):
+        decades = (3.0 if kind == WILD else 16.0) * (1.0 if uniform(stream) < 0.4 else 2.4)
+        return _signed(log_uniform(stream, 10.0**-decades, 10.0**decades), 0.3, stream)
+    if kind == HEIGHT:
+        height = data["height"] if uniform(stream) < 0.5 else data["level"]
+        return _signed(height * math.exp(normal(stream) * log_uniform(stream, 0.1, 3.0)), 0.2, stream)
+    if kind == BOX:
+        if high - low == math.inf:
+            edge = low if low > -math.inf else high
+            gap = max(abs(edge), lengths[i]) * log_uniform(stream, 1e-3, 1e3)
+            return edge + gap if low > -math.inf else edge - gap, gap
+        if low >= 0.0 and uniform(stream) < 0.5:
+            return _signed(log_uniform(stream, max(low, 1e-9 * high), high), 0.0, stream)
+        return low + uniform(stream) * (high - low), high - low
+    j = i if kind == NEARBY else below(stream, len(point))
+    if clues.linear[j]:
+        return math.nan, 0.0
+    if uniform(stream) < 0.5:
+        return point[j] + normal(stream) * lengths[j] * log_uniform(stream, 0.3, 10.0), lengths[j]
+    return _signed(point[j] * math.exp(normal(stream) * log_uniform(stream, 0.3, 4.0)), 0.2, stream)
+
+
+@compiled
+def redraw(
+    i: int,
+    lane: Record,
+    index: int,
+    data: Record,
+    clues: Clues,
+    homes: Homes,
+    point: Floats,
+    wave: Floats,
+    stream: Stream,
+) -> None:
+    """Gives parameter `i` of `point` a new value within its bounds."""
+    lengths, kinds = homes.drawn_lengths[index], KINDS if len(clues.axes) else POSITION
+    if lane["flat"] and uniform(stream) < 0.3:  # no descent can refine it, so small moves must
+        value = point[i] + normal(stream) * lengths[i] * log_uniform(stream, 1e-4, 0.3)
+        point[i], homes.kinds[index, 0, i] = min(max(value, clues.lower[i]), clues.upper[i]), KEPT
+        return
+    for attempt in range(40):
+        kind = BOX if attempt == 39 else _choose_kind(homes.credit[i], kinds, data["doubt"], stream)
+        if kind >= POSITION:
+            value, length = _from_samples(kind, lane, index, data, clues, homes, wave, stream)
+        else:
+            value, length = _from_parameters(kind, i, data, clues, point, lengths, stream)
+        if clues.lower[i] <= value <= clues.upper[i] and abs(value) < 1e100 and 1e-100 < length < 1e100:
+            point[i], lengths[i], homes.kinds[index, 0, i] = value, min(length, clues.upper[i] - clues.lower[i]), kind
+            return

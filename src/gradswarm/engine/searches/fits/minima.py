@@ -1,0 +1,125 @@
+"""The distinct minima of each data set, and the evidence that its best one is the global one."""
+
+import math
+
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled
+from gradswarm.engine.numerics.vectors import copy, dot
+from gradswarm.engine.searches.fits.state import Clues, Descents, FitState
+
+SAME_COST = 2e-5  # relative; a little more than what a descent leaves ungained
+TWINS = 6  # rows that minima of one cost may take: a symmetry can make any number of them
+PLAUSIBLE = 12.0  # a minimum this many variances above the best is still followed to its end, as it may be a rival
+# The doubt about a fit whose residuals look like noise is 1.
+STRUCTURED = 3.0  # about one that leaves a pattern
+SMOOTH = 6.0  # that leaves more pattern than noise
+POOR = 10.0  # that leaves a pattern and misses much of the data
+BLANK = 12.0  # and that lies on a plateau, where any number of starts would agree
+PLENTY = 15.0  # samples for each parameter, with which a wrong fit would leave a pattern
+CHECKS, WAIT = 4.0, 40.0  # failed hops, and descents with no improvement, for each parameter that is not linear
+RISK = 0.005  # the share of fits that may be beatable, among those that are taken on trust
+AUDITED = 16  # one data set in this many is never taken on trust
+GRADES, SEARCHED, BEATEN = 12, 0, 1
+
+
+@compiled
+def bar_for(data: Record, freedom: int) -> float:
+    """The cost that a descent must be able to reach to be of interest."""
+    return data["best"] * (1.0 + PLAUSIBLE / max(freedom, 2 * PLAUSIBLE)) + data["blur"]
+
+
+@compiled
+def roughness_of(factor: Floats, point: Floats, clues: Clues) -> float:
+    """How hard the parameters bend the curve. It ranks an alias behind the true frequency, and a phase by its size."""
+    total = 0.0
+    for i in range(len(point)):
+        total += 0.0 if clues.linear[i] else abs(point[i]) * math.sqrt(dot(factor[i], factor[i]))
+    return total
+
+
+@compiled
+def has_idle_parameter(lane: Record, index: int, clues: Clues, descents: Descents) -> bool:
+    """Whether a parameter has no effect here, as on a plateau or with a peak that has left the data."""
+    idle, factor = False, descents.factors[index]
+    for i in range(len(clues.linear)):
+        effect = math.sqrt(dot(factor[i], factor[i])) * descents.lengths[index, i]
+        idle |= not clues.linear[i] and effect**2 < 1e-5 * lane["cost"]
+    return idle
+
+
+@compiled
+def remember(lane: Record, index: int, clues: Clues, state: FitState, blur: float, hits: int) -> None:
+    """Enters the end of a descent. Of more twins than there is room for, the smoothest stay."""
+    descents, minima, trusted = state.descents, state.minima, lane["seeded"] and state.settings[0]["trusted"]
+    which, point, lengths = lane["data_set"], descents.points[index], descents.lengths[index]
+    records = minima.records[which]
+    roughness = -1.0 if trusted else roughness_of(descents.factors[index], point, clues)
+    worst, twin, twins, same = 0, -1, 0, -1
+    for row in range(len(records)):
+        if records[row]["cost"] > records[worst]["cost"]:
+            worst = row
+        if abs(records[row]["cost"] - lane["cost"]) <= blur:
+            twins += 1
+            if twin < 0 or records[row]["roughness"] > records[twin]["roughness"]:
+                twin = row
+            near = True
+            for i in range(len(point)):
+                near &= clues.linear[i] or abs(minima.points[which, row, i] - point[i]) <= 0.05 * lengths[i]
+            same = row if near else same
+    if same >= 0:
+        row, replace = same, lane["cost"] < records[same]["cost"]
+        roughness = records[row]["roughness"] = min(roughness, records[row]["roughness"])
+    elif twins >= min(TWINS, len(records)):
+        row, replace = twin, roughness < 0.99 * records[twin]["roughness"]
+    elif lane["cost"] < records[worst]["cost"]:
+        row, replace, records[worst]["hits"] = worst, True, 0
+    else:
+        return
+    records[row]["hits"] += hits
+    if replace:
+        records[row]["cost"], records[row]["roughness"] = lane["cost"], roughness
+        copy(minima.points[which, row], point)
+        copy(minima.lengths[which, row], lengths)
+
+
+@compiled
+def checks_needed(data: Record, settings: Record, shapes: int) -> float:
+    return settings["patience"] * data["doubt"] * CHECKS * shapes - 1.5
+
+
+@compiled
+def _has_evidence(data: Record, settings: Record, shapes: int, samples_each: float) -> bool:
+    """Enough starts agree and enough hops from their fit have failed, or nothing has improved for a long time."""
+    doubt = data["doubt"]
+    if data["best"] < math.inf and shapes == 0:
+        return True
+    if settings["endless"]:
+        return False
+    conclusive = doubt == 0.0 or (doubt == 1.0 and samples_each >= PLENTY)
+    agreed = data["agreed"] >= (2.0 if conclusive else settings["agreement"] * math.sqrt(doubt))
+    if agreed and doubt < BLANK and data["checks"] >= checks_needed(data, settings, shapes):
+        return True
+    wait = doubt * WAIT * (min(shapes, 20) + 1) + 0.5 * WAIT  # even an exact fit may have a smoother twin
+    return data["descents"] >= data["found_at"] * (2 if doubt else 1) + settings["patience"] * wait
+
+
+@compiled
+def regrade(data: Record, audit: Floats) -> None:
+    """For a new best fit. Fits are graded by their doubt, and by the share of the data that they leave unexplained."""
+    if data["grade"] >= 0:
+        audit[data["grade"], SEARCHED] += 1.0
+        audit[data["grade"], BEATEN] += 1.0
+    share = min(max(2.0 * data["best"] / (data["spread"] ** 2 + 1e-300), 1e-30), 1.0)
+    level = min(int(-math.log(share) / math.log(2.5)), GRADES // 2 - 1)
+    data["grade"] = -1 if data["doubt"] == BLANK else 2 * level + (data["doubt"] > 1.0)
+
+
+@compiled
+def is_settled(which: int, state: FitState, shapes: int, samples_each: float) -> bool:
+    """Among many data sets, a fit needs no more evidence if more search has hardly ever beaten one of its grade."""
+    data = state.data_sets[which]
+    counts, graded = state.audit[data["grade"]], data["grade"] >= 0
+    if graded and counts[BEATEN] + 1.0 <= RISK * counts[SEARCHED] and which % AUDITED:
+        return True
+    settled = _has_evidence(data, state.settings[0], shapes, samples_each)
+    counts[SEARCHED] += settled and graded
+    return settled

@@ -1,0 +1,102 @@
+"""The fitting search, as the engine sees it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gradswarm.engine.numerics.compiled import Records, bind
+from gradswarm.engine.numerics.random import new_stream
+from gradswarm.engine.protocol.requests import DOUBLE, Findings, new_requests
+from gradswarm.engine.searches.fits.draws import KINDS
+from gradswarm.engine.searches.fits.minima import GRADES
+from gradswarm.engine.searches.fits.starts import CREW, advance
+from gradswarm.engine.searches.fits.state import (
+    LANE,
+    MINIMUM,
+    SETTINGS,
+    TONES,
+    Clues,
+    Descents,
+    FitState,
+    Homes,
+    Minima,
+    Scratch,
+)
+
+LANE_NUMBERS = 2**16  # the Jacobians of all lanes hold about this many, so that a tick stays in the processor's cache
+MOST_LANES = 256
+ROWS_FOR_ONE, ROWS_FOR_MANY = 24, 3  # minima kept for each data set
+
+
+class Plan(NamedTuple):
+    """See `state.SETTINGS`."""
+
+    precision: float = DOUBLE
+    polish: bool = False
+    seeded: bool = True
+    trusted: bool = False
+    thrifty: bool = True
+    endless: bool = False
+    agreement: float = 4.0
+    patience: float = 1.0
+    iterations: int = 100
+    tolerance: float = 1e-6
+
+
+class FitSearch:
+    """Fits one model to each of `data_sets`. Lane i is at work on data set `owners[i]`."""
+
+    def __init__(self, clues: Clues, data_sets: Records, plan: Plan, rng: np.random.Generator) -> None:
+        (sets, m), d = clues.signals.shape, len(clues.linear)
+        crew = 1 if plan.polish else CREW
+        lanes = min(sets * crew, MOST_LANES, max(LANE_NUMBERS // (m * (d + 1)), crew if m * d < 2**20 else 1))
+        rows = 1 if plan.polish else ROWS_FOR_ONE if sets == 1 else ROWS_FOR_MANY
+        settings = np.zeros(1, SETTINGS)
+        for name, value in {**plan._asdict(), "linear": clues.linear.sum()}.items():
+            settings[name] = value
+        points, lengths = np.zeros((2, sets, rows, d))
+        minima = Minima(np.zeros((sets, rows), MINIMUM), points, lengths, np.zeros((sets, d + 1, d + 1)))
+        minima.records["cost"] = np.inf
+        self.options = np.flatnonzero(clues.linear).tolist()  # a saved state only fits the same linear parameters
+        self.requests = new_requests(lanes, 1, d, m)
+        self.state = FitState(
+            settings,
+            data_sets,
+            np.zeros(lanes, LANE),
+            minima,
+            Descents(
+                np.zeros((lanes, d)), np.zeros((lanes, m)), np.zeros((lanes, d + 1, d + 1)), *np.ones((2, lanes, d))
+            ),
+            Homes(
+                points=np.zeros((lanes, d)),
+                lengths=np.ones((lanes, d)),
+                residuals=np.zeros((lanes, m)),
+                tones=np.zeros((lanes, TONES)),
+                moving=np.zeros((lanes, d), bool),
+                drawn_lengths=np.ones((lanes, d)),
+                kinds=np.zeros((lanes, 2, d), np.int64),
+                credit=np.full((d, KINDS), 0.5),
+            ),
+            np.zeros((GRADES, 2)),
+            new_stream(rng),
+        )
+        self.owners = self.state.lanes["data_set"]
+        scratch = Scratch(
+            tall=np.zeros((d + 1, m)),
+            factor=np.zeros((d + 1, d + 1)),
+            damped=np.zeros((d + 1, 2 * d + 1)),
+            triangle=np.zeros((d + 1, d + 1)),
+            vectors=np.zeros((6, d + 1)),
+            flags=np.zeros((3, d + 1), bool),
+            wave=np.zeros((2, 2 * clues.turns.shape[1])),
+        )
+        self.advance = bind(advance, clues, self.state, self.requests, scratch)
+
+    def findings(self) -> Findings:
+        """Those of the first data set."""
+        records, data = self.state.minima.records[0], self.state.data_sets[0]
+        rows = np.argsort(records["cost"], kind="stable")[: np.isfinite(records["cost"]).sum()]
+        points = self.state.minima.points[0, rows]
+        return Findings(
+            points, records["cost"][rows], records["hits"][rows], data["starts"], data["descents"], data["agreed"]
+        )

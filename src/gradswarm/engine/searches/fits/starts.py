@@ -1,0 +1,242 @@
+"""What each lane does next.
+
+A start screens draws of every parameter and descends from the best. Then it hops: it redraws a few parameters of its
+lowest minimum, screens and descends again. It ends after a run of failed hops, or on reaching a best fit that has
+been checked enough. Starts share nothing but the credit of each kind of draw, so their agreement is evidence.
+"""
+
+import math
+
+from gradswarm.engine.numerics.compiled import Record, compiled, entry
+from gradswarm.engine.numerics.random import below, uniform
+from gradswarm.engine.numerics.vectors import copy
+from gradswarm.engine.protocol.requests import Requests
+from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.searches.fits.descent import ask, begin, blur, descend, project, take_step
+from gradswarm.engine.searches.fits.draws import KEPT, redraw
+from gradswarm.engine.searches.fits.minima import (
+    BLANK,
+    POOR,
+    SAME_COST,
+    SMOOTH,
+    STRUCTURED,
+    bar_for,
+    checks_needed,
+    has_idle_parameter,
+    is_settled,
+    regrade,
+    remember,
+)
+from gradswarm.engine.searches.fits.spectrum import looks_like_noise, smoothness
+from gradswarm.engine.searches.fits.state import IDLE, SCREEN, Clues, FitState, Scratch
+
+CREW = 8  # the most lanes that work on one data set
+DRAWS = 6  # screened for a descent, on average, for each parameter that is redrawn
+BORROWING = 0.7  # the share of first draws that begin as another data set's fit, and of its values that they keep
+
+
+@compiled
+def _assign(lane: Record, state: FitState) -> bool:
+    """Gives the lane a new data set, or else an unfinished one to help with."""
+    settings, chosen = state.settings[0], -1
+    if settings["begun"] < len(state.data_sets):
+        chosen = settings["begun"]
+        settings["begun"] += 1
+    elif not settings["polish"]:
+        for other in state.lanes:
+            data = state.data_sets[other["data_set"]]
+            in_need = data["descents"] > 2 * data["lanes"] or len(state.data_sets) == 1
+            if other["phase"] != IDLE and not data["done"] and data["lanes"] < CREW and in_need:
+                chosen = other["data_set"]
+    if chosen >= 0:
+        lane["data_set"], lane["home_cost"] = chosen, math.inf
+        state.data_sets[chosen]["lanes"] += 1
+    return chosen >= 0
+
+
+@compiled
+def _choose_moving(index: int, clues: Clues, state: FitState, everything: bool) -> int:
+    """One to three parameters. Mostly they are neighbours, since those tend to describe one peak or one decay."""
+    moving, d = state.homes.moving[index], len(clues.linear)
+    shapes = d - state.settings[0]["linear"]
+    count = shapes if everything else min(1 + below(state.stream, 5) * 2 // 4, shapes)
+    for i in range(d):
+        moving[i] = False
+    i, adjacent = below(state.stream, d), uniform(state.stream) < 0.7
+    for _ in range(count):
+        while moving[i] or clues.linear[i]:
+            i = (i + 1) % d if adjacent else below(state.stream, d)
+        moving[i] = True
+    return count
+
+
+@compiled
+def _open(lane: Record, index: int, clues: Clues, state: FitState, requests: Requests) -> None:
+    """Begins a hop, or a start if the lane has no home."""
+    settings, which, homes, descents = state.settings[0], lane["data_set"], state.homes, state.descents
+    data, fresh = state.data_sets[which], lane["home_cost"] == math.inf
+    if fresh:
+        copy(homes.points[index], clues.seeds[which])
+        copy(homes.lengths[index], clues.seed_lengths[which])
+        copy(homes.residuals[index], clues.signals[which])
+        data["starts"] += 1
+        lane["failures"], lane["tones_known"], lane["flat"] = 0, False, False
+    lane["seeded"] = fresh and data["starts"] == 1 and settings["seeded"]
+    copy(requests.points[index, 0], homes.points[index])
+    copy(descents.points[index], homes.points[index])
+    copy(descents.lengths[index], homes.lengths[index])
+    copy(descents.sizes[index], homes.lengths[index])
+    begin(lane, settings, data)
+    count = _choose_moving(index, clues, state, fresh)
+    for i in range(len(clues.linear)):
+        homes.kinds[index, 1, i] = KEPT
+    if count and not lane["seeded"]:
+        lane["phase"], lane["draws_made"] = SCREEN, 0
+        lane["draws_left"] = 1 + int(2.0 * DRAWS * count * uniform(state.stream))
+
+
+@compiled
+def _borrow(index: int, state: FitState, requests: Requests) -> bool:
+    """Draws the best fit of a finished data set."""
+    which, minima, best = below(state.stream, state.settings[0]["begun"]), state.minima, 0
+    for row in range(minima.records.shape[1]):
+        if minima.records[which, row]["cost"] < minima.records[which, best]["cost"]:
+            best = row
+    if not state.data_sets[which]["done"] or minima.records[which, best]["cost"] == math.inf:
+        return False
+    copy(requests.points[index, 0], minima.points[which, best])
+    copy(state.homes.drawn_lengths[index], minima.lengths[which, best])
+    return True
+
+
+@compiled
+def _draw(lane: Record, index: int, clues: Clues, state: FitState, requests: Requests, scratch: Scratch) -> None:
+    """Redraws all that the hop moves or, later on, one parameter of the best draw so far."""
+    homes, point, data = state.homes, requests.points[index, 0], state.data_sets[lane["data_set"]]
+    moving, only = homes.moving[index], -1
+    refining = lane["cost"] < math.inf and uniform(state.stream) * (lane["draws_left"] + 1) < lane["draws_made"] - 1
+    while refining and (only < 0 or not moving[only]):
+        only = below(state.stream, len(point))
+    copy(point, state.descents.points[index] if refining else homes.points[index])
+    copy(homes.drawn_lengths[index], state.descents.lengths[index] if refining else homes.lengths[index])
+    may_borrow = state.settings[0]["finished"] > 0 and lane["home_cost"] == math.inf and not refining
+    borrowed = may_borrow and uniform(state.stream) < BORROWING and _borrow(index, state, requests)
+    for i in range(len(point)):
+        homes.kinds[index, 0, i] = homes.kinds[index, 1, i] if refining else KEPT
+        if moving[i] and (i == only or not refining) and not (borrowed and uniform(state.stream) < BORROWING):
+            redraw(i, lane, index, data, clues, homes, point, scratch.wave, state.stream)
+    for i in range(len(point)):
+        if clues.linear[i]:  # from zero, the residuals are no larger than the data, and nothing cancels
+            point[i] = min(max(0.0, clues.lower[i]), clues.upper[i])
+
+
+@compiled
+def _screen(lane: Record, index: int, clues: Clues, state: FitState, requests: Requests, scratch: Scratch) -> None:
+    """Keeps the draw if it is the best so far. After the last, the descent begins."""
+    settings, descents, homes = state.settings[0], state.descents, state.homes
+    cost = project(lane, index, settings, clues, requests, scratch)
+    if cost < lane["cost"]:
+        lane["cost"] = cost
+        take_step(descents.points[index], requests.points[index, 0], clues, scratch)
+        copy(descents.lengths[index], homes.drawn_lengths[index])
+        for i in range(len(clues.linear)):
+            homes.kinds[index, 1, i] = homes.kinds[index, 0, i]
+    lane["draws_made"] += 1
+    lane["draws_left"] -= 1
+    if lane["draws_left"] == 0:
+        copy(requests.points[index, 0], descents.points[index])
+        copy(descents.sizes[index], descents.lengths[index])
+        begin(lane, settings, state.data_sets[lane["data_set"]])
+
+
+@compiled
+def _doubt(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scratch, idle: bool) -> float:
+    """How many times the usual evidence this fit needs. One that is exact to rounding cannot be beaten."""
+    data, residuals = state.data_sets[lane["data_set"]], state.descents.residuals[index]
+    if lane["cost"] <= min(50.0 * lane["noise"] ** 2, 1e-8 * lane["signal"] ** 2):
+        return 0.0
+    poor = 2.0 * lane["cost"] > 0.1 * data["spread"] ** 2 > 0.0
+    if not looks_like_noise(residuals, clues, scratch.wave, state.homes.tones[index], poor):
+        if idle and (poor or data["spread"] == 0.0):
+            return BLANK
+        return POOR if poor else SMOOTH if smoothness(residuals, clues) > 0.7 else STRUCTURED
+    few = len(residuals) < 4 * len(clues.linear)  # a pattern would not show
+    return (BLANK if idle else POOR) if poor and few else STRUCTURED if idle else 1.0
+
+
+@compiled
+def _close(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scratch) -> None:
+    """Enters the end of a descent, and decides whether its start goes on."""
+    settings, data, homes, descents = state.settings[0], state.data_sets[lane["data_set"]], state.homes, state.descents
+    rounding, idle = blur(lane, descents.residuals.shape[1]), has_idle_parameter(lane, index, clues, descents)
+    if not settings["polish"]:  # a vast phase, or vast terms that cancel, must not win by a lucky rounding
+        lane["cost"] += 3.0 * rounding
+    cost, shapes = lane["cost"], len(clues.linear) - settings["linear"]
+    same = SAME_COST * cost + 100.0 * rounding
+    same = min(same, SAME_COST * cost + 1e-8 * lane["signal"] ** 2)
+    improved = cost + same < max(lane["home_cost"], data["best"])
+    data["descents"] += 1
+    if cost < math.inf:
+        remember(lane, index, clues, state, same, int(improved))
+    if cost + same < data["best"]:
+        by_much = cost < 0.999 * data["best"]
+        data["best"], data["blur"], data["agreed"] = cost, same, 0
+        data["noise"], data["signal"], lane["tones_known"] = lane["noise"], lane["signal"], False
+        data["doubt"] = _doubt(lane, index, clues, state, scratch, idle)
+        if by_much:
+            data["found_at"], data["checks"] = data["descents"], 0
+            regrade(data, state.audit)
+    if improved:
+        data["agreed"] += cost <= data["best"] + data["blur"]
+        for i in range(len(clues.linear)):
+            if homes.kinds[index, 1, i] != KEPT and cost <= 2.0 * data["best"] and not idle:
+                homes.credit[i, homes.kinds[index, 1, i]] += data["best"] / cost if cost > data["best"] else 1.0
+        lane["home_cost"], lane["failures"], lane["tones_known"], lane["flat"] = cost, 0, False, idle
+        copy(homes.points[index], descents.points[index])
+        copy(homes.lengths[index], descents.lengths[index])
+        copy(homes.residuals[index], descents.residuals[index])
+    else:
+        lane["failures"] += 1
+    if lane["home_cost"] <= data["best"] + data["blur"]:
+        data["checks"] += not improved
+        ended = data["checks"] >= checks_needed(data, settings, shapes)
+    else:
+        ended = lane["failures"] >= 3 * shapes - 2
+    if ended:
+        lane["home_cost"] = math.inf
+    if settings["polish"]:
+        for i in range(len(clues.linear) + 1):
+            copy(state.minima.factors[lane["data_set"], i], descents.factors[index, i])
+    if settings["polish"] or is_settled(
+        lane["data_set"], state, shapes, descents.residuals.shape[1] / len(clues.linear)
+    ):
+        data["done"] = True
+        settings["finished"] += 1
+
+
+@entry
+def advance(clues: Clues, state: FitState, requests: Requests, scratch: Scratch) -> int:
+    settings, freedom = state.settings[0], requests.outputs.shape[1] - len(clues.linear)
+    for index in range(len(state.lanes)):
+        lane = state.lanes[index]
+        data, between = state.data_sets[lane["data_set"]], lane["phase"] == IDLE
+        if between or data["done"]:
+            pass
+        elif lane["phase"] == SCREEN:
+            _screen(lane, index, clues, state, requests, scratch)
+        else:
+            bar = max(bar_for(data, freedom), min(lane["home_cost"], 0.9 * lane["cost"]))
+            bar = math.inf if lane["seeded"] and settings["trusted"] else bar
+            between = not descend(lane, index, settings, data, clues, state.descents, requests, scratch, bar)
+            if between:
+                _close(lane, index, clues, state, scratch)
+        if lane["phase"] == IDLE or data["done"]:
+            lane["phase"], requests.wanted[index], between = IDLE, 0, True
+            if not _assign(lane, state):
+                continue
+        if between:
+            _open(lane, index, clues, state, requests)
+        if lane["phase"] == SCREEN:
+            _draw(lane, index, clues, state, requests, scratch)
+        ask(lane, index, settings, state.data_sets[lane["data_set"]], clues, state.descents.lengths[index], requests)
+    return Status.CONVERGED.value if settings["finished"] == len(state.data_sets) else Status.RUNNING.value

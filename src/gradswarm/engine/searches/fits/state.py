@@ -1,0 +1,150 @@
+"""What a fitting search is given, and what it remembers. d counts parameters and m the residuals of one data set."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gradswarm.engine.numerics.compiled import Flags, Floats, Integers, Records, record_type
+from gradswarm.engine.numerics.random import Stream
+
+IDLE, SCREEN, FIRST, TRIAL, SETTLE, LAST = range(6)  # what a lane's request is for; see `descent`
+
+SETTINGS = record_type(
+    precision=np.float64,  # the relative rounding error of the model's output
+    linear=np.int64,  # how many parameters are
+    polish=np.bool_,  # only descend from each seed, as far as rounding allows
+    seeded=np.bool_,  # the first start is the seed itself
+    trusted=np.bool_,  # and where it ends wins ties, because the user chose it
+    thrifty=np.bool_,  # derivatives may wait to see whether the value is an improvement
+    endless=np.bool_,  # only a target or a limit ends the run
+    agreement=np.float64,  # starts that must agree on a fit whose residuals look like noise
+    patience=np.float64,  # scales the search spent without improvement before stopping
+    iterations=np.int64,  # the longest descent
+    tolerance=np.float64,  # a descent ends when it can gain only this share of its cost
+    begun=np.int64,  # data sets that have been given a lane
+    finished=np.int64,
+)
+AXIS = record_type(
+    spacing=np.float64,  # between the closest samples
+    span=np.float64,
+    reach=np.float64,  # the largest magnitude
+)
+GRID = record_type(
+    step=np.float64, halvings=np.int64
+)  # a coarse grid, which is quicker, has cells of step * 2**halvings
+DATA_SET = record_type(
+    spread=np.float64,  # the norm of the weighted data about their middle; 0 if the data are not known
+    size=np.float64,  # the norm of the weighted data
+    height=np.float64,  # the range of the data
+    level=np.float64,  # their largest magnitude
+    lanes=np.int64,  # at work on it
+    grade=np.int64,  # of its best fit, or -1
+    done=np.bool_,
+    best=np.float64,
+    blur=np.float64,  # costs this close to the best are the same
+    doubt=np.float64,  # multiplies the evidence needed to stop
+    starts=np.int64,
+    agreed=np.int64,
+    checks=np.int64,  # hops from the best that found nothing better
+    descents=np.int64,
+    found_at=np.int64,  # descents when the best last improved by much
+    noise=np.float64,  # these two are those of the lane that found the best
+    signal=np.float64,
+)
+MINIMUM = record_type(cost=np.float64, roughness=np.float64, hits=np.int64)
+LANE = record_type(
+    data_set=np.int64,
+    phase=np.int64,
+    # The start: a first descent, then hops from the lowest minimum so far, which is its home.
+    home_cost=np.float64,
+    failures=np.int64,
+    seeded=np.bool_,
+    tones_known=np.bool_,
+    flat=np.bool_,  # some parameter has no slope at home, as at the edge of a step
+    # The screening of draws.
+    draws_left=np.int64,
+    draws_made=np.int64,
+    # The descent.
+    cost=np.float64,
+    trial_cost=np.float64,
+    radius=np.float64,
+    stride=np.float64,  # the length of the last step
+    predicted=np.float64,  # what that step should gain
+    attainable=np.float64,  # what a full Gauss-Newton step should gain
+    pace=np.float64,  # a running mean of the gain per step
+    noise=np.float64,  # the norm of the rounding in the residuals
+    signal=np.float64,  # the norm of the features that the parameters shape
+    iterations=np.int64,
+    central=np.bool_,
+)
+TONES = 4  # peaks of the spectrum that a lane remembers
+
+
+class Clues(NamedTuple):
+    """What is known before the search. Without predictors or data, draws rely on the seeds and bounds alone."""
+
+    lower: Floats  # (d,)
+    upper: Floats
+    linear: Flags  # (d,) the residuals are linear in all of these together
+    seeds: Floats  # (sets, d)
+    seed_lengths: Floats  # (sets, d)
+    signals: Floats  # (sets, m) the weighted data about their middle
+    predictors: Floats  # (k, m)
+    axes: Records  # (k,)
+    order: Integers  # (m,) sorts the first predictor
+    cells: Integers  # (m,) where each sample lies on an even grid along the first predictor
+    grid: Records  # (1,)
+    turns: Floats  # (2, cells / 2) the cosines and sines that a Fourier transform of that grid needs
+
+
+class Minima(NamedTuple):
+    """A few for each data set, in no order. A row that is not in use has an infinite cost."""
+
+    records: Records  # (sets, rows)
+    points: Floats  # (sets, rows, d)
+    lengths: Floats  # (sets, rows, d)
+    factors: Floats  # (sets, d + 1, d + 1) of the polished fit
+
+
+class Descents(NamedTuple):
+    """By lane. A factor is the triangle R of [Jacobian, residuals] = QR, stored one column to a row."""
+
+    points: Floats  # (lanes, d)
+    residuals: Floats  # (lanes, m)
+    factors: Floats  # (lanes, d + 1, d + 1)
+    lengths: Floats  # (lanes, d) how far each parameter moves before the curve looks different
+    sizes: Floats  # (lanes, d) the length to assume for a parameter that is near zero
+
+
+class Homes(NamedTuple):
+    """By lane: where hops leave from, and the draws under way."""
+
+    points: Floats  # (lanes, d)
+    lengths: Floats  # (lanes, d)
+    residuals: Floats  # (lanes, m)
+    tones: Floats  # (lanes, TONES) the strongest frequencies in those residuals
+    moving: Flags  # (lanes, d) the parameters that this hop redraws
+    drawn_lengths: Floats  # (lanes, d) of the draw being evaluated
+    kinds: Integers  # (lanes, 2, d) the kind of each value in that draw, and in the best draw so far
+    credit: Floats  # (d, kinds) how well each kind of value has served each parameter
+
+
+class Scratch(NamedTuple):
+    tall: Floats  # (d + 1, m)
+    factor: Floats  # (d + 1, d + 1)
+    damped: Floats  # (d + 1, 2 d + 1)
+    triangle: Floats  # (d + 1, d + 1)
+    vectors: Floats  # (6, d + 1)
+    flags: Flags  # (3, d + 1)
+    wave: Floats  # (2, cells)
+
+
+class FitState(NamedTuple):
+    settings: Records  # (1,)
+    data_sets: Records  # (sets,)
+    lanes: Records  # (lanes,)
+    minima: Minima
+    descents: Descents
+    homes: Homes
+    audit: Floats  # (grades, 2) fits that were searched beyond, and those that were then beaten
+    stream: Stream

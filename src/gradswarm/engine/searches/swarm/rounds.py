@@ -1,0 +1,96 @@
+"""Ends a round that has gone stale, and ends the run when rounds agree.
+
+A round starts from a fresh point with an empty pool, so it is an independent start.
+"""
+
+import math
+
+from gradswarm.engine.descents.lanes import STALLED
+from gradswarm.engine.numerics.compiled import compiled
+from gradswarm.engine.numerics.vectors import distance
+from gradswarm.engine.protocol.ledger import LEAST_INFEASIBLE
+from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.searches.swarm.minima import value_at
+from gradswarm.engine.searches.swarm.state import Steering
+
+PATIENCE = 30.0  # moves without a new best that end a round, beside those that it took to find that best
+PATIENCE_PER_VARIABLE = 3.0
+PATIENCE_PER_DISSENT = 0.5  # each round that ended higher than the best adds this share, up to MOST_PATIENCE times
+MOST_PATIENCE = 3.0
+FLAT_PATIENCE = 10.0  # where every value so far is the same, and all hangs on a lucky draw
+BARREN = 0.6  # the share of the patience that ends a round in which no new minimum turns up
+AGREEMENT = 3  # rounds that must end at the best depth; one more if any did not
+BOWL_STARTS = 6  # fresh descents that must find one and the same minimum before the function is taken for a bowl
+FINISHED = 4  # the best minima of a round are descended to the end, in case one was culled too soon
+
+
+@compiled
+def resolution(steering: Steering) -> float:
+    """Minima closer than this in depth are equally good."""
+    pool, drop = steering.pool, steering.course[0]["drop"]
+    return 1e-8 * (value_at(pool, pool.size[0] // 2) - value_at(pool, 0)) + (1e-15 * drop if drop < math.inf else 0.0)
+
+
+@compiled
+def gone_stale(steering: Steering, lanes: int) -> bool:
+    course, d = steering.course[0], len(steering.phases)
+    if not course["varied"] and course["drop"] < math.inf:  # a bowl, as far as anyone can tell
+        enough = course["fresh"] >= BOWL_STARTS and course["cost"] >= 400 + 70 * min(d, 10)
+        return enough and course["stale"] >= BOWL_STARTS + 2 * lanes
+    doubt = min(1.0 + PATIENCE_PER_DISSENT * (course["rounds"] - course["agreed"]), MOST_PATIENCE)
+    if course["drop"] == math.inf and value_at(steering.pool, steering.pool.size[0] - 1) == value_at(steering.pool, 0):
+        doubt = FLAT_PATIENCE
+    patience = doubt * (PATIENCE + PATIENCE_PER_VARIABLE * min(d, 40)) + 2 * lanes
+    age = course["moves"] - course["stale"]
+    return course["barren"] >= BARREN * patience or course["stale"] >= patience + age
+
+
+@compiled
+def next_to_finish(steering: Steering) -> int:
+    """The slot of a leading minimum that no descent has been run from to the end, or -1."""
+    pool = steering.pool
+    for rank in range(min(pool.size[0], FINISHED)):
+        known = pool.records[pool.order[rank]]
+        if not known["finished"] and (rank == 0 or known["outcome"] > STALLED):
+            known["finished"] = True
+            return pool.order[rank]
+    return -1
+
+
+@compiled
+def _compare(steering: Steering) -> None:
+    """Counts the round's best minimum as agreeing with the best so far, beating it, or losing to it."""
+    course, pool, found = steering.course[0], steering.pool, steering.found
+    winner, champion = pool.records[pool.order[0]], found.order[0]
+    same_depth = abs(winner["value"] - course["best"]) <= winner["slack"] + course["best_slack"] + resolution(steering)
+    same_place = distance(pool.points[pool.order[0]], found.points[champion]) < 1e-3 * course["range"]
+    if same_depth or (same_place and found.records[champion]["hits"] > 1):
+        course["agreed"] += 1
+    elif winner["value"] < course["best"]:
+        course["agreed"], course["best_round"] = 1, course["rounds"]
+    if winner["value"] < course["best"]:
+        course["best"], course["best_slack"] = winner["value"], winner["slack"]
+
+
+@compiled
+def close_round(steering: Steering) -> int:
+    """Returns the run's status."""
+    course = steering.course[0]
+    if steering.pool.size[0]:
+        _compare(steering)
+    steering.evolution.records[0]["running"] &= not course["evolved"]  # it would hand its find to the next round
+    steering.pool.size[0] = course["moves"] = course["stale"] = course["barren"] = 0
+    course["opened"] = course["closing"] = course["evolved"] = False
+    course["rounds"], course["cost"] = course["rounds"] + 1, 0.0
+    if course["best"] == math.inf:
+        return Status.NOT_FINITE.value if course["rounds"] >= AGREEMENT else Status.RUNNING.value
+    if course["best"] >= LEAST_INFEASIBLE:  # the least violations seldom agree
+        done = course["rounds"] > AGREEMENT
+    elif course["rounds"] == 1 and not course["varied"] and course["drop"] < math.inf and course["stop"]:
+        # Nothing steered the fresh descents, so each was a start of its own.
+        course["rounds"] = course["agreed"] = steering.found.records[steering.found.order[0]]["hits"] = course["fresh"]
+        done = True
+    else:
+        agreed = course["agreed"] >= AGREEMENT + (1 if course["agreed"] < course["rounds"] else 0)
+        done = agreed or course["rounds"] >= 20 + 2 * course["best_round"]  # with noise, rounds never agree
+    return Status.CONVERGED.value if done and course["stop"] else Status.RUNNING.value
