@@ -21,18 +21,23 @@ try:
 except ImportError as error:
     raise ImportError("gradswarm.plots needs matplotlib: pip install matplotlib") from error
 
-LINE, BEST, OTHERS = "#1f5fa8", "#d1402f", "#f2a93b"
-CURVE_POINTS, GRID_POINTS = 1000, 150
+LINE = "#1f5fa8"
+BEST = "#d1402f"
+OTHERS = "#f2a93b"
+CURVE_POINTS = 1000
+GRID_POINTS = 150
 
 
 def convergence(result: MinimizeResult, ax: Axes | None = None, *, optimum: float | None = None) -> Axes:
     """The best value against the evaluations spent. Given the `optimum`, its distance from that, on a log scale."""
     ax = _axes(ax)
     history = result.history[np.abs(result.history.fun) < LEAST_INFEASIBLE]
-    nfev, values = np.append(history.nfev, result.nfev), np.append(history.fun, history.fun[-1:])
+    nfev = np.append(history.nfev, result.nfev)
+    values = np.append(history.fun, history.fun[-1:])
     label = "best value"
     if optimum is not None:
-        values, label = np.maximum(values - optimum, np.spacing(abs(optimum) or 1.0)), "best value − optimum"
+        values = np.maximum(values - optimum, np.spacing(abs(optimum) or 1.0))
+        label = "best value − optimum"
     if len(values):
         ax.step(nfev, values, where="post", color=LINE)
         _fit_scale(ax, values)
@@ -72,7 +77,8 @@ def landscape(
     found = np.array([_flat(minimum.x) for minimum in result.minima]).reshape(-1, len(best))
     visited = np.array([] if points is None else [_flat(point) for point in points]).reshape(-1, len(best))
     usual = np.quantile(visited, [0.1, 0.9], axis=0) if len(visited) else visited  # a few far points set no scale
-    view, ax = _view(bounds, np.vstack([best, found, usual])), _axes(ax)
+    view = _view(bounds, np.vstack([best, found, usual]))
+    ax = _axes(ax)
 
     def heights(grid: Floats) -> Floats:
         return np.array([shaped(fun(x.copy(), *args), (), FUN) for x in grid], float)
@@ -108,7 +114,8 @@ def _flat(x: Any) -> Floats:
 
 def _fit_scale(ax: Axes, values: Floats) -> None:
     """Logarithmic for positive values that span decades. Otherwise a huge start is cut off, so that the rest shows."""
-    low, middle = values.min(), np.quantile(values, 0.75)
+    low = values.min()
+    middle = np.quantile(values, 0.75)
     if low >= 0 and (positive := values[values > 0]).size and positive.max() > 100 * positive.min():
         ax.set_yscale("log")
     elif values.max() - low > 20 * (reach := max(middle - low, abs(low) / 10)) > 0:

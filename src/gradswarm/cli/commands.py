@@ -20,7 +20,9 @@ LANGUAGE = (
     "tanh, erf, min and max. Put braces around a {name with spaces}.\n\n"
     "Exit status: 0 success, 1 the search ended without it, 2 bad input, 130 interrupted."
 )
-SEARCH, READING, OUTPUT = "Search", "Reading the table (rarely needed)", "Output"
+SEARCH = "Search"
+READING = "Reading the table (rarely needed)"
+OUTPUT = "Output"
 
 
 class Method(StrEnum):

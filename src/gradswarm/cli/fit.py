@@ -56,7 +56,8 @@ def fit_formula(
     if os.path.isfile(text) and not os.path.exists(source.path) and str(source.path) != "-":
         raise ValueError("give the table first, and then the formula")
     if equation := EQUATION.fullmatch(text):
-        y, text = y or equation[1] or equation[2], equation[3]
+        y = y or equation[1] or equation[2]
+        text = equation[3]
     formula = parse(text)
     settings = read_settings(formula.names, bound, guess, fix)
     tied = assignments([tie if "=" in tie else f"x={tie}" for tie in x], "--x", "NAME=COLUMN", str, formula.names)

@@ -59,7 +59,8 @@ class _Parser:
         return "^" if self.token[0] == "**" else self.token[0]
 
     def take(self) -> re.Match[str]:
-        token, self.token = self.token, next(self.tokens)
+        token = self.token
+        self.token = next(self.tokens)
         return token
 
     def emit(self, action: float | str | Operation, *operands: int) -> int:
@@ -108,7 +109,8 @@ class _Parser:
         return self.emit(NEGATE, inner) if token[0] == "-" else inner
 
     def call(self, token: re.Match[str], depth: int) -> int:
-        name, function = token[0], FUNCTIONS.get(token[0].lower())
+        name = token[0]
+        function = FUNCTIONS.get(token[0].lower())
         if function is None:
             close = difflib.get_close_matches(name.lower(), FUNCTIONS, n=1, cutoff=0.7)
             hint = f"Did you mean {close[0]}?" if close else f"The functions are {', '.join(FUNCTIONS)}."

@@ -7,7 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-UNFINISHED, BAD_INPUT, INTERRUPTED = 1, 2, 130  # exit statuses; a shell reports Ctrl-C as 130
+# Exit statuses.
+UNFINISHED = 1
+BAD_INPUT = 2
+INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 
 class Report(NamedTuple):

@@ -26,10 +26,12 @@ class Row(NamedTuple):
 
 def remove_comments(text: str) -> tuple[list[str], dict[int, str]]:
     """The lines, with comments blanked so that their numbers hold, and the text of each whole-line comment."""
-    lines, comments = io.StringIO(text, newline=None).readlines(), {}
+    lines = io.StringIO(text, newline=None).readlines()
+    comments = {}
     for index, line in enumerate(lines):
         if not line[0].isdigit() and (comment := COMMENT.match(line)):
-            lines[index], comments[index + 1] = "\n", (comment[1] or "").strip()
+            lines[index] = "\n"
+            comments[index + 1] = (comment[1] or "").strip()
         elif "#" in line and (remark := REMARK.search(line)) and line[: remark.start()].rstrip()[-1:].isdigit():
             lines[index] = line[: remark.start()] + "\n"
     return lines, comments
@@ -50,7 +52,8 @@ def looks_like_data(cells: Sequence[str]) -> bool:
 
 def split_rows(lines: Sequence[str], separator: str) -> list[Row]:
     """All rows that are not blank."""
-    rows, line = [], 1
+    rows = []
+    line = 1
     try:
         for cells in _reader(lines, separator):
             joined = "".join(cells)

@@ -124,7 +124,8 @@ def read_table(text: str, wanted: Sequence[str] = (), separator: str | None = No
             header = _choose_headings(found, wanted, width, numeric, separator, commented=True)
         headings = found.get(header, [])
     else:
-        start, headings = header + 1, headings_of(header) if header else []
+        start = header + 1
+        headings = headings_of(header) if header else []
         if header and separator == " " and len(headings) != width:
             raise _misfit(header, headings, width)
 
@@ -175,7 +176,8 @@ def _choose_headings(
     commented: bool = False,
 ) -> int:
     """The line that has the most wanted names, or 0 where none could be the headings."""
-    merits, misfit = {}, None
+    merits = {}
+    misfit = None
     for line, cells in found.items():
         cells = [cell.strip() for cell in _trimmed(cells)]
         named = sum(bool(matches(name, cells)) for name in wanted)

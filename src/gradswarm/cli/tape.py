@@ -27,7 +27,9 @@ class Calls(NamedTuple):
         values[self.rows] = self.operation.value(*values[self.operands])
 
     def backward(self, values: Floats, weights: Floats) -> None:
-        results, weight, arguments = values[self.rows], weights[self.rows], values[self.operands]
+        results = values[self.rows]
+        weight = weights[self.rows]
+        arguments = values[self.operands]
         for k in self.varying:
             weights[self.operands[k]] = weight * self.operation.partials[k](results, *arguments)
 
@@ -50,8 +52,10 @@ class Tape:
     """Called with a row for each of `variables`, it returns the values and a row of the gradient for each."""
 
     def __init__(self, formula: Formula, known: Mapping[str, float], variables: Sequence[str]) -> None:
-        steps, places = formula.steps, {name: place for place, name in enumerate(variables)}
-        self._fixed, self._stages = np.zeros((len(steps), 1)), _stages_of(formula, set(variables))
+        steps = formula.steps
+        places = {name: place for place, name in enumerate(variables)}
+        self._fixed = np.zeros((len(steps), 1))
+        self._stages = _stages_of(formula, set(variables))
         uses = []
         for index, (action, _) in enumerate(steps):
             if isinstance(action, str) and action in places:
@@ -75,15 +79,18 @@ class Tape:
 
 def _stages_of(formula: Formula, variables: set[str]) -> list[Calls | Sums]:
     """Groups the steps by their height above the leaves and their operation. A run of + and - is one step."""
-    heights, varies = [0] * len(formula.steps), [action in variables for action, _ in formula.steps]
+    heights = [0] * len(formula.steps)
+    varies = [action in variables for action, _ in formula.steps]
     sums: dict[int, list[tuple[int, float]]] = {}
     for index, (action, operands) in enumerate(formula.steps):
         if isinstance(action, Operation):
-            heights[index], varies[index] = 1 + max(heights[i] for i in operands), any(varies[i] for i in operands)
+            heights[index] = 1 + max(heights[i] for i in operands)
+            varies[index] = any(varies[i] for i in operands)
             if action in SIGNS:
                 left, right = operands
                 if left in sums:
-                    heights[index], heights[left] = max(heights[left], 1 + heights[right]), 0
+                    heights[index] = max(heights[left], 1 + heights[right])
+                    heights[left] = 0
                 sums[index] = sums.pop(left, [(left, 1.0)])
                 sums[index].append((right, SIGNS[action]))
     groups: dict[tuple[int, Operation | None], list[int]] = {}

@@ -69,7 +69,8 @@ def learning_rate(slope: Numbers, cur: Numbers = 0.0, var: Numbers = 0.0) -> Num
     >>> float(learning_rate(1.0))
     1.0
     """
-    slope, fluctuation = np.maximum(slope, EPSILON), cur + var  # log1p(s) / s has reached its limit of 1 by there
+    slope = np.maximum(slope, EPSILON)  # log1p(s) / s has reached its limit of 1 by there
+    fluctuation = cur + var
     return np.log1p(slope) / slope / np.log(2.0 + fluctuation) / (1.0 + fluctuation)
 
 

@@ -31,16 +31,21 @@ def _form_of(callback: Callable[..., Any]) -> str:
 
 class Callback:
     def __init__(self, callback: Callable[..., Any], ledger: Ledger, restore: Callable[[Floats], Any]) -> None:
-        self._callback, self._ledger, self._restore = callback, ledger, restore
-        self._best, self._evaluations = ledger.account["best"].data, ledger.account["evaluations"].data
-        self._shown, self._due = math.inf, LONGEST_SILENCE
+        self._callback = callback
+        self._ledger = ledger
+        self._restore = restore
+        self._best = ledger.account["best"].data
+        self._evaluations = ledger.account["evaluations"].data
+        self._shown = math.inf
+        self._due = LONGEST_SILENCE
         self._form = _form_of(callback)
 
     def wants_to_stop(self) -> bool:
         """Shows the callback the best point, if that has improved or a while has passed."""
         if self._best[0] >= self._shown and self._evaluations[0] < self._due:
             return False
-        self._shown, self._due = self._best[0], self._evaluations[0] + LONGEST_SILENCE
+        self._shown = self._best[0]
+        self._due = self._evaluations[0] + LONGEST_SILENCE
         x = self._restore(self._ledger.best_x)
         try:
             if self._form == "result":
@@ -52,7 +57,8 @@ class Callback:
         return reply is True or reply is np.True_
 
     def _so_far(self, x: Any) -> OptimizeResult:
-        outputs, nfev = self._ledger.best_outputs, self._evaluations[0]
+        outputs = self._ledger.best_outputs
+        nfev = self._evaluations[0]
         if self._ledger.account["residuals"][0]:
             return OptimizeResult(x=x, fun=outputs.copy(), cost=self._best[0], nfev=nfev)
         result = OptimizeResult(x=x, fun=float(outputs[0]), nfev=nfev)

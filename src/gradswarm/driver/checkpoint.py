@@ -40,7 +40,8 @@ def saved_lanes(path: str | os.PathLike[str] | None) -> int | None:
 
 class Checkpoint:
     def __init__(self, path: str | os.PathLike[str], engine: Engine) -> None:
-        self.path, self.engine = Path(path).expanduser(), engine
+        self.path = Path(path).expanduser()
+        self.engine = engine
         self.earlier: list[Minimum] = []  # found by a search that could not be continued
         self._due = monotonic() + SHORTEST_INTERVAL
 
@@ -64,8 +65,11 @@ class Checkpoint:
 
     def load(self, saved: Arrays) -> bool:
         """Returns whether the run resumes exactly. The limits stay this call's, so a spent run can be given more."""
-        engine, account = self.engine, self.engine.ledger.account[0]
-        max_evals, target, state = account["max_evals"], account["target"], dict(self._state())
+        engine = self.engine
+        account = self.engine.ledger.account[0]
+        max_evals = account["max_evals"]
+        target = account["target"]
+        state = dict(self._state())
         exact = str(saved.get("search")) == self._search() and all(
             _fits(saved.get(name), state[name]) for name in state
         )
@@ -75,7 +79,8 @@ class Checkpoint:
             self.earlier = _minima_from(saved["found/earlier"])
         else:
             self._take_over(saved)
-        account["max_evals"], account["target"] = max_evals, target
+        account["max_evals"] = max_evals
+        account["target"] = target
         if engine.status not in FINAL:
             engine.status = Status.TARGET if account["best"] <= target else Status.RUNNING
         tally = engine.batch.tally[0]
@@ -84,7 +89,8 @@ class Checkpoint:
         return exact
 
     def save(self, extra: Mapping[str, Any] | None = None) -> None:
-        outcome, variables = outcome_of(self.engine, self.earlier), len(self.engine.space.x0)
+        outcome = outcome_of(self.engine, self.earlier)
+        variables = len(self.engine.space.x0)
         found = (
             *(outcome.x, outcome.value, outcome.outputs, outcome.nfev, outcome.njev),
             np.column_stack([outcome.history.nfev, outcome.history.fun]),
@@ -108,9 +114,12 @@ class Checkpoint:
             self._due = monotonic() + max(SHORTEST_INTERVAL, WORK_PER_SAVE * (monotonic() - started))
 
     def _problem(self) -> Arrays:
-        space, account = self.engine.space, self.engine.ledger.account[0]
-        bounds, integer = np.tile(space.x0, (2, 1)), np.zeros(len(space.x0), bool)
-        bounds[:, space.free], integer[space.free] = (space.user_lower, space.user_upper), space.integer
+        space = self.engine.space
+        account = self.engine.ledger.account[0]
+        bounds = np.tile(space.x0, (2, 1))
+        integer = np.zeros(len(space.x0), bool)
+        bounds[:, space.free] = (space.user_lower, space.user_upper)
+        integer[space.free] = space.integer
         outputs = [len(self.engine.ledger.best_outputs), account["residuals"], account["equalities"]]
         return {
             "problem/variables": np.array(len(space.x0)),
@@ -130,11 +139,16 @@ class Checkpoint:
         yield from arrays_in(self.engine.state, "engine")
 
     def _take_over(self, saved: Arrays) -> None:
-        space, ledger = self.engine.space, self.engine.ledger
-        account, history = ledger.account[0], saved["found/history"][-len(ledger.history) :]
-        account["best"], account["improvements"] = saved["found/value"], len(history)
-        account["evaluations"], account["gradients"] = saved["found/nfev"], saved["found/njev"]
-        ledger.history[: len(history)], ledger.best_outputs[:] = history, saved["found/outputs"]
+        space = self.engine.space
+        ledger = self.engine.ledger
+        account = ledger.account[0]
+        history = saved["found/history"][-len(ledger.history) :]
+        account["best"] = saved["found/value"]
+        account["improvements"] = len(history)
+        account["evaluations"] = saved["found/nfev"]
+        account["gradients"] = saved["found/njev"]
+        ledger.history[: len(history)] = history
+        ledger.best_outputs[:] = saved["found/outputs"]
         ledger.best_x[:] = space.x0[:] = saved["found/x"]
         space.start[:] = space.x0[space.free] / space.scale
         self.earlier = [minimum for minimum in _minima_from(saved["found/minima"]) if minimum.hits]
@@ -157,8 +171,10 @@ def _same_function(saved: Arrays, engine: Engine, evaluator: Evaluator) -> bool:
     """Evaluates the saved best point. A function that then disagrees with itself is noisy, and cannot be checked."""
     batch = engine.batch._replace(tally=np.zeros_like(engine.batch.tally), points=engine.batch.points.copy())
     batch = batch._replace(outputs=batch.outputs.copy(), jacobians=batch.jacobians.copy())
-    batch.points[0], batch.tally["count"] = saved["found/x"], 1
-    answer, expected = evaluator.bind(batch), saved["found/outputs"]
+    batch.points[0] = saved["found/x"]
+    batch.tally["count"] = 1
+    answer = evaluator.bind(batch)
+    expected = saved["found/outputs"]
     answer(0, 1)
     first = batch.outputs[0].copy()
     # Near a minimum of zero all digits may be rounding, so the run's typical gain sets the scale as well.

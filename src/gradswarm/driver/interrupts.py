@@ -18,7 +18,9 @@ class Interrupts:
     """
 
     def __init__(self, loop: CodeType, wake: Callable[[], None]) -> None:
-        self._loop, self._wake, self.held = loop, wake, False
+        self._loop = loop
+        self._wake = wake
+        self.held = False
         self._previous: Any = None
 
     def __enter__(self) -> None:

@@ -64,7 +64,8 @@ def drive(
 
 class _Run:
     def __init__(self, engine: Engine, controls: Controls, restore: Callable[[Floats], Any], nested: bool) -> None:
-        self.engine, self.account = engine, engine.ledger.account[0]
+        self.engine = engine
+        self.account = engine.ledger.account[0]
         self.interrupts = Interrupts(_Run.loop.__code__, self._wake)
         self.checkpoint = None if controls.checkpoint is None else Checkpoint(controls.checkpoint, engine)
         self.callback = None if controls.callback is None else Callback(controls.callback, engine.ledger, restore)
@@ -78,8 +79,11 @@ class _Run:
         self.next_round = self.due = -math.inf
 
     def loop(self, answer: Answer) -> None:
-        step, clock, tally = self.engine.step, monotonic, self.engine.batch.tally[0]
-        row, rows = int(tally["collected"]), int(tally["count"])  # a checkpoint may have left a batch half answered
+        step = self.engine.step
+        clock = monotonic
+        tally = self.engine.batch.tally[0]
+        row = int(tally["collected"])
+        rows = int(tally["count"])  # a checkpoint may have left a batch half answered
         if row == rows and self.engine.status != Status.RUNNING:
             return
         try:

@@ -36,7 +36,8 @@ class Outcome(NamedTuple):
 
 def outcome_of(engine: Engine, earlier: Sequence[Minimum] = ()) -> Outcome:
     """`earlier` holds minima from a checkpoint whose search could not be continued."""
-    ledger, findings = engine.ledger, engine.search.findings()
+    ledger = engine.ledger
+    findings = engine.search.findings()
     account = ledger.account[0]
     history = np.empty(account["improvements"], HISTORY)
     history["nfev"], history["fun"] = ledger.history[: len(history)].T

@@ -17,7 +17,10 @@ class ProgressBar:
     """Fills towards the nearer limit. A run that will stop by itself has no known length, so its bar pulses."""
 
     def __init__(self, ledger: Ledger, max_time: float | None, open_ended: bool, delay: float) -> None:
-        self._account, self._max_time, self._open_ended, self._delay = ledger.account[0], max_time, open_ended, delay
+        self._account = ledger.account[0]
+        self._max_time = max_time
+        self._open_ended = open_ended
+        self._delay = delay
         self._bar: Any = None
         self._cell: Any = None  # its place in a notebook's output
 
@@ -26,7 +29,8 @@ class ProgressBar:
             return
         if self._bar is None:
             self._open()
-        best, evaluations = self._account["best"], self._account["evaluations"]
+        best = self._account["best"]
+        evaluations = self._account["evaluations"]
         share = max(evaluations / self._account["max_evals"], seconds / (self._max_time or float("inf")))
         found = f"best {best:.9g}" if best < LEAST_INFEASIBLE else "no valid point yet"
         self._bar.update(
@@ -45,7 +49,8 @@ class ProgressBar:
         from rich.console import Console
         from rich.progress import BarColumn, Progress
 
-        columns, console = ("gradswarm", BarColumn(bar_width=16), "{task.description}"), Console(stderr=True)
+        columns = ("gradswarm", BarColumn(bar_width=16), "{task.description}")
+        console = Console(stderr=True)
         shares_screen = sys.stdout is not None and sys.stdout.isatty()  # so the function's prints go above the bar
         self._bar = Progress(*columns, console=console, auto_refresh=False, redirect_stdout=shares_screen)
         self._task = self._bar.add_task("", total=None if self._open_ended else 1.0)

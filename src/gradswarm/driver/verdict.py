@@ -26,7 +26,8 @@ def succeeded(outcome: Outcome) -> bool:
 
 
 def verdict(outcome: Outcome) -> str:
-    cause, agreed = _CAUSES[outcome.status].format(nfev=outcome.nfev), outcome.agreed
+    cause = _CAUSES[outcome.status].format(nfev=outcome.nfev)
+    agreed = outcome.agreed
     if outcome.value == math.inf and outcome.nfev:
         return f"{cause}. No value was finite: the function gave NaN or inf at all {outcome.nfev:,} points tried."
     if not agreed or outcome.status in (Status.TARGET, Status.UNBOUNDED, Status.WRONG_GRADIENT, Status.INFEASIBLE):

@@ -25,7 +25,9 @@ class Engine:
     """Call `step`, answer `batch`, and repeat until `step` returns 0."""
 
     def __init__(self, search: Search, space: Space, ledger: Ledger, gradients: Gradients) -> None:
-        self.search, self.space, self.ledger = search, space, ledger
+        self.search = search
+        self.space = space
+        self.ledger = ledger
         self.batch = new_batch(space, search.requests, gradients)
         self.state = State(self.batch, ledger, search.requests, search.state)
         self._status = ledger.account["status"].data  # a memoryview is the quickest way to read one number

@@ -54,7 +54,8 @@ def even_step(predictors: Floats) -> float | None:
 
 def find_frequencies(problem: Problem, seed: Seeds, step: float | None) -> list[Frequency]:
     """Tests each parameter on a grid that starts at zero, where an alias needs no change of phase."""
-    size, (point, lengths) = problem.model.size, seed
+    size = problem.model.size
+    (point, lengths) = seed
     if step is None or (model := curve_at(problem.model, step * np.arange(size, dtype=float)[None])) is None:
         return []
     tried = []
@@ -66,7 +67,8 @@ def find_frequencies(problem: Problem, seed: Seeds, step: float | None) -> list[
     found: dict[int, Frequency] = {}
     with contextlib.suppress(Exception):  # the model need not work between its samples
         higher, lower = (np.vstack([each.moved(point, way) for each in tried]) for way in (1.0, -1.0))
-        moved, on_grid = np.where(problem.holds(higher)[:, None], higher, lower), replace(problem, model=model)
+        moved = np.where(problem.holds(higher)[:, None], higher, lower)
+        on_grid = replace(problem, model=model)
         same = on_grid.same_curves(moved, point)
         same[same] = ~on_grid.same_curves(point + 0.37 * (moved[same] - point), point)  # or else it has no effect
         found = {each.parameter: each for each, tie in zip(tried[::-1], same[::-1], strict=True) if tie}

@@ -122,7 +122,8 @@ def check_policy(nan_policy: Any) -> None:
 def read_data(x: Any, y: Any, sigma: Any, nan_policy: Any, names: tuple[str, str]) -> tuple[Any, Floats, Data]:
     """One data set. Returns x and y as the model is to see them, without the samples that `nan_policy` omits."""
     check_policy(nan_policy)
-    x, y = read_x(x), np.atleast_1d(floats(y, names[1]))
+    x = read_x(x)
+    y = np.atleast_1d(floats(y, names[1]))
     if not y.size:
         raise ValueError(f"{names[1]} is empty")
     sigma = None if sigma is None else floats(sigma, "sigma")
@@ -134,7 +135,9 @@ def read_data(x: Any, y: Any, sigma: Any, nan_policy: Any, names: tuple[str, str
             raise ValueError(f"every sample of {names[1]} or {names[0]} is NaN")
         if sigma is not None and sigma.size != 1:
             sigma = sigma.ravel()[kept] if sigma.size == y.size else sigma[np.ix_(kept, kept)]
-        x, y, predictors = take_samples(x, y.shape, kept), y.ravel()[kept], predictors[:, kept]
+        x = take_samples(x, y.shape, kept)
+        y = y.ravel()[kept]
+        predictors = predictors[:, kept]
     remedy = "" if nan_policy == "omit" else "; pass nan_policy='omit' to leave out the samples that are NaN"
     check_finite(y, names[1], remedy)
     check_finite(predictors[0] if len(predictors) == 1 else predictors, names[0], remedy)

@@ -17,7 +17,9 @@ WITNESSES = 3  # points at which a parameter should be seen to act linearly
 
 def find_linear(model: Model, data: Data, trials: Floats, lower: Floats, upper: Floats) -> Flags:
     """The parameters in which the model is jointly linear. Of two that multiply each other, the first is chosen."""
-    possible, seen, useful = lower < upper, np.zeros(len(lower), int), []
+    possible = lower < upper
+    seen = np.zeros(len(lower), int)
+    useful = []
     at_once = TRIALS_AT_ONCE if TRIALS_AT_ONCE * model.size * 2 * len(lower) < MOST_NUMBERS else 1
     with contextlib.suppress(SpentError):
         for bases in np.split(trials, len(trials) // at_once):
@@ -55,7 +57,8 @@ def _test_lines(
     moved = np.eye(len(lower), dtype=bool)[which]
     ends = np.where(moved, np.stack([near, far])[:, :, None], bases[:, None])  # (2, bases, which, n)
     outputs = model.evaluate(np.vstack([bases, ends.reshape(-1, len(lower))]))
-    here, (at_near, at_far) = outputs[: len(bases), None], outputs[len(bases) :].reshape(2, len(bases), len(which), -1)
+    here = outputs[: len(bases), None]
+    (at_near, at_far) = outputs[len(bases) :].reshape(2, len(bases), len(which), -1)
     share = ((near - bases) / (far - bases))[:, which, None]
     size = np.abs(here).max(axis=2)
     error = np.abs(at_near - here - share * (at_far - here)).max(axis=2)
@@ -67,7 +70,8 @@ def _test_lines(
 
 def _jointly_linear(model: Model, data: Data, bases: Floats, linear: Flags, lower: Floats, upper: Floats) -> Flags:
     """Moves parameters far, alone and together. A product of two then dwarfs everything else."""
-    which, n = np.flatnonzero(linear), len(lower)
+    which = np.flatnonzero(linear)
+    n = len(lower)
     if len(which) < 2:
         return linear
     alone = np.eye(n, dtype=bool)[which]

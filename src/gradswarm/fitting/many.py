@@ -25,7 +25,8 @@ from gradswarm.fitting.uncertainty import freedom_of, spread_of, unfrozen
 
 # Each start may draw on the data sets already fitted, so less evidence is needed than for a fit that stands alone.
 PLAN = Plan(agreement=2.0, patience=0.1, iterations=60)
-MOST_NUMBERS, MOST_SETS = 2**22, 2**14  # in the data sets that one run of the engine takes
+MOST_NUMBERS = 2**22
+MOST_SETS = 2**14  # in the data sets that one run of the engine takes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,7 +59,8 @@ class FitResults:
         return self.chi_square / np.where(self.dof > 0, self.dof, np.nan)
 
     def __repr__(self) -> str:
-        lines, width = [f"Fitted {self.success.sum():,} of {self.success.size:,} data sets."], max(map(len, self.names))
+        lines = [f"Fitted {self.success.sum():,} of {self.success.size:,} data sets."]
+        width = max(map(len, self.names))
         for name, values in self.params.items() if self.success.any() else ():
             low, middle, high = np.percentile(values[self.success], [5, 50, 95])
             lines.append(f"  {name:<{width}}  median {middle:.6g}, 90% from {low:.6g} to {high:.6g}")
@@ -94,8 +96,10 @@ def fit_many(
     >>> fit_many(lambda t, a, tau: a * np.exp(-t / tau), t, ys, rng=0).params["tau"].round(6).tolist()
     [0.5, 2.0, 7.0]
     """
-    parameters, jac = read_parameters(model, names, guess, bounds, fixed), read_jac(jac)
-    controls, ys = Controls(max_time, None, progress), floats(ys, "ys")
+    parameters = read_parameters(model, names, guess, bounds, fixed)
+    jac = read_jac(jac)
+    controls = Controls(max_time, None, progress)
+    ys = floats(ys, "ys")
     if ys.ndim < 2 or not ys.shape[-1]:
         raise ValueError(f"ys has shape {ys.shape}: give one data set to a row, or use fit for a single one")
     samples, _, blank = read_data(x, np.zeros(ys.shape[-1]), None, None, ("x", "ys"))
@@ -103,13 +107,17 @@ def fit_many(
         ys, sigma, nan_policy, blank.predictors, int((parameters.lower < parameters.upper).sum())
     )
     layout = layout_like(default_seed(*parameters[1:]), jac, x)
-    function, sides = Curve(model, samples), (parameters.lower, parameters.upper)
+    function = Curve(model, samples)
+    sides = (parameters.lower, parameters.upper)
     jac = Curve(jac, samples) if callable(jac) else jac
     problem, trials = set_up(function, jac, layout, data, ys.shape[-1:], sides, rng=rng, max_evals=NO_LIMIT)
-    count, n, sound = len(messages), len(parameters.names), np.flatnonzero(messages == "")
+    count = len(messages)
+    n = len(parameters.names)
+    sound = np.flatnonzero(messages == "")
     sound = problem.rng.permutation(sound)  # so that what the first sets teach the search holds for the rest
     popt, pcov, chi_square = (np.full((count, *shape), np.nan) for shape in ((n,), (n, n), ()))
-    agreed, messages[sound] = np.zeros(count, np.int64), "the run ended before this data set was finished"
+    agreed = np.zeros(count, np.int64)
+    messages[sound] = "the run ended before this data set was finished"
     with hushed():
         if len(sound):
             problem = surveyed(replace(problem, data=data.sets(sound[:64])), trials, broadcast)
@@ -124,7 +132,8 @@ def fit_many(
             messages[sets[done]] = "the model was not finite at any point tried"
             if found is not None:
                 sets = sets[found[0]]
-                messages[sets], (popt[sets], pcov[sets], chi_square[sets], agreed[sets]) = "", found[1:]
+                messages[sets] = ""
+                (popt[sets], pcov[sets], chi_square[sets], agreed[sets]) = found[1:]
             if not done.all():
                 break
     arrays = (popt, pcov, chi_square, freedom_of(replace(problem, data=data)), agreed, messages)
@@ -136,7 +145,9 @@ def _read_sets(ys: Floats, sigma: Any, nan_policy: str, predictors: Floats, free
     """The data, and for each set the reason why it cannot be fitted, if there is one."""
     check_policy(nan_policy)
     shape = (math.prod(ys.shape[:-1]), ys.shape[-1])
-    values, messages, weights = ys.reshape(shape), np.full(shape[0], "", object), None
+    values = ys.reshape(shape)
+    messages = np.full(shape[0], "", object)
+    weights = None
     omitted = np.isnan(values) & (nan_policy == "omit")
     if sigma is not None:
         sigma = floats(sigma, "sigma")
@@ -157,15 +168,18 @@ def _read_sets(ys: Floats, sigma: Any, nan_policy: str, predictors: Floats, free
 
 def _fit_sets(problem: Problem, guess: Floats, controls: Controls, absolute_sigma: bool) -> tuple[Problem, Flags, Any]:
     """Returns the problem as reviewed, which sets were finished, and for those with a fit their rows and results."""
-    count, guessed = len(problem.data.values), not np.isnan(guess[problem.free]).all()
+    count = len(problem.data.values)
+    guessed = not np.isnan(guess[problem.free]).all()
     seeds = first_seeds(np.tile(problem.model.layout.x0, (count, 1)), problem.lower, problem.upper)
     plan = PLAN._replace(seeded=guessed, trusted=guessed, patience=PLAN.patience * max(1.0, 10.0 / math.sqrt(count)))
     while True:
         stage = run(problem, seeds, plan, controls)
-        done, costs = stage.data_sets["done"], stage.data_sets["best"]
+        done = stage.data_sets["done"]
+        costs = stage.data_sets["best"]
         if not len(sets := np.flatnonzero(done & np.isfinite(costs))):
             return problem, done, None
-        best, part = stage.leaders().take(sets), replace(problem, data=problem.data.sets(sets))
+        best = stage.leaders().take(sets)
+        part = replace(problem, data=problem.data.sets(sets))
         example = int(np.nan_to_num(costs / stage.data_sets["spread"] ** 2, nan=np.inf)[sets].argmin())  # the clearest
         checked = problem if stage.outcome.status != Status.CONVERGED else reviewed(problem, best.points[example])
         if checked is problem:
@@ -174,7 +188,8 @@ def _fit_sets(problem: Problem, guess: Floats, controls: Controls, absolute_sigm
     frequencies = find_frequencies(part, best.take([example]), even_step(part.data.predictors))
     best = tidy(part, fold(part, best, frequencies), np.tile(guess, (len(sets), 1)), frequencies, example)
     polished = run(part, unfrozen(part, best), Plan(polish=True, tolerance=1e-9))
-    best, chi_square = polished.leaders(), 2.0 * polished.data_sets["best"]
+    best = polished.leaders()
+    chi_square = 2.0 * polished.data_sets["best"]
     spread = spread_of(part, polished.search.state.minima.factors[:, :-1], best.lengths, polished.data_sets)
     if not absolute_sigma:
         spread = spread.scaled(chi_square / freedom_of(part))

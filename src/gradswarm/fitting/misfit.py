@@ -64,17 +64,23 @@ class Misfit(Evaluator):
     """Wraps the evaluator of the curves. Lane i belongs to data set `owners[i]`."""
 
     def __init__(self, curves: Evaluator, data: Data, loss: Loss | None, owners: Integers) -> None:
-        self.curves, self.data, self.loss, self.owners = curves, data, loss, owners
-        self.gradients, self.batched, self.workers = curves.gradients, curves.batched, curves.workers
+        self.curves = curves
+        self.data = data
+        self.loss = loss
+        self.owners = owners
+        self.gradients = curves.gradients
+        self.batched = curves.batched
+        self.workers = curves.workers
 
     def bind(self, batch: Batch) -> Answer:
-        fill, data, loss, owners = self.curves.bind(batch), self.data, self.loss, self.owners
-        outputs, lanes, leading, many = (
-            batch.outputs,
-            batch.origins["lane"],
-            batch.tally["leading"],
-            len(data.values) > 1,
-        )
+        fill = self.curves.bind(batch)
+        data = self.data
+        loss = self.loss
+        owners = self.owners
+        outputs = batch.outputs
+        lanes = batch.origins["lane"]
+        leading = batch.tally["leading"]
+        many = len(data.values) > 1
 
         def answer(first: int, count: int) -> int:
             end = fill(first, count)

@@ -19,7 +19,8 @@ from gradswarm.problem.layout import Layout
 CHUNK_NUMBERS = 12_000  # a broadcast call returns about this many, so that NumPy's temporaries stay in the cache
 CHUNK_SECONDS = 0.01  # the longest that calls run on without a look at the limits
 QUICK_SECONDS = 1e-4  # a model that is quicker than this holds no solver that could run on for ever
-SLOWDOWN, SLOW_SECONDS = 20.0, 0.1  # a call is abandoned once it has taken this many times the first, and this long
+SLOWDOWN = 20.0  # a call is abandoned once it has taken this many times the first
+SLOW_SECONDS = 0.1  # and this long
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,8 @@ class Model:
 
     def filler(self) -> tuple[Callable[[Floats, Floats], None], int]:
         """A function that writes the outputs of some points, and how many to give it at once."""
-        function, size = self.function, self.size
+        function = self.function
+        size = self.size
         guarded = self._guarded(function if self.layout.framework is None else self.at)
         columns = (len(self.layout.x0), -1, *(1,) * len(self.shape))
 
@@ -130,7 +132,10 @@ class _Serial(Evaluator):
         self.fill, self.chunk = model.filler()
 
     def bind(self, batch: Batch) -> Answer:
-        fill, chunk, points, outputs = self.fill, self.chunk, batch.points, batch.outputs
+        fill = self.fill
+        chunk = self.chunk
+        points = batch.points
+        outputs = batch.outputs
 
         def answer(first: int, count: int) -> int:
             end = min(first + chunk, count)

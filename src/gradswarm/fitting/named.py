@@ -58,7 +58,8 @@ def fit(
     >>> print(f"{result.params['tau']:.1e} +- {result.errors['tau']:.0e}")
     8.0e-07 +- 4e-09
     """
-    parameters, jac = read_parameters(model, names, guess, bounds, fixed), read_jac(jac)
+    parameters = read_parameters(model, names, guess, bounds, fixed)
+    jac = read_jac(jac)
     controls = Controls(max_time, callback, progress, checkpoint)
     samples, y, data = read_data(x, y, sigma, nan_policy, ("x", "y"))
     layout = layout_like(default_seed(*parameters[1:]), jac, x)
@@ -77,7 +78,8 @@ def fit(
     )
     solution = solve(problem, trials, Wishes(parameters.guess, controls, broadcast=broadcast))
     rivals = _rivals_of(solution, parameters.names, parameters.guess)
-    summary, point = summarise(solution, absolute_sigma), solution.best.points[0]
+    summary = summarise(solution, absolute_sigma)
+    point = solution.best.points[0]
     at_bounds = problem.free & ((point <= problem.lower) | (point >= problem.upper))
     return FitResult(
         names=parameters.names,

@@ -11,10 +11,13 @@ from gradswarm.fitting.stages import Problem, Seeds, best_of, polish, run
 
 def robust_seed(problem: Problem, seeds: Seeds, plan: Plan) -> Seeds:
     """A robust loss hides the linear parameters. So plain fits come first, with and without what look like outliers."""
-    data, budget, found = problem.data, problem.model.budget, [seeds]
+    data = problem.data
+    budget = problem.model.budget
+    found = [seeds]
     variants = [data]
     if len(data.predictors) == 1 and data.whitener is None and problem.loss is not None:
-        order, trend = np.argsort(data.predictors[0]), data.values.copy()
+        order = np.argsort(data.predictors[0])
+        trend = data.values.copy()
         trend[0, order] = median_filter(data.values[0, order], 7, mode="mirror")
         jumps = np.abs(data.residuals(trend))
         usual = jumps <= max(problem.loss.scale, 5.0 * float(np.median(jumps)))

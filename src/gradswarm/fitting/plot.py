@@ -22,16 +22,19 @@ def plot_fit(result: "FitResult", problem: Problem, xlabel: str, ylabel: str) ->
         from matplotlib import pyplot
     except ImportError as error:
         raise ImportError("plots need matplotlib: install gradswarm with its 'plot' extra") from error
-    data, given = problem.data, getattr(problem.model.function, "x", None)
+    data = problem.data
+    given = getattr(problem.model.function, "x", None)
     figure, (top, bottom) = pyplot.subplots(
         2, sharex=True, height_ratios=(3, 1), figsize=(6.4, 4.8), layout="constrained"
     )
-    y, fitted = data.values[0], np.broadcast_to(result(given).ravel(), problem.model.size)
+    y = data.values[0]
+    fitted = np.broadcast_to(result(given).ravel(), problem.model.size)
     if len(data.predictors) == 1 and tuple(getattr(given, "shape", ())) == y.shape:
         x = data.predictors[0]
         _draw_curve(top, result, x)
     else:
-        x, xlabel = fitted, f"fitted {ylabel}"
+        x = fitted
+        xlabel = f"fitted {ylabel}"
         top.plot(np.sort(x), np.sort(x), color="C1", label="fit", zorder=3)
     dots: dict[str, Any] = {"marker": "o", "linestyle": "", "color": "C0", "rasterized": len(y) > 5000}
     dots["markersize"] = float(np.clip(40 / np.sqrt(len(y)), 0.5, 4))
@@ -53,7 +56,8 @@ def _draw_curve(axes: Any, result: "FitResult", x: Floats) -> None:
     try:
         edges = result.band(fine)
     except (ValueError, IndexError, TypeError):  # the model is tied to its own samples
-        fine, edges = x, result.band(x)
+        fine = x
+        edges = result.band(x)
     order = np.argsort(fine)
     below, above, curve = (np.broadcast_to(each, fine.shape)[order] for each in (*edges, result(fine)))
     axes.plot(fine[order], curve, color="C1", linewidth=1.3, label="fit", zorder=3)

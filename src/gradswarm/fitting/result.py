@@ -101,8 +101,10 @@ class FitResult:
         """The lower and upper edge of the curve's confidence band at each x, by linear propagation."""
         if not 0 < confidence < 1:
             raise ValueError(f"confidence is {confidence!r}: give a probability, such as 0.95")
-        curve, problem = self(x), self._problem
-        share, variance = max(1e-3, problem.model.precision**0.2), np.zeros_like(curve)
+        curve = self(x)
+        problem = self._problem
+        share = max(1e-3, problem.model.precision**0.2)
+        variance = np.zeros_like(curve)
         for direction in self._root.T[self._root.any(axis=0)]:
             ahead, behind = (
                 np.clip(self.popt + way * direction, problem.lower, problem.upper) for way in (share, -share)

@@ -10,13 +10,15 @@ from gradswarm.fitting.stages import Problem, Seeds, Stage, polish
 from gradswarm.fitting.uncertainty import freedom_of, plausible_cost
 
 BETWEEN = (0.19, 0.47, 0.73)  # of the way to the next sample; no simple fractions, at which some aliases would meet
-MOST_RIVALS, MOST_ALIASES = 5, 2
+MOST_RIVALS = 5
+MOST_ALIASES = 2
 MOST_NUMBERS = 2**21  # candidates times samples
 
 
 def fine_curves(problem: Problem, points: Floats) -> Floats:
     """(points, m, places): each curve at every sample, in order, and on the way to the next if the model allows."""
-    predictors, curves = problem.data.predictors, [problem.model.evaluate(points)]
+    predictors = problem.data.predictors
+    curves = [problem.model.evaluate(points)]
     order = np.argsort(predictors[0], kind="stable") if len(predictors) else np.arange(problem.model.size)
     steps = np.zeros_like(predictors)
     steps[:, order[:-1]] = np.diff(predictors[:, order])
@@ -30,7 +32,8 @@ def fine_curves(problem: Problem, points: Floats) -> Floats:
 
 def smoothest(problem: Problem, stage: Stage) -> Seeds:
     """Of the best minima, the leader, unless another rises and falls less between the samples."""
-    leader, ties = stage.leaders(), np.flatnonzero(stage.ties[0])
+    leader = stage.leaders()
+    ties = np.flatnonzero(stage.ties[0])
     if len(ties) < 2 or len(ties) * problem.model.size > MOST_NUMBERS:
         return leader
     curves = fine_curves(problem, np.vstack([leader.points, stage.minima.points[0, ties]]))
@@ -62,7 +65,8 @@ def find_rivals(
     polished = polish(problem, seeds, iterations=50 if problem.model.size == sample.model.size else 4)
     costs = polished.data_sets["best"]
     rows = np.flatnonzero(costs <= plausible_cost(problem, np.array(cost)) + polished.data_sets["blur"])
-    seeds, costs = polished.leaders().take(rows), costs[rows]
+    seeds = polished.leaders().take(rows)
+    costs = costs[rows]
     kept, alias = _distinct(sample, best, seeds, variance)
     return seeds.take(kept), costs[kept], alias
 

@@ -11,7 +11,8 @@ from gradswarm.fitting.calls import Curve, Residuals
 from gradswarm.fitting.data import take_samples
 from gradswarm.fitting.stages import Problem
 
-FIRST_SAMPLE, GROWTH = 2048, 8
+FIRST_SAMPLE = 2048
+GROWTH = 8
 
 
 def _on_samples(function: Any, shape: tuple[int, ...], kept: Integers) -> Any:
@@ -29,18 +30,21 @@ def _on_samples(function: Any, shape: tuple[int, ...], kept: Integers) -> Any:
 
 def sample_of(problem: Problem, trials: Floats, size: int, residuals: Floats | None = None) -> Problem:
     """About `size` samples, a tenth of them those with the largest `residuals`. Or all, if the model needs them all."""
-    model, data = problem.model, problem.data
+    model = problem.model
+    data = problem.data
     if model.size < 3 * size or data.whitener is not None:
         return problem
     kept = np.random.default_rng(size).choice(model.size, size, replace=False)  # the same again when a run resumes
     if residuals is None:  # a narrow peak or dip must not slip between the samples
-        residuals, size = data.signals[0], size // 8
+        residuals = data.signals[0]
+        size = size // 8
         if isinstance(model.function, Residuals) and model.first is not None:
             residuals = model.first[1] - np.median(model.first[1])
     kept = np.union1d(kept, np.argpartition(-np.abs(residuals), size // 10)[: size // 10])
     with contextlib.suppress(Exception):
         part = model.calling(_on_samples(model.function, model.shape, kept), kept.shape)
-        whole, found = model.evaluate(trials[:3])[:, kept], part.evaluate(trials[:3])
+        whole = model.evaluate(trials[:3])[:, kept]
+        found = part.evaluate(trials[:3])
         if np.allclose(whole, found, rtol=1e3 * model.precision, atol=0.0, equal_nan=True):
             return replace(
                 problem, model=replace(part, seconds=model.seconds * len(kept) / model.size), data=data.samples(kept)

@@ -60,7 +60,8 @@ def curve_fit(
     """
     if "args" in options:
         raise ValueError("curve_fit takes no args: bind them to f with functools.partial or a lambda")
-    names, jac = parameter_names(f), read_jac(jac)
+    names = parameter_names(f)
+    jac = read_jac(jac)
     x, y, data = read_data(xdata, ydata, sigma, nan_policy, ("xdata", "ydata"))
     guess, sides = _read_start(p0, bounds, None if names is None else len(names), "p0")
     layout = layout_like(default_seed(guess, *sides), jac, p0, xdata, ydata)
@@ -76,7 +77,8 @@ def curve_fit(
         labels = ", ".join(names[i] if names and i < len(names) else f"parameter {i}" for i in undetermined)
         message = f"Covariance of the parameters could not be estimated: the data do not determine {labels}"
         warnings.warn(message, OptimizeWarning, stacklevel=2)
-    popt, pcov = solution.best.points[0], summary.spread.covariances()[0]
+    popt = solution.best.points[0]
+    pcov = summary.spread.covariances()[0]
     if not full_output:
         return popt, pcov
     details = {
@@ -133,7 +135,8 @@ def least_squares(
     """
     if not callable(fun):
         raise TypeError(f"fun must be callable, but it is {fun!r:.200}")
-    jac, (guess, sides) = read_jac(jac), _read_start(x0, bounds, None, "x0")
+    jac = read_jac(jac)
+    (guess, sides) = _read_start(x0, bounds, None, "x0")
     layout = layout_like(default_seed(guess, *sides), jac, x0)
     function = Residuals(fun, tuple(args), kwargs or {})
     jac = Residuals(jac, tuple(args), kwargs or {}) if callable(jac) else jac
@@ -213,8 +216,11 @@ def _on_all(solution: Solution, minima: list[Minimum]) -> list[Minimum]:
 
 
 def _result_of(solution: Solution, summary: Summary) -> OptimizeResult:
-    problem, outcome, x = solution.problem, solution.outcome, solution.best.points[0]
-    restore, active = problem.model.layout.restore, (x >= problem.upper).astype(int) - (x <= problem.lower)
+    problem = solution.problem
+    outcome = solution.outcome
+    x = solution.best.points[0]
+    restore = problem.model.layout.restore
+    active = (x >= problem.upper).astype(int) - (x <= problem.lower)
     others = [
         each for each in outcome.minima if not np.allclose(each.x, x, rtol=0, atol=0.05 * solution.best.lengths[0])
     ]

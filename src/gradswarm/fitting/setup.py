@@ -111,7 +111,8 @@ def set_up(
 
     Returns the problem and the trial points for its survey.
     """
-    free, generator = int((sides[0] < sides[1]).sum()), np.random.default_rng(rng)
+    free = int((sides[0] < sides[1]).sum())
+    generator = np.random.default_rng(rng)
     if data is not None and data.values.shape[1] < free:
         raise ValueError(f"there are fewer points ({data.values.shape[1]}) than parameters to fit ({free})")
     if layout.framework == "torch" and isinstance(getattr(function, "x", None), np.ndarray):

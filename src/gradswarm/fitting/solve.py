@@ -65,7 +65,8 @@ class Solution:
 
     @property
     def outcome(self) -> Outcome:
-        budget, outcome = self.problem.model.budget, self.explored.outcome
+        budget = self.problem.model.budget
+        outcome = self.explored.outcome
         if outcome.status == Status.CONVERGED:  # the ledger's best may be a lucky rounding, on which none agree
             outcome = outcome._replace(agreed=int(self.explored.data_sets["agreed"][0]))
         return outcome._replace(status=self.status, nfev=budget.evaluations, njev=budget.gradients)
@@ -89,12 +90,14 @@ def hushed() -> Iterator[None]:
 
 def solve(problem: Problem, trials: Floats, wishes: Wishes) -> Solution:
     """`problem` has a model that has been met, but not surveyed."""
-    size, seeds = FIRST_SAMPLE, first_seeds(trials[:1], problem.lower, problem.upper)
+    size = FIRST_SAMPLE
+    seeds = first_seeds(trials[:1], problem.lower, problem.upper)
     with hushed():
         whole = wishes.target > -np.inf  # a sample's cost would meet the target too soon
         solution = _solve_on(problem, problem if whole else sample_of(problem, trials, size), trials, seeds, wishes)
         while _sample_missed_something(solution):
-            size, earlier = size * GROWTH, solution
+            size = size * GROWTH
+            earlier = solution
             sample = sample_of(problem, trials, size, earlier.residuals)
             later = _solve_on(problem, sample, trials, earlier.best, wishes.unsaved())
             solution = later if later.cost < earlier.cost else earlier
@@ -119,7 +122,9 @@ def _sample_missed_something(solution: Solution) -> bool:
 
 def _solve_on(problem: Problem, sample: Problem, trials: Floats, seeds: Seeds, wishes: Wishes) -> Solution:
     problem, sample, explored = _explore_and_review(problem, surveyed(sample, trials, wishes.broadcast), seeds, wishes)
-    outcome, best, frequencies = explored.outcome, best_of(explored, sample), []
+    outcome = explored.outcome
+    best = best_of(explored, sample)
+    frequencies = []
     if outcome.status == Status.CONVERGED and outcome.value < np.inf:
         with optional():
             if isinstance(problem.model.function, Curve):
@@ -128,13 +133,19 @@ def _solve_on(problem: Problem, sample: Problem, trials: Floats, seeds: Seeds, w
                 best = tidy(sample, fold(sample, best, frequencies), wishes.guess[None], frequencies)
             best = unfrozen(sample, best)
     problem.model.budget.reserved = 0
-    polished, status, spread = _finish(problem, best, outcome, wishes), outcome.status, None
-    point, residuals = outcome.x, outcome.outputs
+    polished = _finish(problem, best, outcome, wishes)
+    status = outcome.status
+    spread = None
+    point = outcome.x
+    residuals = outcome.outputs
     if polished is not None and polished.outcome.status != Status.CONVERGED:
-        point, residuals = polished.outcome.x, polished.outcome.outputs
-        status, polished = polished.outcome.status if status in FINISHED else status, None
+        point = polished.outcome.x
+        residuals = polished.outcome.outputs
+        status = polished.outcome.status if status in FINISHED else status
+        polished = None
     elif polished is not None:
-        best, residuals = polished.leaders(), polished.search.requests.outputs[0]
+        best = polished.leaders()
+        residuals = polished.search.requests.outputs[0]
         point = best.points[0]
         spread = spread_of(problem, polished.search.state.minima.factors[:, :-1], best.lengths, polished.data_sets)
         if spread.undetermined.any() and status == Status.CONVERGED:
@@ -155,7 +166,8 @@ def _explore_and_review(
     for_polish = min(40 * (int(problem.free.sum()) + 1), budget.left // 4)
     while True:
         budget.reserved = for_polish
-        explored, checked = _explore(sample, seeds, wishes), sample
+        explored = _explore(sample, seeds, wishes)
+        checked = sample
         budget.reserved = for_polish // 2
         if explored.outcome.status == Status.CONVERGED and explored.outcome.value < np.inf:
             with optional():
@@ -166,7 +178,8 @@ def _explore_and_review(
         if checked is sample:
             model = replace(problem.model, broadcasts=sample.model.broadcasts)
             return replace(problem, model=model, linear=sample.linear), sample, explored
-        sample, wishes = checked, wishes.unsaved()
+        sample = checked
+        wishes = wishes.unsaved()
 
 
 def _explore(problem: Problem, seeds: Seeds, wishes: Wishes) -> Stage:

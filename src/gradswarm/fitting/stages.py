@@ -46,7 +46,9 @@ class Problem:
 
     def same_curves(self, points: Floats, others: Floats) -> Flags:
         """Whether each point draws the curve of its row in `others`, or of the only one, within the bounds."""
-        model, same, chunk = self.model, self.holds(points) & self.holds(others), max(1, 2**20 // self.model.size)
+        model = self.model
+        same = self.holds(points) & self.holds(others)
+        chunk = max(1, 2**20 // self.model.size)
         inside = np.flatnonzero(same)
         for rows in (inside[first : first + chunk] for first in range(0, len(inside), chunk)):
             curves = model.evaluate(others if len(others) == 1 else others[rows])
@@ -105,7 +107,10 @@ def first_seeds(points: Floats, lower: Floats, upper: Floats) -> Seeds:
 
 
 def run(problem: Problem, seeds: Seeds, plan: Plan, controls: Controls = SILENT, target: float = -np.inf) -> Stage:
-    model, data, free, budget = problem.model, problem.data, problem.free, problem.model.budget
+    model = problem.model
+    data = problem.data
+    free = problem.free
+    budget = problem.model.budget
     space = make_space(seeds.points[0], problem.lower, problem.upper, scale=np.ones(len(free)))
     curves = model.evaluator(plan.polish)
     plan = plan._replace(precision=model.precision, thrifty=curves.gradients == Gradients.DIFFERENCES)
@@ -114,7 +119,8 @@ def run(problem: Problem, seeds: Seeds, plan: Plan, controls: Controls = SILENT,
     clues = new_clues(space, linear, seeds.points[:, free], seeds.lengths[:, free], data.signals[sets], data.predictors)
     search = FitSearch(clues, data.scales[sets], plan, problem.rng)
     ledger = new_ledger(space.x0, budget.evaluations + budget.left, target, model.size, residuals=True)
-    ledger.account["evaluations"], ledger.account["gradients"] = budget.evaluations, budget.gradients
+    ledger.account["evaluations"] = budget.evaluations
+    ledger.account["gradients"] = budget.gradients
     if controls.max_time is None and budget.max_time is not None:
         controls = replace(controls, max_time=max(budget.seconds_left, 1e-9))
 
@@ -125,7 +131,8 @@ def run(problem: Problem, seeds: Seeds, plan: Plan, controls: Controls = SILENT,
     engine = Engine(search, space, ledger, curves.gradients)
     evaluator = Misfit(curves, data, problem.loss, search.owners)
     outcome = drive(engine, evaluator, controls, report, model.layout.restore).outcome
-    budget.evaluations, budget.gradients = outcome.nfev, outcome.njev
+    budget.evaluations = outcome.nfev
+    budget.gradients = outcome.njev
     found = search.state.minima
     minima = Seeds(*(np.repeat(array[:, None], found.points.shape[1], axis=1) for array in seeds))
     known = np.isfinite(found.records["cost"])[:, :, None]

@@ -20,8 +20,12 @@ class Summary(NamedTuple):
 
 
 def summarise(solution: Solution, absolute_sigma: bool) -> Summary:
-    problem, outcome, polished, free = solution.problem, solution.outcome, solution.polished, solution.problem.free
-    residuals, jacobian = solution.residuals, np.zeros((problem.model.size, len(free)))
+    problem = solution.problem
+    outcome = solution.outcome
+    polished = solution.polished
+    free = solution.problem.free
+    residuals = solution.residuals
+    jacobian = np.zeros((problem.model.size, len(free)))
     jacobian[:, free] = np.nan if polished is None else polished.search.requests.jacobians[0]
     with hushed():
         gradient = residuals @ jacobian

@@ -79,7 +79,8 @@ def _wants_one_sample(error: Exception) -> bool:
 
 def broadcasts(model: Model, points: Floats) -> bool:
     """Whether one call with columns of parameters gives the same as single calls, which must differ to prove it."""
-    count, size = len(points), model.size
+    count = len(points)
+    size = model.size
     if not 1 < size <= CHUNK_NUMBERS // 2 or model.layout.framework is not None or not model.serial:
         return False
     if size == count:  # a transposed answer would have the right shape
@@ -103,7 +104,8 @@ class _ColumnsOnly:
 
 def surveyed(problem: Problem, trials: Floats, broadcast: bool) -> Problem:
     """Spends at most a quarter of the budget."""
-    model, budget = problem.model, problem.model.budget
+    model = problem.model
+    budget = problem.model.budget
     budget.reserved = 3 * budget.left // 4
     with contextlib.suppress(SpentError):
         model = replace(model, broadcasts=broadcast and broadcasts(model, trials[:5]))
@@ -114,7 +116,9 @@ def surveyed(problem: Problem, trials: Floats, broadcast: bool) -> Problem:
 
 def reviewed(problem: Problem, point: Floats) -> Problem:
     """Checks the survey where it matters most, at the fit. Returns `problem` itself if all was right."""
-    model, lower, upper = problem.model, problem.lower, problem.upper
+    model = problem.model
+    lower = problem.lower
+    upper = problem.upper
     if model.broadcasts and not broadcasts(model, np.clip(np.outer([1.0, 1.0001, 0.9, -1.0], point), lower, upper)):
         return replace(problem, model=replace(model, broadcasts=False))
     linear = still_linear(model, problem.data, point, problem.linear, lower, upper)
@@ -123,7 +127,9 @@ def reviewed(problem: Problem, point: Floats) -> Problem:
 
 def jac_is_wrong(problem: Problem, best: Seeds) -> bool:
     """Compares each column with a difference on either side, so that a kink is not taken for a fault."""
-    model, (point, lengths), free = problem.model, best, np.flatnonzero(problem.free)
+    model = problem.model
+    (point, lengths) = best
+    free = np.flatnonzero(problem.free)
     jac: Any = model.jac
     given = Guarded(jac, (model.size, point.shape[1]), "jac").conform(jac(point[0].copy()))
     lengths = np.where(problem.linear, np.maximum(np.abs(point), lengths), lengths)[0]

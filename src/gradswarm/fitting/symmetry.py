@@ -37,7 +37,9 @@ def tidy(problem: Problem, seeds: Seeds, guesses: Floats, frequencies: list[Freq
     """`guesses` is NaN where there is none. The symmetries are those of the data set `example`."""
     if len(problem.free) > MOST_PARAMETERS or problem.linear[problem.free].all():
         return seeds
-    model, centres, lengths = problem.model, np.nan_to_num(guesses), seeds.lengths.copy()
+    model = problem.model
+    centres = np.nan_to_num(guesses)
+    lengths = seeds.lengths.copy()
     phases = _find_phases(problem, seeds.points[example], frequencies)
     points = _wrapped(seeds.points, centres, phases)
     wrapped = np.where((points >= problem.lower) & (points <= problem.upper), points, seeds.points)
@@ -60,13 +62,15 @@ def tidy(problem: Problem, seeds: Seeds, guesses: Floats, frequencies: list[Freq
         rows = rows[problem.same_curves(images[rows, best[rows]], points[sets[rows]])]
         if not len(rows):
             break
-        sets, chosen = sets[rows], best[rows]
+        sets = sets[rows]
+        chosen = best[rows]
         points[sets] = images[rows, chosen]
         lengths[sets] = np.vecdot(np.abs(moves.matrices[chosen]), lengths[sets, None])
     if (points != wrapped).any():  # a faint term, heavily weighted, can escape the comparison of curves
         rounding = (model.precision**0.7 * problem.data.scales["size"]) ** 2
         worse = ~(problem.costs(points) <= 1.0001 * problem.costs(wrapped) + rounding)
-        points[worse], lengths[worse] = wrapped[worse], seeds.lengths[worse]
+        points[worse] = wrapped[worse]
+        lengths[worse] = seeds.lengths[worse]
     return Seeds(points, lengths)
 
 
@@ -97,7 +101,8 @@ def _oddity(points: Floats, guesses: Floats, lengths: Floats, linear: Flags, pha
 @functools.lru_cache(maxsize=32)
 def _moves(free: tuple[bool, ...], linear: tuple[bool, ...], phases: tuple[bool, ...]) -> Moves:
     """No change; changes of sign, with or without half a turn of a phase; reversed steps; and swaps of like terms."""
-    n, rows = len(free), []
+    n = len(free)
+    rows = []
     places = [i for i in range(n) if free[i]]
     windows = [places[first : first + NEIGHBOURS] for first in range(len(places))]
     flips = {flip for window in windows for size in range(4) for flip in itertools.combinations(window, size)}
@@ -112,7 +117,8 @@ def _moves(free: tuple[bool, ...], linear: tuple[bool, ...], phases: tuple[bool,
         keys = [i for i in left if not linear[i] and not phases[i]]
         if keys and all(linear[i] == linear[j] for i, j in zip(left, right, strict=True)):
             sources = np.arange(n)
-            sources[left], sources[right] = right, left
+            sources[left] = right
+            sources[right] = left
             rows.append((np.eye(n)[sources], np.zeros(n), keys[0]))
     return Moves(*map(np.array, zip(*rows, strict=True)))
 
@@ -131,10 +137,12 @@ def _swaps(places: list[int]) -> list[tuple[list[int], list[int]]]:
 
 def _reversals(places: list[int], linear: tuple[bool, ...]) -> Iterator[Floats]:
     """A step that runs backwards is the same once its ends swap, or its height changes sign and moves its base."""
-    levels, shapes = [i for i in places if linear[i]], [i for i in places if not linear[i]]
+    levels = [i for i in places if linear[i]]
+    shapes = [i for i in places if not linear[i]]
     for i, (height, base) in itertools.product(shapes, itertools.permutations(levels, 2)):
         if abs(i - height) < NEIGHBOURS and len(levels) <= NEIGHBOURS:
             for block in ([[0, 1], [1, 0]], [[-1, 0], [1, 1]], [[-1, 0], [-1, 1]]):
                 matrix = np.eye(len(linear))
-                matrix[i, i], matrix[np.ix_([height, base], [height, base])] = -1.0, block
+                matrix[i, i] = -1.0
+                matrix[np.ix_([height, base], [height, base])] = block
                 yield matrix

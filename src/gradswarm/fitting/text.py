@@ -20,7 +20,8 @@ def significant(value: float, error: float) -> str:
 
 
 def describe(result: "FitResult") -> str:
-    errors, rows = result.errors, []
+    errors = result.errors
+    rows = []
     for name, value in result.params.items():
         error = "fixed" if name in result.fixed else "undetermined" if name in result.undetermined else ""
         error = (error or f"± {errors[name]:.2g}") + "  (at a bound)" * (name in result.at_bounds)
@@ -47,7 +48,8 @@ def describe(result: "FitResult") -> str:
 
 
 def _correlated(result: "FitResult") -> list[str]:
-    matrix, names = result.correlations, result.names
+    matrix = result.correlations
+    names = result.names
     pairs = [pair for pair in itertools.combinations(range(len(names)), 2) if abs(matrix[pair]) >= NOTABLE_CORRELATION]
     pairs.sort(key=lambda pair: -abs(matrix[pair]))
     return [f"{names[i]} and {names[j]} {matrix[i, j]:+.3f}" for i, j in pairs[:MOST_CORRELATIONS]]

@@ -44,7 +44,8 @@ def unfrozen(problem: Problem, seeds: Seeds) -> Seeds:
 
     It gets the longest that could be right, since a descent shortens lengths by itself.
     """
-    predictors, lengths = problem.data.predictors, seeds.lengths.copy()
+    predictors = problem.data.predictors
+    lengths = seeds.lengths.copy()
     longest = np.max([1.0, *np.abs(predictors).max(axis=1, initial=0.0), *(1.0 / np.ptp(predictors, axis=1))])
     rounding = (problem.model.precision**0.7 * problem.data.scales["size"]) ** 2
     bar = plausible_cost(problem, problem.costs(seeds.points)) + rounding
@@ -59,10 +60,12 @@ def spread_of(problem: Problem, columns: Floats, lengths: Floats, data_sets: Rec
 
     A direction counts as undetermined when what it changes is within the error of the derivatives themselves.
     """
-    free, precision = problem.free, problem.model.precision
+    free = problem.free
+    precision = problem.model.precision
     columns = np.nan_to_num(columns, posinf=0.0, neginf=0.0)
     norms = np.linalg.norm(columns, axis=2)
-    noise, signal = data_sets["noise"][:, None], data_sets["signal"][:, None]
+    noise = data_sets["noise"][:, None]
+    signal = data_sets["signal"][:, None]
     errors = np.cbrt(noise**2 * signal) / (lengths[:, free] * norms)  # of central differences, relative
     exact = problem.linear[free] & (problem.loss is None) | problem.model.automatic
     errors = np.minimum(np.where(exact, 10.0 * precision, np.nan_to_num(errors, nan=1.0)), 1.0)

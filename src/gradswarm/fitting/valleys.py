@@ -38,13 +38,17 @@ class _Turned:
 
 def resolve_valley(problem: Problem, polished: Stage) -> tuple[Floats, Floats, Spread] | None:
     """A better point, its residuals and its spread. None unless that determines what `polished` could not."""
-    model, data, origin = problem.model, polished.data_sets[0], polished.leaders().points[0]
-    size, columns = data["size"] + data["signal"], polished.search.state.minima.factors[0, :-1]
+    model = problem.model
+    data = polished.data_sets[0]
+    origin = polished.leaders().points[0]
+    size = data["size"] + data["signal"]
+    columns = polished.search.state.minima.factors[0, :-1]
     norms = np.linalg.norm(columns, axis=1, keepdims=True)
     if data["noise"] < CANCELLATION * model.precision * size or model.layout.framework or not norms.all():
         return None
     directions, gains, _ = np.linalg.svd(columns / norms, full_matrices=False)
-    axes, d = np.zeros((len(origin), len(gains))), len(gains)
+    axes = np.zeros((len(origin), len(gains)))
+    d = len(gains)
     axes[problem.free] = (
         data["signal"] * directions / norms / np.maximum(gains, (data["noise"] / data["signal"]) ** (2 / 3))
     )

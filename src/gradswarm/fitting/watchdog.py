@@ -18,7 +18,8 @@ def call_within(seconds: float, function: Callable[[Any], Any], point: Any) -> A
         return function(point)
     if signal.getsignal(signal.SIGVTALRM) != signal.SIG_DFL:  # an outer fit, or a profiler, has the timer
         return function(point)
-    ticks, running = 0, True
+    ticks = 0
+    running = True
 
     def tick(*_: Any) -> None:
         nonlocal ticks

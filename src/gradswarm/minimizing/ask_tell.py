@@ -72,8 +72,10 @@ class Swarm:
             space, gradients, generator, rows=told.rows, target=target, max_evals=limit, drawn=x0 is None, **settings
         )
         self._settings = {**settings, "jac": bool(jac), "max_evals": limit, "target": target and read_target(target)}
-        self._checkpoint, self._x0 = Checkpoint("", self._engine), np.zeros(0) if x0 is None else layout.x0
-        self._rows, self._asked = self._engine.step(), False
+        self._checkpoint = Checkpoint("", self._engine)
+        self._x0 = np.zeros(0) if x0 is None else layout.x0
+        self._rows = self._engine.step()
+        self._asked = False
 
     @property
     def done(self) -> bool:
@@ -89,7 +91,8 @@ class Swarm:
     @property
     def wants_gradient(self) -> Flags:
         """For each point asked, whether its gradient will be read."""
-        batch, wanted = self._engine.batch, np.zeros(self._rows, bool)
+        batch = self._engine.batch
+        wanted = np.zeros(self._rows, bool)
         leading = batch.tally["leading"][0]
         wanted[:leading] = batch.gradient_below[:leading] > NEVER
         return wanted
@@ -100,7 +103,8 @@ class Swarm:
         With `jac=True`, `gradients` has a row for each point too. Rows outside `wants_gradient` may hold anything.
         `constraints` has a row for each point, with the values of the constraints that have no function, in order.
         """
-        batch, leading = self._engine.batch, self._engine.batch.tally["leading"][0]
+        batch = self._engine.batch
+        leading = self._engine.batch.tally["leading"][0]
         if not self._asked:
             raise RuntimeError("there are no points to tell about: call ask() before each tell()")
         if gradients is not None and not self._settings["jac"]:
@@ -109,7 +113,8 @@ class Swarm:
             raise ValueError("this Swarm has jac=True, so tell() needs gradients as well as values")
         slopes = shaped(gradients, (self._rows, batch.points.shape[1]), "gradients must be") if leading else None
         self._told.enter(batch, shaped(values, (self._rows,), "values must be"), slopes, constraints)
-        self._rows, self._asked = self._engine.step(), False
+        self._rows = self._engine.step()
+        self._asked = False
 
     def result(self) -> MinimizeResult:
         """The best found so far. It may be called at any time."""
@@ -139,10 +144,12 @@ class Swarm:
             raise refusal(path, "was saved with constraints: give them again, as in load(path, constraints=...)")
         x0 = saved["swarm/x0"] if len(saved["swarm/x0"]) else None
         swarm = cls(x0, bounds=saved["problem/bounds"].T, integrality=saved["problem/integrality"], **settings)
-        swarm._checkpoint.path, engine = path, swarm._engine
+        swarm._checkpoint.path = path
+        engine = swarm._engine
         swarm._checkpoint.check(saved)
         exact = swarm._checkpoint.load(saved)
-        swarm._rows, swarm._asked = int(engine.batch.tally["count"][0]), exact and bool(saved["swarm/asked"])
+        swarm._rows = int(engine.batch.tally["count"][0])
+        swarm._asked = exact and bool(saved["swarm/asked"])
         if not swarm._rows and engine.status == Status.RUNNING:
             swarm._rows = engine.step()
         return swarm

@@ -45,7 +45,8 @@ def build_engine(
     if rows is not None and method != "auto":
         raise ValueError(f"method={method!r} takes no constraints: leave out method")
     outputs, equalities = (1, 0) if rows is None else (rows.outputs, rows.equalities)
-    ledger, stop = new_ledger(space.x0, max_evals, read_target(target), outputs, equalities=equalities), target is None
+    ledger = new_ledger(space.x0, max_evals, read_target(target), outputs, equalities=equalities)
+    stop = target is None
     search: Search
     if not len(space.free):
         search = PinnedSearch(outputs)

@@ -76,10 +76,12 @@ def minimize(
         >>> gradswarm.minimize(rastrigin, bounds=[(-5, 5)] * 3, rng=0).x.round(4)
         array([1., 1., 1.])
     """
-    controls, generator = Controls(max_time, callback, progress, checkpoint), np.random.default_rng(rng)
+    controls = Controls(max_time, callback, progress, checkpoint)
+    generator = np.random.default_rng(rng)
     layout, space = read_variables(x0, bounds, integrality, jac, generator)
     objective = Objective(fun, jac, args if isinstance(args, tuple) else (args,), vectorized)
-    (evaluator, rows), variables = constrain(objective, constraints, layout, workers), len(space.free)
+    (evaluator, rows) = constrain(objective, constraints, layout, workers)
+    variables = len(space.free)
     limit = read_max_evals(max_evals, variables, evaluator.gradients, max_time)
     engine = build_engine(
         space,

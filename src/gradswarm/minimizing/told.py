@@ -17,7 +17,9 @@ class Told:
     """With constraints it stands in for the functions, and looks up what was told for the row in hand."""
 
     def __init__(self, constraints: Any, layout: Layout, jac: bool) -> None:
-        self._row, self._values, self._gradients = 0, np.zeros(0), np.zeros((0, 0))
+        self._row = 0
+        self._values = np.zeros(0)
+        self._gradients = np.zeros((0, 0))
         self._measured = np.zeros((1, 0))  # the values of constraints that have no function
         listed = isinstance(constraints, list | tuple)
         constraints = list(map(self._stand_in, constraints)) if listed else self._stand_in(constraints)
@@ -45,7 +47,9 @@ class Told:
             if leading := batch.tally["leading"][0]:
                 batch.jacobians[:leading, 0] = gradients[:leading]
             return
-        answer, self._values, self._gradients = self.evaluator.bind(batch), values, gradients
+        answer = self.evaluator.bind(batch)
+        self._values = values
+        self._gradients = gradients
         for row in range(len(values)):
             self._row = row
             answer(row, row + 1)

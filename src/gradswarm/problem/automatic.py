@@ -16,7 +16,8 @@ from gradswarm.problem.layout import Layout
 
 # Rough costs in microseconds. They only set the number of lanes, which timings would make differ from run to run.
 PER_ELEMENT = 0.002  # of each array that the function computes, derivatives included
-PER_POINT, PER_VARIABLE = 1.0, 0.03  # in the engine
+PER_POINT = 1.0
+PER_VARIABLE = 0.03  # in the engine
 USEFUL_LANES = 32  # beyond about this many, more lanes hardly shorten a typical search
 ACCELERATOR_LANES = 256
 MOST_ELEMENTS = 2**28  # computed for one batch on an accelerator, to fit its memory
@@ -57,8 +58,12 @@ class TreeLayout(Layout):
     """x0 as a framework's tree of arrays, each with its own precision."""
 
     def __init__(self, x0: Any, structure: Any, dtypes: list[Any], native: list[bool], keyed: bool) -> None:
-        self.structure, self.dtypes, self._native = structure, dtypes, native
-        self.flat, self.nested, self.keyed = False, structure.num_nodes > 1, keyed
+        self.structure = structure
+        self.dtypes = dtypes
+        self._native = native
+        self.flat = False
+        self.nested = structure.num_nodes > 1
+        self.keyed = keyed
         self._measure(x0)
 
     @abstractmethod
@@ -90,7 +95,8 @@ class TreeLayout(Layout):
 class Automatic(Evaluator):
     """Pads each batch to a size for which there is a kernel. Spare rows hold points that were evaluated before."""
 
-    gradients, batched = Gradients.JOINT, True
+    gradients = Gradients.JOINT
+    batched = True
     dtype: Any  # of the points handed to a kernel
 
     @abstractmethod
@@ -101,14 +107,16 @@ class Automatic(Evaluator):
     def _kernel(self, points: NDArray[Any], outputs: int, derivatives: bool) -> Kernel: ...
 
     def bind(self, batch: Batch) -> Answer:
-        points, outputs, leading = batch.points, batch.outputs, batch.tally["leading"].data
+        points = batch.points
+        outputs = batch.outputs
+        leading = batch.tally["leading"].data
         lanes, m, n = batch.jacobians.shape
-        jacobians, kernels = (
-            batch.jacobians.reshape(lanes, m * n),
-            dict[tuple[int, bool], tuple[NDArray[Any], Kernel]](),
-        )
-        value_sizes, gradient_sizes = self._sizes(len(points), lanes), self._sizes(min(lanes, len(points)), lanes)
-        value_size, gradient_size = _size_by_rows(value_sizes, len(points)), _size_by_rows(gradient_sizes, lanes)
+        jacobians = batch.jacobians.reshape(lanes, m * n)
+        kernels = dict[tuple[int, bool], tuple[NDArray[Any], Kernel]]()
+        value_sizes = self._sizes(len(points), lanes)
+        gradient_sizes = self._sizes(min(lanes, len(points)), lanes)
+        value_size = _size_by_rows(value_sizes, len(points))
+        gradient_size = _size_by_rows(gradient_sizes, lanes)
 
         def answer(first: int, count: int) -> int:
             wanted = leading[0] - first
@@ -119,7 +127,8 @@ class Automatic(Evaluator):
             staged, kernel = kernels[key]
             rows = min(key[0], count - first)  # rows that want only a value ride along in the spare places
             _stage(staged[:rows], points[first : first + rows])
-            returned, wanted = kernel(), min(wanted, rows)
+            returned = kernel()
+            wanted = min(wanted, rows)
             outputs[first : first + rows] = returned[:rows, :m]
             if wanted > 0:
                 jacobians[first : first + wanted] = returned[:wanted, m:]

@@ -17,7 +17,8 @@ JAC_WORDS = (False, True, *DIFFERENCES, *FRAMEWORKS)
 
 
 def make_evaluator(objective: Objective, layout: Layout, workers: Any = 1) -> Evaluator:
-    jac, serial = objective.jac, workers is None or workers == 1
+    jac = objective.jac
+    serial = workers is None or workers == 1
     if not callable(objective.fun):
         raise TypeError(f"fun must be callable, but it is {objective.fun!r:.200}")
     if not (callable(jac) or jac is None or (isinstance(jac, int | np.bool_ | str) and jac in JAC_WORDS)):
@@ -61,6 +62,8 @@ def flatten(function: Callable[..., Any], args: tuple[Any, ...], layout: Layout,
 
 
 def flat_functions(objective: Objective, layout: Layout) -> tuple[Callable[[Any], Any], Callable[[Any], Any] | bool]:
-    jac, joint, args = objective.jac, bool(objective.jac == 1), objective.args
+    jac = objective.jac
+    joint = bool(objective.jac == 1)
+    args = objective.args
     fun = flatten(objective.fun, args, layout, "both" if joint else "outputs")
     return fun, flatten(jac, args, layout, "derivatives") if callable(jac) else joint

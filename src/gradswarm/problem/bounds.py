@@ -145,7 +145,9 @@ def _zeros_within(bounds: Any) -> Any:
 
 def _draw(lower: Floats, upper: Floats, rng: np.random.Generator) -> Floats:
     """Uniform within a box. Beside a lone bound, at a distance like the bound's own size."""
-    share, has_lower, has_upper = rng.random(len(lower)), np.isfinite(lower), np.isfinite(upper)
+    share = rng.random(len(lower))
+    has_lower = np.isfinite(lower)
+    has_upper = np.isfinite(upper)
     low, high = np.where(has_lower, lower, 0.0), np.where(has_upper, upper, 0.0)
     lone = np.where(has_lower, low, high)
     beside = lone + np.where(has_upper, -1.0, 1.0) * (0.5 + share) * np.where(lone == 0, 1.0, np.abs(lone))
@@ -153,7 +155,8 @@ def _draw(lower: Floats, upper: Floats, rng: np.random.Generator) -> Floats:
 
 
 def _whole_bounds(lower: Floats, upper: Floats, integer: Flags) -> tuple[Floats, Floats]:
-    least, most = np.where(integer, np.ceil(lower), lower), np.where(integer, np.floor(upper), upper)
+    least = np.where(integer, np.ceil(lower), lower)
+    most = np.where(integer, np.floor(upper), upper)
     for i in np.flatnonzero(least > most)[:1]:
         raise ValueError(
             f"integrality[{i}] is set, but no whole number lies within its bounds ({lower[i]}, {upper[i]})"

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from gradswarm.problem.layout import Layout
 
-FUN, JAC = "fun must return", "jac must return"  # demands, which begin an error message
+FUN = "fun must return"  # a demand, which begins an error message
+JAC = "jac must return"
 ROUNDING_MARGIN = 1.0 - 1e-9  # the engine sums squares in another order, and must never miss a Jacobian it wants
 
 
@@ -68,7 +69,9 @@ class Flattened:
     """A function of the user's, called with a flat array alone. It is a class so that any executor can pickle it."""
 
     def __init__(self, function: Callable[..., Any], args: tuple[Any, ...], layout: "Layout", returns: str) -> None:
-        self.function, self.args, self.returns = function, args, returns
+        self.function = function
+        self.args = args
+        self.returns = returns
         self.layout = None if layout.flat else layout
 
     def __call__(self, x: Any) -> Any:
@@ -92,7 +95,8 @@ class PointCall:
     def __call__(self, job: tuple[NDArray[np.float64], float]) -> tuple[NDArray[np.float64], Any]:
         """Returns the outputs, and their derivatives if the value is below the job's threshold."""
         x, below = job
-        returned, derivatives = self.fun(x.copy()), None
+        returned = self.fun(x.copy())
+        derivatives = None
         if self.jac is True:
             returned, derivatives = split_pair(returned)
         outputs = np.array(real_array(returned, FUN), float).reshape(-1)  # a copy: the function may reuse its buffer

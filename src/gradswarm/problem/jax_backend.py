@@ -14,7 +14,8 @@ from gradswarm.problem.evaluator import Objective
 from gradswarm.problem.jax_programs import Program, check_attached, compiled_kernel, elements_of, is_data, with_jacobian
 from gradswarm.problem.layout import as_one_array
 
-PER_CALL, PER_STEP = 10.0, 0.2  # microseconds for a batch, however small
+PER_CALL = 10.0
+PER_STEP = 0.2  # microseconds for a batch, however small
 UNTRACEABLE = (
     jax.errors.ConcretizationTypeError,
     jax.errors.NonConcreteBooleanIndexError,
@@ -51,7 +52,8 @@ class JaxEvaluator(Automatic):
     """A function that cannot be traced, as when it branches on x, is differentiated one point at a time."""
 
     def __init__(self, objective: Objective, layout: JaxLayout) -> None:
-        self.objective, self.layout = objective, layout
+        self.objective = objective
+        self.layout = layout
         self.dtype = np.result_type(np.float32, *(dtype for dtype in layout.dtypes if dtype.itemsize > 2))
         self._sharding = jax.sharding.SingleDeviceSharding(layout.device)
         self._attached = False
@@ -61,9 +63,11 @@ class JaxEvaluator(Automatic):
             self.batched = False
             return
         origin: Any = getattr(objective.fun, "__code__", type(objective.fun))
-        self._program, self._count = Program(traced, origin, self._sharding), traced.out_avals[0].size
+        self._program = Program(traced, origin, self._sharding)
+        self._count = traced.out_avals[0].size
         self._data = [jax.device_put(constant, self._sharding) for constant in traced.consts if is_data(constant)]
-        overhead, on_cpu = PER_CALL + PER_STEP * len(traced.eqns), layout.device.platform == "cpu"
+        overhead = PER_CALL + PER_STEP * len(traced.eqns)
+        on_cpu = layout.device.platform == "cpu"
         self.lanes = lanes_for(overhead, elements_of(traced.jaxpr), len(layout.x0), not on_cpu)
 
     def _outputs(self, x: Any) -> Any:
@@ -80,11 +84,13 @@ class JaxEvaluator(Automatic):
         if not self.batched:
             return lambda: self._eagerly(points[0], outputs, derivatives)
         check_count(self._count, outputs)
-        compiled, data = compiled_kernel(self._program, len(points), outputs, derivatives), self._data
+        compiled = compiled_kernel(self._program, len(points), outputs, derivatives)
+        data = self._data
         return lambda: np.asarray(compiled(data, points))
 
     def _eagerly(self, point: NDArray[Any], outputs: int, derivatives: bool) -> NDArray[Any]:
-        x, width = jax.device_put(point.copy(), self._sharding), 1 + len(point) * derivatives
+        x = jax.device_put(point.copy(), self._sharding)
+        width = 1 + len(point) * derivatives
         row = np.asarray(with_jacobian(self._outputs, outputs > len(x), x) if derivatives else self._outputs(x))
         check_count(len(row) // width, outputs)
         if derivatives and not self._attached and np.isfinite(row).all():

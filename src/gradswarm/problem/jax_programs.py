@@ -24,7 +24,8 @@ class Program:
     """Compares equal to one that does the same with its `data`. It holds none of them, so the cache does not."""
 
     def __init__(self, traced: ClosedJaxpr, origin: Hashable, sharding: Any) -> None:
-        self._jaxpr, self.sharding = traced.jaxpr, sharding
+        self._jaxpr = traced.jaxpr
+        self.sharding = sharding
         self._indices = [None if is_data(constant) else constant for constant in traced.consts]
         self._key: Hashable = (origin, sharding, _fingerprint(traced.jaxpr), *map(_fingerprint, self._indices))
         try:

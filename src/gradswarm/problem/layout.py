@@ -69,7 +69,8 @@ class Layout:
             return lower, upper
         lower = np.where(self.rounded(lower) == -np.inf, -np.inf, lower)  # too far out for this precision to reach
         upper = np.where(self.rounded(upper) == np.inf, np.inf, upper)
-        least, most = self._round_up(lower), -self._round_up(-upper)
+        least = self._round_up(lower)
+        most = -self._round_up(-upper)
         pinned = self.rounded(lower)  # where no number of this precision lies between the two
         return np.where(least <= most, least, pinned), np.where(least <= most, most, pinned)
 
@@ -94,7 +95,8 @@ def as_one_array(x0: Any) -> Any:
 
 def layout_of(x0: Any, jac: Any = None) -> Layout:
     """Chooses the framework from `jac`, or else from the arrays in `x0`. It imports none that is not in use."""
-    named, x0 = jac if isinstance(jac, str) else None, list(x0) if isinstance(x0, Iterator) else x0
+    named = jac if isinstance(jac, str) else None
+    x0 = list(x0) if isinstance(x0, Iterator) else x0
     if named == "jax" or (named != "torch" and _holds(x0, "jax")):
         from gradswarm.problem.jax_backend import JaxLayout
 

@@ -23,7 +23,8 @@ def store(batch: Batch, row: int, outputs: Floats, derivatives: Any) -> None:
 
 class Pointwise(Evaluator):
     def __init__(self, call: PointCall) -> None:
-        self.call, self.gradients = call, gradients_from(call.jac)
+        self.call = call
+        self.gradients = gradients_from(call.jac)
 
     def bind(self, batch: Batch) -> Answer:
         if batch.outputs.shape[1] == 1 and not self.call.residuals:
@@ -37,11 +38,13 @@ class Pointwise(Evaluator):
 
     def _bind_scalar(self, batch: Batch) -> Answer:
         """The same, in a tenth of the time. A memoryview is quick, and refuses a gradient of another type or shape."""
-        fun, joint = self.call.fun, self.call.jac is True
+        fun = self.call.fun
+        joint = self.call.jac is True
         jac: Any = self.call.jac
         copy_point = [point.copy for point in batch.points]
         values: Any = batch.outputs[:, 0].data
-        leading, below = batch.tally["leading"].data, batch.gradient_below.data
+        leading = batch.tally["leading"].data
+        below = batch.gradient_below.data
         gradients: list[Any] = [jacobian[0].data for jacobian in batch.jacobians]
 
         def answer(row: int, count: int) -> int:

@@ -19,7 +19,8 @@ from gradswarm.problem.calls import FUN, real_array
 from gradswarm.problem.evaluator import Objective
 from gradswarm.problem.layout import as_one_array
 
-PER_CALL, PER_OPERATION = 60.0, 12.0  # microseconds for a batch, however small
+PER_CALL = 60.0
+PER_OPERATION = 12.0  # microseconds for a batch, however small
 # A kernel is traced once the overhead that tracing removes has cost about as much as tracing does.
 CALLS_BEFORE_TRACING = 200
 SECONDS_BEFORE_IMPORTING = 0.5  # the tracer, which the first trace in a process must also pay for
@@ -63,7 +64,8 @@ class _Census(torch.overrides.TorchFunctionMode):
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = function(*args, **(kwargs or {}))
         if isinstance(result, Tensor):
-            self.operations, self.elements = self.operations + 1, self.elements + result.numel()
+            self.operations = self.operations + 1
+            self.elements = self.elements + result.numel()
         return result
 
 
@@ -74,7 +76,8 @@ class TorchEvaluator(Automatic):
     """
 
     def __init__(self, objective: Objective, layout: TorchLayout) -> None:
-        self.objective, self.layout = objective, layout
+        self.objective = objective
+        self.layout = layout
         self.dtype = np.float64 if torch.float64 in layout.dtypes else np.float32
         x = torch.tensor(layout.x0[None].astype(self.dtype), device=layout.device)
         try:
@@ -118,7 +121,8 @@ class TorchEvaluator(Automatic):
 
 def _jacobians(y: Tensor, x: Tensor) -> Tensor:
     """(size, m * n) from y, (size, m), and x, (size, n). It takes as many passes as the smaller of m and n."""
-    (size, m), n = y.shape, x.shape[1]
+    (size, m) = y.shape
+    n = x.shape[1]
 
     def gradient(total: Tensor, variable: Tensor, again: bool = False, further: bool = False) -> Tensor | None:
         if not total.requires_grad:
@@ -148,14 +152,20 @@ class _TracingKernel:
     """
 
     def __init__(self, program: Program, points: Tensor, device: torch.device, traceable: bool) -> None:
-        self._program, self._points, self._device = program, points, device
-        self._calls, self._seconds, self._traceable = 0, 0.0, traceable
+        self._program = program
+        self._points = points
+        self._device = device
+        self._calls = 0
+        self._seconds = 0.0
+        self._traceable = traceable
 
     def __call__(self) -> NDArray[Any]:
-        started, x = perf_counter(), self._points.to(self._device)
+        started = perf_counter()
+        x = self._points.to(self._device)
         rows = self._program(x)
         if self._traceable:
-            self._calls, self._seconds = self._calls + 1, self._seconds + perf_counter() - started
+            self._calls = self._calls + 1
+            self._seconds = self._seconds + perf_counter() - started
             if self._calls >= CALLS_BEFORE_TRACING and (
                 TRACER in sys.modules or self._seconds > SECONDS_BEFORE_IMPORTING
             ):

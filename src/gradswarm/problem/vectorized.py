@@ -17,23 +17,34 @@ class Vectorized(Evaluator):
     batched = True
 
     def __init__(self, fun: Callable[[Any], Any], jac: Callable[[Any], Any] | bool, residuals: bool) -> None:
-        self.fun, self.jac, self.residuals, self.gradients = fun, jac, residuals, gradients_from(jac)
+        self.fun = fun
+        self.jac = jac
+        self.residuals = residuals
+        self.gradients = gradients_from(jac)
 
     def bind(self, batch: Batch) -> Answer:
-        fun, joint, residuals = self.fun, self.jac is True, self.residuals
+        fun = self.fun
+        joint = self.jac is True
+        residuals = self.residuals
         jac: Any = self.jac
         m, n = batch.jacobians.shape[1:]
-        points, outputs, jacobians = batch.points.T, batch.outputs.T, batch.jacobians.transpose(1, 2, 0)
+        points = batch.points.T
+        outputs = batch.outputs.T
+        jacobians = batch.jacobians.transpose(1, 2, 0)
         if m == 1:  # drop the axis that the user's function leaves out
-            outputs, jacobians = outputs[0], jacobians[0]
-        output_shape, jacobian_shape = outputs.shape[:-1], jacobians.shape[:-1]
-        leading, below = batch.tally["leading"].data, batch.gradient_below
+            outputs = outputs[0]
+            jacobians = jacobians[0]
+        output_shape = outputs.shape[:-1]
+        jacobian_shape = jacobians.shape[:-1]
+        leading = batch.tally["leading"].data
+        below = batch.gradient_below
         ambiguous = {m, n} - {1}  # with this many points, a function that took rows for points would go unnoticed
 
         def answer(first: int, count: int) -> int:
             while count - first in ambiguous:
                 count -= 1
-            returned, last = fun(points[:, first:count].copy()), min(leading[0], count)
+            returned = fun(points[:, first:count].copy())
+            last = min(leading[0], count)
             if joint:
                 returned, derivatives = split_pair(returned)
             outputs[..., first:count] = shaped(returned, (*output_shape, count - first), FUN)

@@ -37,7 +37,10 @@ def _size_of(pool: Any) -> int:
 
 class _Mapping(Evaluator):
     def __init__(self, call: PointCall, mapper: Callable[..., Any], workers: int) -> None:
-        self._call, self._map, self.workers, self.gradients = call, mapper, workers, gradients_from(call.jac)
+        self._call = call
+        self._map = mapper
+        self.workers = workers
+        self.gradients = gradients_from(call.jac)
 
     def bind(self, batch: Batch) -> Answer:
         def answer(first: int, count: int) -> int:
@@ -55,7 +58,9 @@ class _Submitting(Evaluator):
     """Submits a whole batch, then enters its rows in order, so that who finishes first makes no difference."""
 
     def __init__(self, call: PointCall, submit: Callable[[Any], Any], workers: int) -> None:
-        self._submit, self.workers, self.gradients = submit, workers, gradients_from(call.jac)
+        self._submit = submit
+        self.workers = workers
+        self.gradients = gradients_from(call.jac)
         self._futures: dict[int, Future[Any]] = {}
 
     def bind(self, batch: Batch) -> Answer:

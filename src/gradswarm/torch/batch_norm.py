@@ -42,7 +42,8 @@ def refresh(model: nn.Module, passes: Iterable[Callable[[], Any]], layers: list[
         model.eval()  # dropout would inflate the variances
         for layer in layers:
             layer.reset_running_stats()
-            layer.training, layer.momentum = True, None
+            layer.training = True
+            layer.momentum = None
         count = 0
         for run in passes:
             run()
@@ -71,7 +72,9 @@ class Recorder:
     """
 
     def __init__(self, model: nn.Module) -> None:
-        self._model, self._depth, self._replaying = model, 0, False
+        self._model = model
+        self._depth = 0
+        self._replaying = False
         self._calls: dict[nn.Module, deque[Callable[[], Any]]] = defaultdict(lambda: deque(maxlen=RECENT_BATCHES))
         self._inner: set[nn.Module] = set()
         self._stale: set[_BatchNorm] = set()

@@ -129,15 +129,19 @@ class DengFan(CheckedOptimizer):
         var = equations.adaptive_variance(equations.variance([start.loss for start in starts]), radius)
 
         # f'' is measured within one batch and along a step: noise, or a change of batch, would hide it.
-        best_loss, best, inherited = math.inf, centre.weights, run["second"]
+        best_loss = math.inf
+        best = centre.weights
+        inherited = run["second"]
         for index, point in enumerate(starts):
             second = inherited
             for _ in range(equations.candidate_steps(index)):
                 weights, rate = _descend(space, point, second, var)
-                last, point = point, visit(weights)
+                last = point
+                point = visit(weights)
                 second = _second(last, point)
             if point.loss < best_loss and math.isfinite(second):
-                best_loss, best = point.loss, point.weights
+                best_loss = point.loss
+                best = point.weights
                 run.update(winner=index, step_size=rate, second=second)
         return best
 

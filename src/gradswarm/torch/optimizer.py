@@ -15,7 +15,8 @@ from gradswarm.torch.base import CheckedOptimizer
 from gradswarm.torch.stacks import Matrices, Stack, Step, Vectors, new_state, swap_average
 
 LARGE_MODEL = 4_000_000  # weights, beyond which memory matters more than the last of the speed
-CPU_STACK, DEVICE_STACK = 2**19, 2**24  # weights in a stack: a CPU wants them in cache, a GPU wants few launches
+CPU_STACK = 2**19  # weights in a stack: a CPU wants them in cache
+DEVICE_STACK = 2**24  # and a GPU wants few launches
 
 
 class GradSwarm(CheckedOptimizer):
@@ -123,7 +124,8 @@ class GradSwarm(CheckedOptimizer):
 
         self._run["swarm"], winner = swarm.watch(self._run["swarm"], self, restart, fresh_loss)
         if winner is not None:
-            self.state, self._stacks = winner.state, {}
+            self.state = winner.state
+            self._stacks = {}
             self._run.update({key: winner.param_groups[0][key] for key in ("steps", "pace", "step_size")})
 
     @torch.no_grad()
@@ -171,7 +173,8 @@ class GradSwarm(CheckedOptimizer):
                 blocks = (state["output_basis"].shape, state["input_basis"].shape) if parameter.ndim > 1 else None
                 kinds[index, blocks, parameter.dtype, parameter.device, state["step"]].append(parameter)
 
-        gathered, kept = [], {}
+        gathered = []
+        kept = {}
         for (index, blocks, _, device, _), members in kinds.items():
             room = CPU_STACK if device.type == "cpu" else DEVICE_STACK
             count = len(members) if blocks is None else max(1, room // members[0].numel())
@@ -181,7 +184,8 @@ class GradSwarm(CheckedOptimizer):
                 if (entry := self._stacks.pop(key, None)) is None:
                     states = [self.state[parameter] for parameter in parameters]
                     stack = (Vectors if blocks is None else Matrices)(parameters, states)
-                    entry, key = (stack, [state["average"] for state in states]), self._identity(parameters)
+                    entry = (stack, [state["average"] for state in states])
+                    key = self._identity(parameters)
                 kept[key] = entry  # holds the views, so that their ids stay taken
                 gathered.append((entry[0], index))
         self._dissolve(self._stacks.values())

@@ -48,7 +48,8 @@ class Stack(ABC):
 
     def __init__(self, parameters: list[Tensor], states: list[State]) -> None:
         self.parameters = parameters
-        self.dtype, self.device = working_dtype(parameters[0]), parameters[0].device
+        self.dtype = working_dtype(parameters[0])
+        self.device = parameters[0].device
         for state in states:  # half precision keeps what rounding took off; the model may have been cast since
             if self.dtype == parameters[0].dtype:
                 state.pop("remainder", None)
@@ -116,14 +117,17 @@ class Matrices(Stack):
     """Tensors of one shape, as (count, outputs, inputs). The rotated gradient and the momentum are transposed."""
 
     def _retreat(self, gradient: Tensor, weights: Tensor, step: Step) -> tuple[Tensor, Tensor]:
-        state, age = self.joined, step.age
+        state = self.joined
+        age = step.age
         shrinkage = step.shrinkage
         if age < GROWTH_STEPS and age % REVIEW == 0:
             shrinkage = shrinkage - self._grow(gradient, weights, step)
 
-        refreshing, weight = whitening.refresh_is_due(age), _weight(VARIANCE_MEMORY, age)
+        refreshing = whitening.refresh_is_due(age)
+        weight = _weight(VARIANCE_MEMORY, age)
         for side in ("output", "input"):
-            basis, covariance = state[f"{side}_basis"], state[f"{side}_covariance"]
+            basis = state[f"{side}_basis"]
+            covariance = state[f"{side}_covariance"]
             gradient = whitening.rotate(basis.mT, gradient if side == "output" else gradient.mT)
             whitening.observe(covariance, gradient, weight)
             if refreshing:
@@ -149,7 +153,8 @@ class Matrices(Stack):
         by_output, mean = whitening.variances(state["output_covariance"], count)
         by_input, _ = whitening.variances(state["input_covariance"], count)
         total = mean.mul_(outputs)
-        by_output, by_input = by_output.div_(total).sqrt_(), by_input.sqrt_()
+        by_output = by_output.div_(total).sqrt_()
+        by_input = by_input.sqrt_()
         torch.reciprocal(by_output.mT, out=state["output_factor"])
         torch.reciprocal(by_input, out=state["input_factor"])
         torch.mul(by_output.sum(1, keepdim=True) * by_input.sum(1, keepdim=True), state["scale"], out=state["slope"])
@@ -208,9 +213,12 @@ def new_state(parameter: Tensor, frugal: bool) -> State:
     _, outputs, inputs = weights.shape
     state["momentum"] = weights.new_zeros(1, inputs, outputs)
     state["scale"] = scale_of(parameter).view(1, 1, 1)
-    state["output_factor"], state["input_factor"] = weights.new_zeros(1, 1, outputs), weights.new_zeros(1, inputs, 1)
-    state["slope"], state["drift"] = weights.new_zeros(1, 1, 1), weights.new_zeros(1, 1, 1)
-    state["pull"], state["pull_size"] = weights.new_zeros(1), weights.new_zeros(1)
+    state["output_factor"] = weights.new_zeros(1, 1, outputs)
+    state["input_factor"] = weights.new_zeros(1, inputs, 1)
+    state["slope"] = weights.new_zeros(1, 1, 1)
+    state["drift"] = weights.new_zeros(1, 1, 1)
+    state["pull"] = weights.new_zeros(1)
+    state["pull_size"] = weights.new_zeros(1)
     spare = 1.0 if weights.dtype == parameter.dtype else 0.5  # numbers per weight, for two bases and two covariances
     for side, length, other in (("output", outputs, inputs), ("input", inputs, outputs)):
         block = whitening.block_length(length, spare * other / 4 - 1 if frugal else math.inf)

@@ -75,10 +75,8 @@ def watch(
     devices = {p.device for p in parameters if p.device.type != "cpu"}
     with torch.random.fork_rng(devices, device_type=next(iter(devices)).type if devices else "cuda"):
         score = _measure(run, loss)
-        memory["max_loss"], memory["max_grad"] = (
-            max(memory["max_loss"], abs(score.loss)),
-            max(memory["max_grad"], slope),
-        )
+        memory["max_loss"] = max(memory["max_loss"], abs(score.loss))
+        memory["max_grad"] = max(memory["max_grad"], slope)
         if memory["score"] is not None and has_stalled(Score(*memory["score"]), score):
             radius = float(equations.search_range(score.loss, slope, memory["max_loss"], memory["max_grad"]))
             noise = torch.Generator().manual_seed(memory["steps"])  # the same in every process
@@ -110,7 +108,9 @@ def _generation(
     gradients = {p: p.grad for group in run.param_groups for p in group["params"]}
     moving = [p for group in run.param_groups if group["lr"] != 0 for p in group["params"] if p.requires_grad]
     centre = [p.clone() for p in moving]
-    winner, best, best_weights = None, holder, centre
+    winner = None
+    best = holder
+    best_weights = centre
     try:
         for index in range(1, CANDIDATES + 1):
             torch._foreach_copy_(moving, centre)
@@ -125,7 +125,9 @@ def _generation(
                 candidate.step()
             score = _measure(candidate, loss)
             if beats(score, holder) and score.loss < best.loss:
-                winner, best, best_weights = candidate, score, [p.clone() for p in moving]
+                winner = candidate
+                best = score
+                best_weights = [p.clone() for p in moving]
     except BaseException:
         best_weights = centre
         raise

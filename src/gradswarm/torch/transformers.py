@@ -20,7 +20,8 @@ class AveragedWeights(TrainerCallback):
             optimizer = optimizer.optimizer
         if hasattr(self, "_recorder"):  # the last run was interrupted
             self._recorder.close()
-        self._optimizer, self._recorder = optimizer, Recorder(model)
+        self._optimizer = optimizer
+        self._recorder = Recorder(model)
 
     def on_step_begin(self, *_: Any, **__: Any) -> None:
         self._optimizer.train()

@@ -81,7 +81,10 @@ def new_lanes(lanes: int, variables: int) -> Lanes:
 
 @compiled
 def land(lane: Record, outcome: int, slack: float, reach: float) -> None:
-    lane["phase"], lane["outcome"], lane["slack"], lane["reach"] = LANDED, outcome, slack, reach
+    lane["phase"] = LANDED
+    lane["outcome"] = outcome
+    lane["slack"] = slack
+    lane["reach"] = reach
 
 
 @compiled

@@ -46,7 +46,8 @@ class Evolution(NamedTuple):
 
 
 def new_evolution(variables: int) -> Evolution:
-    d, most = variables * (variables <= MOST_VARIABLES), LARGEST_POPULATION
+    d = variables * (variables <= MOST_VARIABLES)
+    most = LARGEST_POPULATION
     return Evolution(
         records=np.zeros(1, STRATEGY),
         mean=np.zeros(d),
@@ -64,9 +65,13 @@ def new_evolution(variables: int) -> Evolution:
 @compiled
 def restart(strategy: Evolution, sigma: float, growth: float) -> None:
     """Begins a run at `strategy.mean`, with `growth` times the usual population."""
-    run, d = strategy.records[0], len(strategy.mean)
+    run = strategy.records[0]
+    d = len(strategy.mean)
     run["population"] = min(int((4.0 + 3.0 * math.log(d + 1.0)) * growth), LARGEST_POPULATION)
-    run["running"], run["sigma"], run["best"], run["level"] = True, sigma, math.inf, math.inf
+    run["running"] = True
+    run["sigma"] = sigma
+    run["best"] = math.inf
+    run["level"] = math.inf
     run["told"] = run["generation"] = run["levelled"] = 0
     copy(strategy.best, strategy.mean)
     for i in range(d):
@@ -81,7 +86,8 @@ def sample(strategy: Evolution, space: Space, stream: Stream, points: Floats) ->
     run = strategy.records[0]
     count = min(len(points), run["population"] - run["told"])
     for k in range(count):
-        noise, step = strategy.noise[run["told"] + k], strategy.steps[run["told"] + k]
+        noise = strategy.noise[run["told"] + k]
+        step = strategy.steps[run["told"] + k]
         for i in range(len(noise)):
             noise[i] = normal(stream)
             step[i] = dot(strategy.factor[i, : i + 1], noise[: i + 1])
@@ -91,18 +97,24 @@ def sample(strategy: Evolution, space: Space, stream: Stream, points: Floats) ->
 
 @compiled
 def _adapt(strategy: Evolution) -> None:
-    run, d, covariance = strategy.records[0], len(strategy.mean), strategy.covariance
-    size, sigma_path, path = run["population"], strategy.paths[0], strategy.paths[1]
-    good, good_squares, bad, middle = 0.0, 0.0, 0.0, 0.5 * (size + 1.0)
+    run = strategy.records[0]
+    d = len(strategy.mean)
+    covariance = strategy.covariance
+    size = run["population"]
+    sigma_path = strategy.paths[0]
+    path = strategy.paths[1]
+    good = 0.0
+    good_squares = 0.0
+    bad = 0.0
+    middle = 0.5 * (size + 1.0)
     for rank in range(size):
         weight = math.log(middle / (rank + 1.0))
-        good, good_squares, bad = (
-            good + max(weight, 0.0),
-            good_squares + max(weight, 0.0) ** 2.0,
-            bad - min(weight, 0.0),
-        )
+        good = good + max(weight, 0.0)
+        good_squares = good_squares + max(weight, 0.0) ** 2.0
+        bad = bad - min(weight, 0.0)
     mass = good * good / good_squares
-    sigma_rate, path_rate = (mass + 2.0) / (d + mass + 5.0), (4.0 + mass / d) / (d + 4.0 + 2.0 * mass / d)
+    sigma_rate = (mass + 2.0) / (d + mass + 5.0)
+    path_rate = (4.0 + mass / d) / (d + 4.0 + 2.0 * mass / d)
     rank_one = 2.0 / ((d + 1.3) * (d + 1.3) + mass)
     rank_many = min(1.0 - rank_one, 2.0 * (mass - 1.75 + 1.0 / mass) / ((d + 2.0) * (d + 2.0) + mass))
     negative = min(1.0 + rank_one / rank_many, (1.0 - rank_one - rank_many) / (d * rank_many))
@@ -111,7 +123,8 @@ def _adapt(strategy: Evolution) -> None:
     for i in range(d):
         multiply(covariance[i], 1.0 - rank_one - rank_many * (1.0 - negative))
     for rank in range(size):
-        noise, step = strategy.noise[strategy.order[rank]], strategy.steps[strategy.order[rank]]
+        noise = strategy.noise[strategy.order[rank]]
+        step = strategy.steps[strategy.order[rank]]
         weight = math.log(middle / (rank + 1.0))
         weight *= 1.0 / good if weight > 0.0 else negative / bad * d / dot(noise, noise)
         if weight > 0.0:
@@ -141,7 +154,8 @@ def width(strategy: Evolution) -> float:
 @compiled
 def tell(strategy: Evolution, points: Floats, values: Floats, rival: float, precision: float) -> None:
     """Takes the values of what `sample` wrote. The run ends once it has converged, stalled, or lost to `rival`."""
-    run, order = strategy.records[0], strategy.order
+    run = strategy.records[0]
+    order = strategy.order
     for k in range(len(values)):
         rank = run["told"]
         strategy.values[rank] = values[k]
@@ -155,12 +169,15 @@ def tell(strategy: Evolution, points: Floats, values: Floats, rival: float, prec
             copy(strategy.best, points[k])
     if run["told"] < run["population"]:
         return
-    run["told"], run["generation"] = 0, run["generation"] + 1
+    run["told"] = 0
+    run["generation"] = run["generation"] + 1
     _adapt(strategy)
-    lowest, median = strategy.values[order[0]], strategy.values[order[run["population"] // 2]]
+    lowest = strategy.values[order[0]]
+    median = strategy.values[order[run["population"] // 2]]
     spread = strategy.values[order[run["population"] - 2]] - lowest
     if median < run["level"]:
-        run["level"], run["levelled"] = median, run["generation"]
+        run["level"] = median
+        run["levelled"] = run["generation"]
     stalled = run["generation"] - run["levelled"] > 30.0 + 30 * len(strategy.mean) // run["population"]
     converged = not spread > max(1e-11, precision) * abs(lowest) or not 1e-13 < width(strategy) < 1e6
     if stalled or converged or lowest - 100.0 * spread > rival:

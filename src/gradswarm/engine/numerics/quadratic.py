@@ -59,9 +59,11 @@ def new_programmes(lanes: int, outputs: int, variables: int) -> Programme:
 @compiled
 def start(programme: Programme, slope: Floats) -> bool:
     """Starts from the unconstrained minimum. `triangle` must hold the Hessian. False if that is not definite."""
-    basis, factor = programme.basis, programme.triangle
+    basis = programme.basis
+    factor = programme.triangle
     for row in range(len(programme.multipliers)):
-        programme.multipliers[row], programme.is_active[row] = 0.0, False
+        programme.multipliers[row] = 0.0
+        programme.is_active[row] = False
     fill(programme.step, 0.0)
     if not factorise(factor, len(slope)):
         return False
@@ -79,16 +81,17 @@ def start(programme: Programme, slope: Floats) -> bool:
 @compiled
 def _worst_row(programme: Programme, equalities: int, cap: float, noise: float) -> tuple[int, float]:
     """The row furthest from agreeing with its multiplier, and its residual. Row 0 if all agree."""
-    step, m = programme.step, len(programme.constants)
-    chosen, worst, doubt = 0, 0.0, noise * math.sqrt(dot(step, step))
+    step = programme.step
+    m = len(programme.constants)
+    chosen = 0
+    worst = 0.0
+    doubt = noise * math.sqrt(dot(step, step))
     for row in range(1, m + len(step)):
         if programme.is_active[row]:
             continue
         if row < m:
-            residual, multiplier = (
-                dot(programme.normals[row], step) + programme.constants[row],
-                programme.multipliers[row],
-            )
+            residual = dot(programme.normals[row], step) + programme.constants[row]
+            multiplier = programme.multipliers[row]
             stuck = multiplier >= cap if residual > 0.0 else multiplier <= (-cap if row <= equalities else 0.0)
             if stuck or abs(residual) <= programme.rounding[row] + doubt:
                 continue
@@ -98,14 +101,17 @@ def _worst_row(programme: Programme, equalities: int, cap: float, noise: float) 
             if abs(residual) <= 1e-6 * doubt:
                 continue
         if abs(residual) > abs(worst):
-            chosen, worst = row, residual
+            chosen = row
+            worst = residual
     return chosen, worst
 
 
 @compiled
 def _room(programme: Programme, row: int, rate: float, equalities: int, cap: float) -> tuple[float, float]:
     """For how long a multiplier may change at this rate, and the value at which it must then stop."""
-    multiplier, low, high = programme.multipliers[row], -cap if row <= equalities else 0.0, cap
+    multiplier = programme.multipliers[row]
+    low = -cap if row <= equalities else 0.0
+    high = cap
     if row >= len(programme.constants):  # a bound's may not change sign
         rising = multiplier > 0.0 or (multiplier == 0.0 and not programme.is_active[row] and rate > 0.0)
         falling = multiplier < 0.0 or (multiplier == 0.0 and not programme.is_active[row] and rate < 0.0)
@@ -117,7 +123,9 @@ def _room(programme: Programme, row: int, rate: float, equalities: int, cap: flo
 @compiled
 def _activate(programme: Programme, row: int, count: int, outside: float) -> None:
     """A reflection gathers the part of the normal outside the active ones into one vector of the basis."""
-    basis, image, direction = programme.basis, programme.vectors[0], programme.vectors[1]
+    basis = programme.basis
+    image = programme.vectors[0]
+    direction = programme.vectors[1]
     pivot = math.copysign(math.sqrt(outside), image[count])
     copy(programme.triangle[count, :count], image)
     programme.triangle[count, count] = -pivot
@@ -125,23 +133,27 @@ def _activate(programme: Programme, row: int, count: int, outside: float) -> Non
     add(direction, pivot, basis[count])
     for j in range(count, len(image)):
         add(basis[j], -image[j] / (pivot * image[count]), direction)
-    programme.active[count], programme.is_active[row] = row, True
+    programme.active[count] = row
+    programme.is_active[row] = True
 
 
 @compiled
 def _release(programme: Programme, place: int, count: int) -> None:
     """Takes out an active row, and restores the triangle by plane rotations."""
-    basis, triangle = programme.basis, programme.triangle
+    basis = programme.basis
+    triangle = programme.triangle
     programme.is_active[programme.active[place]] = False
     for j in range(place, count - 1):
         size = math.sqrt(triangle[j + 1, j] * triangle[j + 1, j] + triangle[j + 1, j + 1] * triangle[j + 1, j + 1])
         cos, sin = triangle[j + 1, j] / size, triangle[j + 1, j + 1] / size
         for k in range(j + 1, count):
             a, b = triangle[k, j], triangle[k, j + 1]
-            triangle[k, j], triangle[k, j + 1] = cos * a + sin * b, cos * b - sin * a
+            triangle[k, j] = cos * a + sin * b
+            triangle[k, j + 1] = cos * b - sin * a
         for i in range(len(basis)):
             a, b = basis[j, i], basis[j + 1, i]
-            basis[j, i], basis[j + 1, i] = cos * a + sin * b, cos * b - sin * a
+            basis[j, i] = cos * a + sin * b
+            basis[j + 1, i] = cos * b - sin * a
         copy(triangle[j, : j + 1], triangle[j + 1])
         programme.active[j] = programme.active[j + 1]
 
@@ -149,8 +161,11 @@ def _release(programme: Programme, place: int, count: int) -> None:
 @compiled
 def _respond(programme: Programme, row: int, count: int) -> float:
     """How the step and the active multipliers fall as this row's multiplier rises. Returns how its residual does."""
-    basis, m = programme.basis, len(programme.constants)
-    image, direction, rates = programme.vectors[0], programme.vectors[1], programme.vectors[2]
+    basis = programme.basis
+    m = len(programme.constants)
+    image = programme.vectors[0]
+    direction = programme.vectors[1]
+    rates = programme.vectors[2]
     fill(direction, 0.0)
     for j in range(len(image)):
         image[j] = rates[j] = dot(basis[j], programme.normals[row]) if row < m else basis[j, row - m]
@@ -169,8 +184,11 @@ def solve(programme: Programme, equalities: int, cap: float, noise: float) -> bo
 
     False if the rows contradict each other by more than `noise` times the step's length.
     """
-    multipliers, rates = programme.multipliers, programme.vectors[2]
-    count, row, residual = 0, 0, 0.0
+    multipliers = programme.multipliers
+    rates = programme.vectors[2]
+    count = 0
+    row = 0
+    residual = 0.0
     for active in programme.is_active:
         count += active
     for _ in range(20 + 5 * len(multipliers)):
@@ -178,18 +196,22 @@ def solve(programme: Programme, equalities: int, cap: float, noise: float) -> bo
             row, residual = _worst_row(programme, equalities, cap, noise)
             if row == 0:
                 return True
-        sign, outside = math.copysign(1.0, residual), _respond(programme, row, count)
+        sign = math.copysign(1.0, residual)
+        outside = _respond(programme, row, count)
         bound = row - len(programme.constants)
         if bound >= 0 and outside == 0.0 and residual * residual <= noise * noise * dot(programme.step, programme.step):
             programme.step[bound] -= residual  # the active rows imply this bound, and only rounding broke it
             row = 0
             continue
         length, end = _room(programme, row, sign, equalities, cap)
-        blocker, enough = -1, abs(residual) / outside
+        blocker = -1
+        enough = abs(residual) / outside
         for place in range(count):
             room, limit = _room(programme, programme.active[place], -sign * rates[place], equalities, cap)
             if room < length:
-                length, end, blocker = room, limit, place
+                length = room
+                end = limit
+                blocker = place
         if not min(length, enough) < math.inf:
             return False
         change = sign * min(length, enough)
@@ -201,9 +223,11 @@ def solve(programme: Programme, equalities: int, cap: float, noise: float) -> bo
             multipliers[programme.active[place]] -= change * rates[place]
         if enough <= length:
             _activate(programme, row, count, outside)
-            count, row = count + 1, 0
+            count = count + 1
+            row = 0
         elif blocker < 0:
-            multipliers[row], row = end, 0
+            multipliers[row] = end
+            row = 0
         else:
             multipliers[programme.active[blocker]] = end
             _release(programme, blocker, count)

@@ -43,8 +43,11 @@ class Batch(NamedTuple):
 
 
 def new_batch(space: Space, requests: Requests, gradients: Gradients) -> Batch:
-    (lanes, width, free), outputs, variables = requests.points.shape, requests.outputs.shape[1], len(space.x0)
-    differences, given = gradients in (Gradients.DIFFERENCES, Gradients.MIXED), gradients != Gradients.DIFFERENCES
+    (lanes, width, free) = requests.points.shape
+    outputs = requests.outputs.shape[1]
+    variables = len(space.x0)
+    differences = gradients in (Gradients.DIFFERENCES, Gradients.MIXED)
+    given = gradients != Gradients.DIFFERENCES
     wanted = lanes * max(width, 1 + 2 * free * differences)
     rows = max(1, min(wanted, BATCH_NUMBERS // max(variables, outputs)))
     return Batch(
@@ -67,7 +70,8 @@ def _wants_gradient(below: float, value: float) -> bool:
 def _add_row(batch: Batch, space: Space, point: Floats, lane: int, slot: int) -> int:
     row = batch.tally[0]["count"]
     batch.tally[0]["count"] += 1
-    batch.origins[row]["lane"], batch.origins[row]["slot"] = lane, slot
+    batch.origins[row]["lane"] = lane
+    batch.origins[row]["slot"] = slot
     for i in range(len(point)):
         batch.points[row, space.free[i]] = user_value(space, i, point[i])
     return row
@@ -75,10 +79,13 @@ def _add_row(batch: Batch, space: Space, point: Floats, lane: int, slot: int) ->
 
 @compiled
 def _add_probes(batch: Batch, space: Space, requests: Requests, lane: int, room: int) -> None:
-    point, central = requests.points[lane, 0], requests.central[lane]
-    sides, first = 2 if central else 1, -1
+    point = requests.points[lane, 0]
+    central = requests.central[lane]
+    sides = 2 if central else 1
+    first = -1
     while batch.sent[lane, 1] < sides * len(point) and batch.tally[0]["count"] < room:
-        i, side = batch.sent[lane, 1] // sides, batch.sent[lane, 1] % sides
+        i = batch.sent[lane, 1] // sides
+        side = batch.sent[lane, 1] % sides
         batch.sent[lane, 1] += 1
         length = requests.lengths[lane, i]
         if length == 0.0 or (space.integer[i] and length > 0.0):
@@ -97,13 +104,16 @@ def _add_probes(batch: Batch, space: Space, requests: Requests, lane: int, room:
         probe = user_value(space, i, point[i] + offset)
         offset = (probe - user_value(space, i, point[i])) / space.scale[i]  # as it is after rounding
         batch.points[row, space.free[i]] = probe
-        batch.origins[row]["variable"], batch.origins[row]["weight"] = i, weight(offset, other, central)
+        batch.origins[row]["variable"] = i
+        batch.origins[row]["weight"] = weight(offset, other, central)
 
 
 @entry
 def issue(batch: Batch, space: Space, requests: Requests, ledger: Ledger) -> int:
     """Fills the batch with as many outstanding points as it and the budget hold. Returns their number."""
-    tally, account, lanes = batch.tally[0], ledger.account[0], len(requests.wanted)
+    tally = batch.tally[0]
+    account = ledger.account[0]
+    lanes = len(requests.wanted)
     tally["count"] = tally["leading"] = tally["collected"] = tally["answered"] = 0
     room = min(len(batch.points), account["max_evals"] - account["evaluations"])
     if room <= 0:
@@ -116,7 +126,8 @@ def issue(batch: Batch, space: Space, requests: Requests, ledger: Ledger) -> int
     tally["leading"] = tally["count"]
     for lane in range(lanes):
         if requests.known[lane]:
-            requests.known[lane], batch.sent[lane, 0] = False, 1
+            requests.known[lane] = False
+            batch.sent[lane, 0] = 1
             account["gradients"] += 1
         value = requests.values[lane, 0] if batch.sent[lane, 0] else math.inf
         while batch.sent[lane, 0] < requests.wanted[lane] and tally["count"] < room:
@@ -130,9 +141,12 @@ def issue(batch: Batch, space: Space, requests: Requests, ledger: Ledger) -> int
 
 @compiled
 def _enter_row(batch: Batch, space: Space, requests: Requests, ledger: Ledger, row: int) -> None:
-    origin, outputs = batch.origins[row], batch.outputs[row]
-    lane, slot = origin["lane"], origin["slot"]
-    value, jacobian = enter(ledger, batch.points[row], outputs), requests.jacobians[lane]
+    origin = batch.origins[row]
+    outputs = batch.outputs[row]
+    lane = origin["lane"]
+    slot = origin["slot"]
+    value = enter(ledger, batch.points[row], outputs)
+    jacobian = requests.jacobians[lane]
     for k in range(min(len(outputs), 8)):
         if abs(outputs[k] - np.float32(outputs[k])) > 0.0:  # single precision is assumed until an output disproves it
             requests.precision[0] = DOUBLE
@@ -162,7 +176,8 @@ def collect(batch: Batch, space: Space, requests: Requests, ledger: Ledger) -> b
     tally = batch.tally[0]
     for row in range(tally["collected"], tally["answered"]):
         _enter_row(batch, space, requests, ledger, row)
-    tally["collected"], tally["answered"] = tally["answered"], tally["count"]
+    tally["collected"] = tally["answered"]
+    tally["answered"] = tally["count"]
     if tally["collected"] < tally["count"]:
         return False
     for lane in range(len(requests.wanted)):

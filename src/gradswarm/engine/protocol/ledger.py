@@ -69,7 +69,8 @@ def value_of(ledger: Ledger, outputs: Floats) -> float:
 @compiled
 def lead(ledger: Ledger, outputs: Floats, value: float) -> None:
     """Notes that the point just written to `best_x` is the best."""
-    account, history = ledger.account[0], ledger.history
+    account = ledger.account[0]
+    history = ledger.history
     account["best"] = value
     copy(ledger.best_outputs, outputs)
     if account["improvements"] == HISTORY:
@@ -77,7 +78,8 @@ def lead(ledger: Ledger, outputs: Floats, value: float) -> None:
         for row in range(HISTORY // 2):
             copy(history[row], history[2 * row])
     row = account["improvements"]
-    history[row, 0], history[row, 1] = account["evaluations"], value
+    history[row, 0] = account["evaluations"]
+    history[row, 1] = value
     account["improvements"] += 1
     if value == -math.inf:
         account["status"] = Status.UNBOUNDED.value

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
 
-NEVER, ALWAYS = -np.inf, np.inf  # for `gradient_below`
-SINGLE, DOUBLE = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
+NEVER = -np.inf  # as `gradient_below`
+ALWAYS = np.inf
+SINGLE = float(np.finfo(np.float32).eps)
+DOUBLE = float(np.finfo(np.float64).eps)
 
 
 class Gradients(IntEnum):

@@ -30,7 +30,9 @@ def make_space(
     """`x0` must lie within the bounds, and both must be whole where `integer` is set. All have the user's length."""
     free = np.flatnonzero(lower < upper)
     whole = np.zeros(len(free), bool) if integer is None else integer[free]
-    start, lower, upper = x0[free], lower[free], upper[free]
+    start = x0[free]
+    lower = lower[free]
+    upper = upper[free]
     sizes = _natural_sizes(start, lower, upper, whole) if scale is None else scale[free]
     return Space(x0.copy(), free, sizes, lower, upper, lower / sizes, upper / sizes, start / sizes, whole)
 

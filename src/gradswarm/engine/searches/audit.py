@@ -31,7 +31,8 @@ def new_audit(space: Space, rng: np.random.Generator, needed: bool, outputs: int
 
 def _probe(audit: Audit, space: Space, place: int, precision: float) -> tuple[Floats, Floats]:
     """A point near the start, clear of the bounds, and a short step from it."""
-    rng, movable = np.random.default_rng([int(audit.seed[0]), place]), ~space.integer
+    rng = np.random.default_rng([int(audit.seed[0]), place])
+    movable = ~space.integer
     lower, upper = np.maximum(space.lower, space.start - 0.3), np.minimum(space.upper, space.start + 0.3)
     point = np.where(movable, lower + (upper - lower) * rng.uniform(0.1, 0.9, len(lower)), space.start)
     return point, movable * (upper - lower) * rng.uniform(-1, 1, len(lower)) * precision ** (1 / 3)
@@ -40,7 +41,8 @@ def _probe(audit: Audit, space: Space, place: int, precision: float) -> tuple[Fl
 def _is_wrong(ahead: Floats, behind: Floats, outputs: Floats, jacobian: Floats, step: Floats, precision: float) -> bool:
     """An output is straight here, well above its rounding, and yet its gradient gives another slope."""
     with np.errstate(all="ignore"):
-        rise, claimed = 0.5 * (ahead - behind), jacobian @ step
+        rise = 0.5 * (ahead - behind)
+        claimed = jacobian @ step
         usual = np.maximum(abs(rise), np.linalg.norm(jacobian * step, axis=1))
         doubt = 20.0 * abs(ahead - 2.0 * outputs + behind) + 100.0 * precision * abs(outputs)
         wrong = (abs(rise - claimed) > TOLERANCE * usual + doubt) & (rise != 0.0)
@@ -49,20 +51,24 @@ def _is_wrong(ahead: Floats, behind: Floats, outputs: Floats, jacobian: Floats, 
 
 def check_gradient(audit: Audit, space: Space, requests: Requests) -> Status:
     """One tick of the check, on the first lane. The others must be idle."""
-    progress, precision = audit.records[0], float(requests.precision[0])
+    progress = audit.records[0]
+    precision = float(requests.precision[0])
     place, part = divmod(int(progress["stage"]), 3)  # ahead, behind, then the point itself with its gradient
-    outputs, (ahead, behind) = requests.outputs[0], audit.sides
+    outputs = requests.outputs[0]
+    (ahead, behind) = audit.sides
     if part:
         audit.sides[part - 1] = outputs
     elif place:
         step = _probe(audit, space, place - 1, precision)[1]
         progress["strikes"] += _is_wrong(ahead, behind, outputs, requests.jacobians[0], step, precision)
     if progress["strikes"] >= STRIKES or place == PLACES:
-        progress["stage"], requests.wanted[0] = DONE, 0
+        progress["stage"] = DONE
+        requests.wanted[0] = 0
         return Status.WRONG_GRADIENT if progress["strikes"] >= STRIKES else Status.RUNNING
     point, step = _probe(audit, space, place, precision)
     requests.points[0, 0] = point + (1, -1, 0)[part] * step
-    requests.wanted[0], requests.gradient_below[0] = 1, ALWAYS if part == 2 else -np.inf
+    requests.wanted[0] = 1
+    requests.gradient_below[0] = ALWAYS if part == 2 else -np.inf
     requests.lengths[0] = 0.3  # for any constraint whose gradient comes from differences
     progress["stage"] += 1
     return Status.RUNNING

@@ -17,7 +17,8 @@ class PinnedSearch:
     """Evaluates the only point there is."""
 
     def __init__(self, outputs: int = 1) -> None:
-        self.requests, self.state = new_requests(1, 1, 0, outputs), PinnedState(np.zeros(1, np.int64))
+        self.requests = new_requests(1, 1, 0, outputs)
+        self.state = PinnedState(np.zeros(1, np.int64))
 
     def advance(self) -> int:
         if self.state.asked[0]:

@@ -35,7 +35,8 @@ class GaugeState(NamedTuple):
 
 def gauged(build: Callable[[np.random.Generator], Search], space: Space, rng: Any, drawn: bool) -> Search:
     """The search that `build` makes, behind a check if one is needed. `drawn` says that the user gave no start."""
-    search, anchor = build(rng), space.x0[space.free]
+    search = build(rng)
+    anchor = space.x0[space.free]
     if space.scale.min() >= TINY and space.scale.max() / FAR < (1.0 if drawn else _sizes(anchor).min()):
         return search
     if drawn:
@@ -76,7 +77,8 @@ def _stands_for_none(anchor: Floats, base: float, i: int, reach: float, size: fl
         rises[k] = (yield _moved(anchor, i, 0.9 * reach / 5.0**k)) - base
     with np.errstate(all="ignore"):
         growth = np.log(rises[:-1] / rises[1:])
-        one_power, level = np.ptp(growth) < 0.3, np.abs(growth).max() < 0.15
+        one_power = np.ptp(growth) < 0.3
+        level = np.abs(growth).max() < 0.15
     overflow = np.isinf(rises).all() or (rises[0] == math.inf and abs(reach) >= ABSURD * size)
     return bool(overflow or level or (one_power and rises[0] > 0))
 
@@ -93,7 +95,9 @@ def _felt_distance(anchor: Floats, base: float, i: int, step: float) -> Probes:
 
 def _survey(space: Space, anchor: Floats) -> Probes:
     """Returns the scales, and the bounds that the search is to see, in the user's units."""
-    scale, sides, sizes = space.scale.copy(), np.array([space.user_lower, space.user_upper]), _sizes(anchor)
+    scale = space.scale.copy()
+    sides = np.array([space.user_lower, space.user_upper])
+    sizes = _sizes(anchor)
     vast = _vast(space, anchor)
     base = yield anchor
     for i in np.flatnonzero(vast | _tiny(space))[:MOST_VARIABLES].tolist():
@@ -113,16 +117,21 @@ class _Gauged:
     """Follows the `Search` protocol. The user's bounds still hold where the search no longer sees them."""
 
     def __init__(self, search: Search, build: Callable[[Any], Search], space: Space, anchor: Floats, rng: Any) -> None:
-        self._search, self._build, self._space, self.requests = search, build, space, search.requests
+        self._search = search
+        self._build = build
+        self._space = space
+        self.requests = search.requests
         values = np.zeros(1 + MOST_PROBES * min(len(anchor), MOST_VARIABLES))
         self.state = GaugeState(anchor, values, np.zeros(1, np.int64), rng.integers(2**62, size=1), search.state)
-        self._asked, self._sent = self.state.asked.data, 0
+        self._asked = self.state.asked.data
+        self._sent = 0
         self._probes: Probes | None = None
 
     def advance(self) -> int:
         if (asked := self._asked[0]) < 0:
             return self._search.advance()
-        requests, values = self.requests, self.state.values
+        requests = self.requests
+        values = self.state.values
         if asked:
             values[asked - 1] = requests.values[0, 0]
         if self._probes is None:
@@ -132,11 +141,15 @@ class _Gauged:
             for value in values[self._sent : asked].tolist():
                 point = self._probes.send(value)
         except StopIteration as end:
-            self._asked[0], requests.wanted[0] = -1, 0
+            self._asked[0] = -1
+            requests.wanted[0] = 0
             self._rescale(*end.value)
             return self._search.advance()
-        self._sent, self._asked[0] = asked, asked + 1
-        requests.points[0, 0], requests.wanted[0], requests.gradient_below[0] = point / self._space.scale, 1, NEVER
+        self._sent = asked
+        self._asked[0] = asked + 1
+        requests.points[0, 0] = point / self._space.scale
+        requests.wanted[0] = 1
+        requests.gradient_below[0] = NEVER
         return RUNNING
 
     def findings(self) -> Findings:
@@ -148,7 +161,9 @@ class _Gauged:
             return
         start = space.x0[space.free]
         space.x0[space.free] = start = np.where(np.abs(start) > FAR * scale, self.state.anchor, start)
-        space.scale[:], space.start[:], (space.lower[:], space.upper[:]) = scale, start / scale, sides / scale
+        space.scale[:] = scale
+        space.start[:] = start / scale
+        (space.lower[:], space.upper[:]) = sides / scale
         fresh = dict(arrays_in(self._build(np.random.default_rng(self.state.seed)).state, ""))
         for name, array in arrays_in(self.state.search, ""):
             array[...] = fresh[name]

@@ -20,7 +20,8 @@ COLUMNS = "with vectorized=True, x has one column for each point, and "
 
 def constrain(objective: Objective, given: Any, layout: Layout, workers: Any = 1) -> tuple[Evaluator, Rows | None]:
     """The evaluator, and what its outputs mean. There are no rows if nothing is constrained."""
-    plain, variables = make_evaluator(objective, layout, workers), len(layout.x0)  # this checks the arguments
+    plain = make_evaluator(objective, layout, workers)
+    variables = len(layout.x0)  # this checks the arguments
     if not (constraints := read_constraints(given, variables)):
         return plain, None
     check_size(variables, 0)
@@ -29,7 +30,8 @@ def constrain(objective: Objective, given: Any, layout: Layout, workers: Any = 1
     check_size(variables, rows.outputs - 1)
     if rows.outputs == 1:
         return plain, None
-    constraints, context = [_dense(constraint) for constraint in constraints], COLUMNS * objective.vectorized
+    constraints = [_dense(constraint) for constraint in constraints]
+    context = COLUMNS * objective.vectorized
     parts = [_part(*each, layout, context) for each in zip(constraints, rows.slices[1:], firsts, strict=True)]
 
     def stack(chosen: Sequence[Part]) -> Stack:
@@ -50,7 +52,8 @@ def constrain(objective: Objective, given: Any, layout: Layout, workers: Any = 1
         return Mixed(whole, evaluator(left_out.outputs), left_out) if left_out.parts else whole, rows
     fun, jac = flat_functions(objective, layout)
     first = Part(fun, jac or None, rows.slices[0], context + FUN, context + JAC)
-    every, lacking = stack([first, *parts]), stack([part for part in parts if part.jac is None])
+    every = stack([first, *parts])
+    lacking = stack([part for part in parts if part.jac is None])
     if first.jac is None:
         return evaluator(every.outputs), rows
     whole = (
@@ -76,7 +79,8 @@ def _dense(constraint: Constraint) -> Constraint:
 
 
 def _part(constraint: Constraint, place: slice, first: Any, layout: Layout, context: str) -> Part:
-    name, jac = constraint.name, constraint.jac
+    name = constraint.name
+    jac = constraint.jac
     jac = constraint.matrix if jac is None else flatten(jac, constraint.args, layout, "derivatives")
     demands = f"{context}{name} must return", f"{context}the jac of {name} must return"
     return Part(_flat_fun(constraint, layout), jac, place, *demands, None if np.isnan(first).any() else first)

@@ -49,7 +49,8 @@ def _read(given: Any, name: str, variables: int) -> Constraint:
 def _read_dict(given: Mapping[str, Any], name: str) -> Constraint:
     if unknown := [key for key in given if key not in KEYS]:
         raise ValueError(f"{name} has the key {unknown[0]!r}: the keys are {', '.join(map(repr, KEYS))}")
-    kind, args = given.get("type"), given.get("args", ())
+    kind = given.get("type")
+    args = given.get("args", ())
     if not isinstance(kind, str) or kind.lower() not in ("eq", "ineq"):
         raise ValueError(f"{name} has the type {kind!r}: give 'eq' for fun(x) == 0, or 'ineq' for fun(x) >= 0")
     args = tuple(args) if isinstance(args, tuple | list) else (args,)

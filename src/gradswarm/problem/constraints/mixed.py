@@ -15,12 +15,18 @@ class Mixed(Evaluator):
 
     def __init__(self, whole: Evaluator, lacking: Evaluator, left_out: Stack | None) -> None:
         """`left_out` has any constraints that `whole` cannot run."""
-        self.whole, self.lacking, self.left_out, self.workers = whole, lacking, left_out, whole.workers
+        self.whole = whole
+        self.lacking = lacking
+        self.left_out = left_out
+        self.workers = whole.workers
         self.batched = whole.batched and lacking.batched
 
     def bind(self, batch: Batch) -> Answer:
-        whole, lacking, slots = self.whole.bind(batch), self.lacking.bind(batch), batch.origins["slot"]
-        stack, theirs = self.left_out, np.zeros(batch.outputs.shape[1], bool)
+        whole = self.whole.bind(batch)
+        lacking = self.lacking.bind(batch)
+        slots = batch.origins["slot"]
+        stack = self.left_out
+        theirs = np.zeros(batch.outputs.shape[1], bool)
         for part in stack.parts if stack else ():
             theirs |= (part.place.start <= stack.rows.source) & (stack.rows.source < part.place.stop)  # type: ignore[union-attr]
 

@@ -46,11 +46,14 @@ class Rows:
         self.source = np.concatenate([[0], *map(np.flatnonzero, kinds)])
         self.limit = np.concatenate([[0.0], upper[equal], lower[kinds[1]], upper[kinds[2]]])
         self.sign = np.repeat([1.0, 1.0, -1.0, 1.0], [1, *(int(kind.sum()) for kind in kinds)])
-        self.outputs, self.equalities = len(self.source), int(np.count_nonzero(equal))
+        self.outputs = len(self.source)
+        self.equalities = int(np.count_nonzero(equal))
 
     def describe(self, row: int, output: float) -> str:
         """Names a broken constraint as the user wrote it."""
-        source, limit, sign = self.source[row], self.limit[row], self.sign[row]
+        source = self.source[row]
+        limit = self.limit[row]
+        sign = self.sign[row]
         name, part = next(pair for pair in zip(self.names, self.slices[1:], strict=True) if source < pair[1].stop)
         name = name if part.stop - part.start == 1 else f"entry {source - part.start} of {name}"
         relation = "equal" if row <= self.equalities else "be at least" if sign < 0 else "be at most"
@@ -58,7 +61,8 @@ class Rows:
 
 
 def _limits(constraint: Constraint, size: int) -> NDArray[np.float64]:
-    name, sides = constraint.name, (constraint.lower, constraint.upper)
+    name = constraint.name
+    sides = (constraint.lower, constraint.upper)
     try:
         lower, upper = (np.broadcast_to(np.asarray(side, float).ravel(), size) for side in sides)
     except (TypeError, ValueError):

@@ -27,7 +27,10 @@ class Stack:
     """Calls each part in turn at a point, so that they may share one cached simulation. Outputs of no part are NaN."""
 
     def __init__(self, parts: Sequence[Part], rows: Rows, start: Floats, single: bool, vectorized: bool) -> None:
-        self.parts, self.rows, self.start, self.single = parts, rows, b"" if vectorized else start.tobytes(), single
+        self.parts = parts
+        self.rows = rows
+        self.start = b"" if vectorized else start.tobytes()
+        self.single = single
         self.limit, self.sign = (side[:, None] if vectorized else side for side in (rows.limit, rows.sign))
         self.blank = np.full(rows.slices[-1].stop, np.nan)
 
@@ -39,7 +42,9 @@ class Stack:
         return outputs, self.jacobian(x, gradient)
 
     def _evaluate(self, x: Floats) -> tuple[Floats, Any]:
-        points, gradient, single = x.shape[1:], None, self.single
+        points = x.shape[1:]
+        gradient = None
+        single = self.single
         values = np.full((len(self.blank), *points), np.nan) if points else self.blank.copy()
         at_start = not points and x.tobytes() == self.start
         for fun, jac, place, demand, _, first in self.parts:

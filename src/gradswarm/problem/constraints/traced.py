@@ -16,7 +16,8 @@ class Framework:
     """The little that differs between the two."""
 
     def __init__(self, layout: Any) -> None:
-        self.layout, self.is_torch = layout, layout.framework == "torch"
+        self.layout = layout
+        self.is_torch = layout.framework == "torch"
         self.xp: Any = importlib.import_module("torch" if self.is_torch else "jax.numpy")
 
     def constant(self, array: Any, like: Any) -> Any:
@@ -52,7 +53,9 @@ def stack_traced(
     framework: Framework, objective: Objective, constraints: Sequence[Constraint | None], rows: Rows
 ) -> Callable[[Any], Any]:
     """A constraint that is None is evaluated elsewhere, and holds its places with zeros."""
-    xp, layout, source = framework.xp, framework.layout, rows.source
+    xp = framework.xp
+    layout = framework.layout
+    source = rows.source
     if framework.is_torch:
         from gradswarm.problem.torch_backend import DETACHERS
 

@@ -37,7 +37,9 @@ def new_curvature(lanes: int, variables: int) -> Curvature:
 def _update_matrix(matrix: Floats, stretch: float, step: Floats, image: Floats, a: float, b: float, c: float) -> None:
     """matrix = stretch matrix + a s s' + b (s v' + v s') + c v v', with s the step and v the image."""
     for i in range(len(step)):
-        row, along_step, along_image = matrix[i], a * step[i] + b * image[i], b * step[i] + c * image[i]
+        row = matrix[i]
+        along_step = a * step[i] + b * image[i]
+        along_image = b * step[i] + c * image[i]
         for j in range(len(step)):
             row[j] = stretch * row[j] + along_step * step[j] + along_image * image[j]
 
@@ -54,14 +56,18 @@ def _times(matrix: Floats, vector: Floats, out: Floats) -> None:
 @compiled
 def learn(model: Curvature, lane: int, step: Floats, change: Floats, parabolic: bool) -> None:
     """Takes in a step and its change of gradient, whose product must be positive."""
-    record, rows, image, memory = model.records[lane], model.rows[lane], model.work[lane], model.weights.shape[2]
+    record = model.records[lane]
+    rows = model.rows[lane]
+    image = model.work[lane]
+    memory = model.weights.shape[2]
     bend = dot(step, change)
     record["steps"] += 1
     if memory:
         slot = (record["steps"] - 1) % memory
         copy(rows[2 * slot], step)
         copy(rows[2 * slot + 1], change)
-        model.weights[lane, 0, slot], record["size"] = 1.0 / bend, math.sqrt(dot(step, step) / dot(change, change))
+        model.weights[lane, 0, slot] = 1.0 / bend
+        record["size"] = math.sqrt(dot(step, step) / dot(change, change))
         return
     for i in range(len(step) if record["steps"] == 1 else 0):
         fill(rows[i], 0.0)
@@ -88,8 +94,11 @@ def embolden(model: Curvature, lane: int) -> None:
 @compiled
 def apply(model: Curvature, lane: int, vector: Floats) -> None:
     """Multiplies `vector` by the model, which must have learnt from a step."""
-    record, rows, weights = model.records[lane], model.rows[lane], model.weights[lane]
-    steps, memory = record["steps"], weights.shape[1]
+    record = model.records[lane]
+    rows = model.rows[lane]
+    weights = model.weights[lane]
+    steps = record["steps"]
+    memory = weights.shape[1]
     if not memory:
         copy(model.work[lane], vector)
         _times(rows, model.work[lane], vector)

@@ -37,21 +37,31 @@ GOING = -1  # no outcome yet
 @compiled
 def _accept(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index: int, stepped: bool) -> None:
     """Moves the lane to the point just answered."""
-    walk, lane = walks.records[index], lanes.records[index]
-    value, gradient = requests.values[index, 0], requests.jacobians[index, 0]
+    walk = walks.records[index]
+    lane = lanes.records[index]
+    value = requests.values[index, 0]
+    gradient = requests.jacobians[index, 0]
     lane["cost"] += walk["gradient_cost"] * (2.0 if requests.central[index] and walk["differences"] else 1.0)
     for i in range(len(gradient)):
         gradient[i] = gradient[i] if abs(gradient[i]) < math.inf else 0.0
     if lane["age"] == 0:
-        walk["gain"], walk["rescues"], walk["mark"], walk["next_mark"] = 0.0, 0, value, 0.0
-        lane["value"], lane["drop"], walks.curvature.records[index]["steps"] = value, 0.0, 0
-        walk["plain_size"], walk["restarts"] = 0.0, 0
+        walk["gain"] = 0.0
+        walk["rescues"] = 0
+        walk["mark"] = value
+        walk["next_mark"] = 0.0
+        lane["value"] = value
+        lane["drop"] = 0.0
+        walks.curvature.records[index]["steps"] = 0
+        walk["plain_size"] = 0.0
+        walk["restarts"] = 0
         fill(walks.stiffness[index], 0.0)
     elif stepped:
         learn_from_step(walks, lanes, requests, index)
     lane["value"], lane["drop"], lane["age"] = value, lane["drop"] + max(lane["value"] - value, 0.0), lane["age"] + 1
     if lane["age"] >= walk["next_mark"]:
-        walk["earlier"], walk["mark"], walk["next_mark"] = walk["mark"], value, 1.15 * lane["age"]
+        walk["earlier"] = walk["mark"]
+        walk["mark"] = value
+        walk["next_mark"] = 1.15 * lane["age"]
     copy(lanes.position[index], requests.points[index, 0])
     copy(walks.gradient[index], gradient)
     aim(walks, lanes, space, index)
@@ -60,8 +70,11 @@ def _accept(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index:
 
 @compiled
 def _verdict(walks: Walks, lanes: Lanes, index: int, tolerance: float) -> int:
-    walk, lane, x = walks.records[index], lanes.records[index], lanes.position[index]
-    expected, height = max(walk["predicted"], walk["gain"]), lane["value"] - lane["cutoff"]
+    walk = walks.records[index]
+    lane = lanes.records[index]
+    x = lanes.position[index]
+    expected = max(walk["predicted"], walk["gain"])
+    height = lane["value"] - lane["cutoff"]
     if dot(x, x) > FAR * FAR:
         return DIVERGED
     if lane["age"] > 2 and walks.curvature.records[index]["steps"]:
@@ -76,10 +89,14 @@ def _verdict(walks: Walks, lanes: Lanes, index: int, tolerance: float) -> int:
 
 @compiled
 def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index: int) -> None:
-    walk, lane, trial = walks.records[index], lanes.records[index], requests.points[index, 0]
-    value, wrapped = requests.values[index, 0], walk["wrapped"] if lane["age"] else -1
+    walk = walks.records[index]
+    lane = lanes.records[index]
+    trial = requests.points[index, 0]
+    value = requests.values[index, 0]
+    wrapped = walk["wrapped"] if lane["age"] else -1
     accepted = value < requests.gradient_below[index]
-    lane["cost"], walk["wrapped"] = lane["cost"] + 1.0, -1
+    lane["cost"] = lane["cost"] + 1.0
+    walk["wrapped"] = -1
     if wrapped >= 0:
         onward = accepted and not pressed(space, wrapped, trial[wrapped], requests.jacobians[index, 0, wrapped])
         judge(walks.wrapping, index, wrapped, onward)
@@ -92,7 +109,8 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
     elif wrapped < 0:
         back_off(walks, index, value - lane["value"])
 
-    rounding, outcome = requests.precision[0] * abs(lane["value"]), GOING
+    rounding = requests.precision[0] * abs(lane["value"])
+    outcome = GOING
     share = 0.0 if lane["thorough"] else LEADING_TOLERANCE if lane["value"] < lane["cutoff"] else TOLERANCE
     tolerance = max(rounding, share * min(abs(lane["value"]), lane["drop"]))
     if accepted or wrapped >= 0:
@@ -116,7 +134,8 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
             return
         # At a kink the gradient stays steep. At a smooth minimum that rounding hides, it has all but vanished.
         settled |= walk["steepness"] * distance(lanes.position[index], lanes.origin[index]) < 1e-6 * lane["drop"]
-        outcome, slack = SETTLED if settled else STALLED, 2.0 * min(2.0 * abs(walk["predicted"]), walk["gain"])
+        outcome = SETTLED if settled else STALLED
+        slack = 2.0 * min(2.0 * abs(walk["predicted"]), walk["gain"])
     lane["stiffness"] = 1.0 / walk["plain_size"] if walk["plain_size"] > 0.0 else 0.0
     land(lane, outcome, slack + 8.0 * tolerance, 3.0 * min(walk["length"], lane["radius"]) + 10.0 * walk["shortest"])
 

@@ -20,12 +20,15 @@ def note_stiffness(walks: Walks, index: int, change: Floats, bend: float) -> Non
 @compiled
 def fit_steps(walks: Walks, lanes: Lanes, requests: Requests, index: int) -> None:
     """Sets each variable's step by its curvature, and turns to central differences once their bias would matter."""
-    walk, lane, lengths = walks.records[index], lanes.records[index], requests.lengths[index]
+    walk = walks.records[index]
+    lane = lanes.records[index]
+    lengths = requests.lengths[index]
     if not walk["differences"] or walk["rescues"] or walks.curvature.records[index]["steps"] == 0:
         return
     # A value near 0 may be what is left of large terms, and carry their rounding. The drop hints at their size.
     expected = max(walk["predicted"], walk["gain"])
-    size, bias = abs(lane["value"]) + min(1e-2 * lane["drop"], 1e8 * expected), 0.0
+    size = abs(lane["value"]) + min(1e-2 * lane["drop"], 1e8 * expected)
+    bias = 0.0
     for i in range(len(lengths)):
         give = softness(walks.curvature, index, i)
         stiffness = max(walks.stiffness[index, i], 1.0 / give)
@@ -37,13 +40,16 @@ def fit_steps(walks: Walks, lanes: Lanes, requests: Requests, index: int) -> Non
 @compiled
 def retake(walks: Walks, lanes: Lanes, requests: Requests, index: int) -> bool:
     """A stalled descent that is in the lead asks for better differences where it stands. False if it has tried."""
-    walk, lane = walks.records[index], lanes.records[index]
+    walk = walks.records[index]
+    lane = lanes.records[index]
     if not walk["differences"] or lane["value"] > lane["cutoff"] or walk["rescues"] >= (3 if lane["thorough"] else 1):
         return False
     if walk["rescues"] or walk["length"] == 0.0:  # the objective may be coarser than it looks
         multiply(requests.lengths[index], 100.0)
     walk["rescues"] += 1
-    walk["fraction"], lane["radius"] = 0.0, max(lane["radius"], walk["length"])
-    requests.central[index], requests.gradient_below[index] = True, ALWAYS
+    walk["fraction"] = 0.0
+    lane["radius"] = max(lane["radius"], walk["length"])
+    requests.central[index] = True
+    requests.gradient_below[index] = ALWAYS
     copy(requests.points[index, 0], lanes.position[index])
     return True

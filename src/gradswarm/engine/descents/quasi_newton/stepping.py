@@ -21,8 +21,13 @@ MOST_REFUSALS = 30
 @compiled
 def aim(walks: Walks, lanes: Lanes, space: Space, index: int) -> None:
     """Sets the direction, holding still the integers and each variable that is pressed against a bound."""
-    walk, radius, x = walks.records[index], lanes.records[index]["radius"], lanes.position[index]
-    gradient, direction, free, largest = walks.gradient[index], walks.direction[index], walks.work[index], 0.0
+    walk = walks.records[index]
+    radius = lanes.records[index]["radius"]
+    x = lanes.position[index]
+    gradient = walks.gradient[index]
+    direction = walks.direction[index]
+    free = walks.work[index]
+    largest = 0.0
     for i in range(len(x)):
         free[i] = 0.0 if pressed(space, i, x[i], gradient[i]) or space.integer[i] else 1.0
         direction[i] = -gradient[i] * free[i]
@@ -37,8 +42,10 @@ def aim(walks: Walks, lanes: Lanes, space: Space, index: int) -> None:
     if largest > 0.0:  # in two stages, lest the square of a huge gradient overflow
         multiply(direction, 1.0 / largest)
         multiply(direction, radius / math.sqrt(dot(direction, direction)))
-    walk["length"], walk["predicted"] = math.sqrt(dot(direction, direction)), -0.5 * dot(direction, gradient)
-    walk["shortest"], walk["refusals"] = SHORTEST * distance(x, lanes.origin[index]), 0
+    walk["length"] = math.sqrt(dot(direction, direction))
+    walk["predicted"] = -0.5 * dot(direction, gradient)
+    walk["shortest"] = SHORTEST * distance(x, lanes.origin[index])
+    walk["refusals"] = 0
     # After a cliff the model may be far too timid, so a step is always long enough to show whether it is.
     walk["fraction"] = max(min(walk["length"], radius), 1.5 * walk["shortest"]) / walk["length"]
 
@@ -46,10 +53,14 @@ def aim(walks: Walks, lanes: Lanes, space: Space, index: int) -> None:
 @compiled
 def try_step(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index: int, tolerance: float) -> bool:
     """Asks for the next trial point, and for its gradient only if it is accepted. False if no step could matter."""
-    walk, x, trial = walks.records[index], lanes.position[index], requests.points[index, 0]
-    gradient, direction = walks.gradient[index], walks.direction[index]
+    walk = walks.records[index]
+    x = lanes.position[index]
+    trial = requests.points[index, 0]
+    gradient = walks.gradient[index]
+    direction = walks.direction[index]
     while walk["shortest"] < walk["fraction"] * walk["length"] < math.inf and walk["refusals"] < MOST_REFUSALS:
-        slope, fraction = 0.0, walk["fraction"]
+        slope = 0.0
+        fraction = walk["fraction"]
         for i in range(len(x)):
             trial[i] = min(max(x[i] + fraction * direction[i], space.lower[i]), space.upper[i])
             slope += gradient[i] * (trial[i] - x[i])
@@ -70,7 +81,8 @@ def restart_if_timid(walks: Walks, lanes: Lanes, space: Space, index: int, toler
     if walk["restarts"] >= 2 or not step * walk["steepness"] > 1e3 * max(tolerance, walk["predicted"]):
         return False
     walk["restarts"] += 1
-    walks.curvature.records[index]["steps"], lanes.records[index]["radius"] = 0, step
+    walks.curvature.records[index]["steps"] = 0
+    lanes.records[index]["radius"] = step
     aim(walks, lanes, space, index)
     return True
 
@@ -86,8 +98,13 @@ def back_off(walks: Walks, index: int, rise: float) -> None:
 
 @compiled
 def learn_from_step(walks: Walks, lanes: Lanes, requests: Requests, index: int) -> None:
-    walk, lane, x, trial = walks.records[index], lanes.records[index], lanes.position[index], requests.points[index, 0]
-    step, change, gain = walks.direction[index], walks.work[index], lane["value"] - requests.values[index, 0]
+    walk = walks.records[index]
+    lane = lanes.records[index]
+    x = lanes.position[index]
+    trial = requests.points[index, 0]
+    step = walks.direction[index]
+    change = walks.work[index]
+    gain = lane["value"] - requests.values[index, 0]
     before, after = walks.gradient[index], requests.jacobians[index, 0]
     for i in range(len(step)):
         step[i] = trial[i] - x[i]

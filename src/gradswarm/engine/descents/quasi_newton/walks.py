@@ -41,7 +41,9 @@ class Walks(NamedTuple):
 
 def new_walks(lanes: int, variables: int, gradient_cost: float, differences: bool) -> Walks:
     records = np.zeros(lanes, WALK)
-    records["gradient_cost"], records["differences"] = gradient_cost, differences
+    records["gradient_cost"] = gradient_cost
+    records["differences"] = differences
     gradient, direction, stiffness, work = (np.zeros((lanes, variables)) for _ in range(4))
-    curvature, wrapping = new_curvature(lanes, variables), new_wrapping(lanes, variables)
+    curvature = new_curvature(lanes, variables)
+    wrapping = new_wrapping(lanes, variables)
     return Walks(records, gradient, direction, stiffness, work, curvature, wrapping)

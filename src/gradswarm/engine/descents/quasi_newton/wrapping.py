@@ -37,7 +37,8 @@ def wrap(wrapping: Wrapping, space: Space, lane: int, x: Floats, gradient: Float
     least = 0 if wrapping.failures[lane] < TRIES else 1
     for i in range(len(x)):
         if pressed(space, i, x[i], gradient[i]) and wrapping.evidence[lane, i] >= least and not space.integer[i]:
-            width, turn = space.upper[i] - space.lower[i], TURN / space.scale[i]
+            width = space.upper[i] - space.lower[i]
+            turn = TURN / space.scale[i]
             if width < math.inf:
                 copy(trial, x)
                 shift = math.copysign(turn if turn < width < 2.5 * turn else width, gradient[i])

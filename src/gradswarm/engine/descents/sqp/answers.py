@@ -48,26 +48,34 @@ def _begin(
     model: Model, walk: Record, lane: Record, space: Space, requests: Requests, index: int, parent: Floats
 ) -> bool:
     """Returns whether the lane has what it needs to go on. Steering does not ask for the slopes of integers."""
-    outputs, start, lengths = requests.outputs[index], requests.points[index, 0], requests.lengths[index]
+    outputs = requests.outputs[index]
+    start = requests.points[index, 0]
+    lengths = requests.lengths[index]
     if not (_usable(outputs) and (abs(outputs[0]) < math.inf or walk["differences"])):
         lane["value"] = math.inf
         land(lane, FAILED, 0.0, 0.0)
         return False
     if not lane["inherited"]:
         lane["radius"] = max(lane["radius"], FRESH_RADIUS)
-    walk["stage"], walk["first_value"], walk["first_radius"] = SLOPES, math.nan, lane["radius"]
+    walk["stage"] = SLOPES
+    walk["first_value"] = math.nan
+    walk["first_radius"] = lane["radius"]
     walk["lessons"] = walk["slow"] = walk["rescues"] = 0
-    walk["gain"], walk["length"], walk["stretching"] = 0.0, 0.0, True
+    walk["gain"] = 0.0
+    walk["length"] = 0.0
+    walk["stretching"] = True
     for k in range(len(outputs)):
         model.rows[k]["penalty"] = model.rows[k]["multiplier"] = 0.0
     for i in range(len(start)):
-        model.variables[i]["shy"], model.variables[i]["stretch"] = False, 1.0
+        model.variables[i]["shy"] = False
+        model.variables[i]["stretch"] = 1.0
     walk["held"] = integers.begin(model.variables, space, start, parent, lane)
     if not integers.ask_secants(model.variables, space, start, lengths, walk["differences"]):
         return True
     for i in range(len(start) if walk["differences"] else 0):
         lengths[i] = lengths[i] if space.integer[i] else 0.0
-    requests.known[index], requests.central[index] = walk["differences"], False
+    requests.known[index] = walk["differences"]
+    requests.central[index] = False
     lane["age"] = -1  # begun, but with no gradient yet
     return False
 
@@ -89,14 +97,16 @@ def _try(model: Model, programme: Programme, account: Record, walk: Record, lane
     fine = penalty(model, account, outputs) if _usable(outputs) else math.inf
     if accept(walk, lane, model.outputs[0], outputs[0], fine):
         integers.widen(model.variables, programme.step)
-        walk["stage"], lane["value"] = SLOPES, outputs[0] + fine if walk["kind"] == ORDINARY else -math.inf
+        walk["stage"] = SLOPES
+        lane["value"] = outputs[0] + fine if walk["kind"] == ORDINARY else -math.inf
         return PLAN
     if not abs(outputs[0]) + fine < math.inf and _shy_away(model, programme.step):
         return PLAN
     excess = fine - walk["left"]
     matters = 0.1 * walk["promised"] if abs(outputs[0]) < math.inf else 0.0
     if walk["corrections"] < MOST_CORRECTIONS and matters < excess < 0.5 * walk["excess"]:
-        walk["corrections"], walk["excess"] = walk["corrections"] + 1, excess
+        walk["corrections"] = walk["corrections"] + 1
+        walk["excess"] = excess
         return CORRECT
     return PLAN
 
@@ -105,13 +115,16 @@ def _try(model: Model, programme: Programme, account: Record, walk: Record, lane
 def _ask_differences(requests: Requests, index: int) -> None:
     for k in range(requests.jacobians.shape[1]):
         fill(requests.jacobians[index, k], 0.0)
-    requests.known[index], requests.gradient_below[index] = True, ALWAYS
+    requests.known[index] = True
+    requests.gradient_below[index] = ALWAYS
 
 
 @compiled
 def _arrive(model: Model, programme: Programme, walk: Record, lane: Record, requests: Requests, index: int) -> None:
     """Takes in the derivatives at the point asked for."""
-    x, outputs, jacobian = requests.points[index, 0], requests.outputs[index], requests.jacobians[index]
+    x = requests.points[index, 0]
+    outputs = requests.outputs[index]
+    jacobian = requests.jacobians[index]
     for k in range(len(outputs)):
         for i in range(len(x)):
             jacobian[k, i] = jacobian[k, i] if abs(jacobian[k, i]) < math.inf else 0.0
@@ -130,7 +143,8 @@ def _arrive(model: Model, programme: Programme, walk: Record, lane: Record, requ
     lane["cost"] += walk["gradient_cost"] * (2.0 if requests.central[index] else 1.0)
     for i in range(len(x)):
         lane["cost"] += model.variables[i]["secant"] != 0.0
-    lane["age"], walk["refusals"] = max(lane["age"], 0) + 1, 0
+    lane["age"] = max(lane["age"], 0) + 1
+    walk["refusals"] = 0
 
 
 @compiled
@@ -145,12 +159,10 @@ def read_answer(
     index: int,
 ) -> int:
     """Takes in the lane's answer. Returns what is left to do."""
-    lane, x, trial, outputs = (
-        lanes.records[index],
-        lanes.position[index],
-        requests.points[index, 0],
-        requests.outputs[index],
-    )
+    lane = lanes.records[index]
+    x = lanes.position[index]
+    trial = requests.points[index, 0]
+    outputs = requests.outputs[index]
     precision = walk["precision"] = requests.precision[0]
     rough = walk["differences"] and walk["gradient_cost"] > 0.0
     walk["noise"] = min(30.0 * math.sqrt(precision), 1e-3) if rough else 30.0 * max(precision, 1e-9)
@@ -179,7 +191,8 @@ def read_answer(
             return WAIT
     for i in range(len(x)):
         x[i] = trial[i]
-        model.variables[i]["below"], model.variables[i]["above"] = x[i] - space.lower[i], space.upper[i] - x[i]
+        model.variables[i]["below"] = x[i] - space.lower[i]
+        model.variables[i]["above"] = space.upper[i] - x[i]
     if walk["stage"] == SLOPES:
         _arrive(model, programme, walk, lane, requests, index)
         if not walk["differences"]:  # some constraints may need differences all the same

@@ -45,12 +45,17 @@ def _rescue(model: Model, walk: Record, lane: Record, requests: Requests, index:
     if not (leading and walk["differences"]) or walk["rescues"] >= (3 if lane["thorough"] else 1):
         return False
     for i in range(len(model.variables)):
-        model.variables[i]["held"], model.variables[i]["secant"] = True, 0.0
+        model.variables[i]["held"] = True
+        model.variables[i]["secant"] = 0.0
         factor = 0.0 if model.variables[i]["unit"] else 100.0 if walk["rescues"] else 1.0
         requests.lengths[index, i] *= factor  # the functions may be coarser than they look
-    walk["stage"], walk["length"], walk["rescues"], walk["lessons"] = SLOPES, 0.0, walk["rescues"] + 1, 0
+    walk["stage"] = SLOPES
+    walk["length"] = 0.0
+    walk["rescues"] = walk["rescues"] + 1
+    walk["lessons"] = 0
     lane["radius"] = walk["first_radius"] = max(1e3 * lane["radius"], 1e-6)
-    requests.central[index], requests.gradient_below[index] = True, ALWAYS
+    requests.central[index] = True
+    requests.gradient_below[index] = ALWAYS
     return True
 
 
@@ -59,7 +64,8 @@ def _refuse(model: Model, walk: Record, lane: Record, step: Floats) -> None:
     if walk["leaping"]:
         integers.narrow(model.variables, step)
     else:
-        lane["radius"], walk["refusals"] = 0.3 * walk["length"], walk["refusals"] + 1
+        lane["radius"] = 0.3 * walk["length"]
+        walk["refusals"] = walk["refusals"] + 1
 
 
 @compiled
@@ -74,14 +80,17 @@ def _plan(
     trial: Floats,
 ) -> None:
     """An ordinary step if there is one. It moves integers only if that promises more than holding them does."""
-    account, movable = ledger.account[0], False
+    account = ledger.account[0]
+    movable = False
     for i in range(len(x)):
         movable |= model.variables[i]["unit"] > 0.0 and not model.variables[i]["held"]
     for kind in range(ORDINARY if abs(model.outputs[0]) < math.inf else RESTORING, RESTORING + 1):
-        walk["kind"], rival = kind, math.inf
+        walk["kind"] = kind
+        rival = math.inf
         pose(model, programme, ledger, walk, model.outputs, False)
         for attempt in range(3 if movable else 1):  # held, leaping, and held again if that was the better
-            walk["leaping"], score = attempt == 1, math.inf
+            walk["leaping"] = attempt == 1
+            score = math.inf
             found = find_step(model, programme, walk, account["equalities"], radius)
             walk["length"], walk["leaping"] = place(model, programme, space, x, trial)
             if kind == RESTORING:
@@ -94,16 +103,24 @@ def _plan(
         if found and kind == ORDINARY:
             weigh(model, programme, walk, account)
             break
-    walk["stage"], walk["corrections"], walk["excess"] = TRIAL, 0, math.inf
+    walk["stage"] = TRIAL
+    walk["corrections"] = 0
+    walk["excess"] = math.inf
 
 
 @entry
 def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, first: int, last: int) -> bool:
     """Advances each descent in a range of lanes. Returns whether any of those lanes needs steering."""
-    steer, m, p, ledger = False, descents.models, descents.programmes, descents.ledger
+    steer = False
+    m = descents.models
+    p = descents.programmes
+    ledger = descents.ledger
     equalities = ledger.account[0]["equalities"]
     for i in range(first, last):
-        walk, lane, x, trial = descents.records[i], lanes.records[i], lanes.position[i], requests.points[i, 0]
+        walk = descents.records[i]
+        lane = lanes.records[i]
+        x = lanes.position[i]
+        trial = requests.points[i, 0]
         model = Model(m.rows[i], m.outputs[i], m.variables[i], m.gradient[i], m.hessian[i])
         programme = Programme(
             p.normals[i], p.constants[i], p.rounding[i], p.lower[i], p.upper[i], p.step[i], p.multipliers[i],
@@ -130,7 +147,10 @@ def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, 
             if walk["outcome"] == STALLED and _rescue(model, walk, lane, requests, i):
                 continue
             walk["outcome"] = STALLED if walk["outcome"] == GOING else walk["outcome"]
-            walk["stage"], walk["kind"], walk["leaping"], requests.gradient_below[i] = MEND, MENDING, False, NEVER
+            walk["stage"] = MEND
+            walk["kind"] = MENDING
+            walk["leaping"] = False
+            requests.gradient_below[i] = NEVER
         if task != WAIT:  # the descent is over, but for mending
             walk["corrections"] += 1
             requests.gradient_below[i] = NEVER

@@ -14,7 +14,8 @@ LOCAL_CHANGE = 3  # a start that differs from its parent in at most this many va
 @compiled
 def begin(variables: Records, space: Space, start: Floats, parent: Floats, lane: Record) -> bool:
     """Holds any integer that a local move has changed, or the descent would undo the move. Returns whether it did."""
-    changed, holding = 0, False
+    changed = 0
+    holding = False
     for i in range(len(start)):
         changed += start[i] != parent[i]
     local = lane["parent_value"] < math.inf and changed <= min(LOCAL_CHANGE, len(start) // 2)
@@ -22,7 +23,8 @@ def begin(variables: Records, space: Space, start: Floats, parent: Floats, lane:
         variable = variables[i]
         variable["unit"] = 1.0 / space.scale[i] if space.integer[i] else 0.0
         variable["held"] = space.integer[i] and local and abs(start[i] - parent[i]) > 0.5 * variable["unit"]
-        variable["reach"], variable["secant"] = max(1.0, math.floor(lane["radius"] * space.scale[i])), 0.0
+        variable["reach"] = max(1.0, math.floor(lane["radius"] * space.scale[i]))
+        variable["secant"] = 0.0
         holding |= variable["held"]
     return holding
 
@@ -57,10 +59,12 @@ def widen(variables: Records, step: Floats) -> None:
 @compiled
 def narrow(variables: Records, step: Floats) -> None:
     """After a refused leap, the next is shorter or moves half as many. A lone unit that failed is not tried again."""
-    longest, movers = 0.0, 0
+    longest = 0.0
+    movers = 0
     for i in range(len(step)):
         if variables[i]["unit"] and step[i] != 0.0:
-            longest, movers = max(longest, abs(step[i]) / variables[i]["unit"]), movers + 1
+            longest = max(longest, abs(step[i]) / variables[i]["unit"])
+            movers = movers + 1
     keep = False
     for i in range(len(step)):
         unit = variables[i]["unit"]
@@ -76,13 +80,17 @@ def narrow(variables: Records, step: Floats) -> None:
 @compiled
 def next_to_round(variables: Records, step: Floats) -> tuple[int, float, float]:
     """The integer whose step is nearest to whole without being so, and its nearer and further roundings. Or -1."""
-    chosen, least, nearer, further = -1, 1.0, 0.0, 0.0
+    chosen = -1
+    least = 1.0
+    nearer = 0.0
+    further = 0.0
     for i in range(len(step)):
         unit = variables[i]["unit"]
         if unit:
             whole = math.floor(step[i] / unit + 0.5)
             fraction = step[i] / unit - whole
             if 1e-5 < abs(fraction) < least:
-                chosen, least = i, abs(fraction)
+                chosen = i
+                least = abs(fraction)
                 nearer, further = whole * unit, (whole + math.copysign(1.0, fraction)) * unit
     return chosen, nearer, further

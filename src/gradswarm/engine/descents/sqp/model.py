@@ -19,8 +19,11 @@ def linearise(model: Model, normals: Floats, x: Floats, outputs: Floats, jacobia
     copy(model.outputs, outputs)
     copy(model.gradient, jacobian[0])
     for k in range(len(outputs)):
-        row, normal, largest = model.rows[k], normals[k], 0.0
-        row["size"], row["norm"] = abs(outputs[k]), 0.0
+        row = model.rows[k]
+        normal = normals[k]
+        largest = 0.0
+        row["size"] = abs(outputs[k])
+        row["norm"] = 0.0
         copy(normal, jacobian[k])
         for i in range(len(x)):
             largest = max(largest, abs(normal[i]))
@@ -46,7 +49,8 @@ def remoteness(model: Model, ledger: Ledger, outputs: Floats) -> float:
 def fit_tolerances(model: Model, tolerances: Floats, pinned: bool) -> None:
     """Each starts at 0 and grows towards `FEASIBLE`, as far as its constraint proves to be in units of 1 or more."""
     for k in range(1, len(tolerances)):
-        size, norm = abs(model.outputs[k]), model.rows[k]["norm"]
+        size = abs(model.outputs[k])
+        norm = model.rows[k]["norm"]
         fitting = FEASIBLE * norm if size <= NEAR * norm else 1e-14 * size
         if pinned and norm == 0.0 and size < 1e-13:  # it holds between pinned variables, but for rounding
             fitting = 2.0 * size
@@ -99,7 +103,8 @@ def stretch(model: Model, step: Floats, normals: Floats, jacobian: Floats, radiu
     """
     stretched = False
     for i in range(len(step)):
-        variable, change = model.variables[i], 0.0
+        variable = model.variables[i]
+        change = 0.0
         for k in range(1, len(jacobian)):
             if model.rows[k]["binding"] and normals[k, i] != 0.0:
                 change = max(change, abs(jacobian[k, i] / (model.rows[k]["norm"] * normals[k, i]) - 1.0))
@@ -115,7 +120,8 @@ def stretch(model: Model, step: Floats, normals: Floats, jacobian: Floats, radiu
 @compiled
 def learn(model: Model, walk: Record, step: Floats, normals: Floats, jacobian: Floats, work: Floats) -> None:
     """The damped BFGS update, for the step just taken to where the Jacobian is as given."""
-    change, image = work[0], work[1]
+    change = work[0]
+    image = work[1]
     copy(change, jacobian[0])
     add(change, -1.0, model.gradient)
     for k in range(1, len(jacobian)):
@@ -126,7 +132,8 @@ def learn(model: Model, walk: Record, step: Floats, normals: Floats, jacobian: F
     for i in range(len(step)):
         change[i] = change[i] if step[i] != 0.0 else 0.0
         image[i] = dot(model.hessian[i], step)
-    bend, expected = dot(step, change), dot(step, image)
+    bend = dot(step, change)
+    expected = dot(step, image)
     if not (0.0 < expected < math.inf and abs(bend) < math.inf):
         return
     # A model that was too stiff along this step is probably so in every direction (Al-Baali, 1998).

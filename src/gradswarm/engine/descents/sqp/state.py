@@ -85,8 +85,11 @@ class Descents(NamedTuple):
 
 
 def new_descents(ledger: Ledger, lanes: int, variables: int, gradient_cost: float, differences: bool) -> Descents:
-    records, m, d = np.zeros(lanes, WALK), len(ledger.tolerances), variables
-    records["gradient_cost"], records["differences"] = gradient_cost, differences
+    records = np.zeros(lanes, WALK)
+    m = len(ledger.tolerances)
+    d = variables
+    records["gradient_cost"] = gradient_cost
+    records["differences"] = differences
     models = Model(
         rows=np.zeros((lanes, m), ROW),
         outputs=np.zeros((lanes, m)),

@@ -21,7 +21,9 @@ def pose(model: Model, programme: Programme, ledger: Ledger, walk: Record, outpu
     constraints that curved away from it (Fletcher's second-order correction, 1982).
     """
     for k in range(1, len(outputs)):
-        norm, constant, rounding = model.rows[k]["norm"], 0.0, 0.0
+        norm = model.rows[k]["norm"]
+        constant = 0.0
+        rounding = 0.0
         if norm > 0.0:
             constant = outputs[k] / norm - (dot(programme.normals[k], programme.step) if shifted else 0.0)
             rounding = ROUNDING * walk["precision"] * model.rows[k]["size"] / norm
@@ -33,7 +35,8 @@ def pose(model: Model, programme: Programme, ledger: Ledger, walk: Record, outpu
                 if inequality and rounding > tolerance:
                     constant += 0.5 * walk["corrections"] * rounding
                 rounding = 0.1 * tolerance
-        programme.constants[k], programme.rounding[k] = constant, rounding
+        programme.constants[k] = constant
+        programme.rounding[k] = rounding
 
 
 @compiled
@@ -41,7 +44,8 @@ def _load(model: Model, walk: Record, radius: float, hessian: Floats, slope: Flo
     if walk["kind"] == ORDINARY and walk["lessons"] == 0:
         forget(model, min(radius, walk["first_radius"]))
     for i in range(len(slope)):
-        variable, curvature = model.variables[i], model.hessian[i, i]
+        variable = model.variables[i]
+        curvature = model.hessian[i, i]
         if walk["kind"] == ORDINARY:
             copy(hessian[i], model.hessian[i])
             # Without a floor the solver would start absurdly far away, and lose its digits on the way back.
@@ -51,10 +55,8 @@ def _load(model: Model, walk: Record, radius: float, hessian: Floats, slope: Flo
             slope[i] = model.gradient[i] - 0.5 * curvature * variable["secant"]
         else:
             fill(hessian[i], 0.0)
-            hessian[i, i], slope[i] = (
-                1.0 / (RESTORING_SOFTNESS * max(radius * variable["stretch"] ** 2.0, variable["unit"])),
-                0.0,
-            )
+            hessian[i, i] = 1.0 / (RESTORING_SOFTNESS * max(radius * variable["stretch"] ** 2.0, variable["unit"]))
+            slope[i] = 0.0
 
 
 @compiled
@@ -67,13 +69,15 @@ def find_step(model: Model, programme: Programme, walk: Record, equalities: int,
         share = 0.9 if variable["shy"] else 1.0
         programme.lower[i] = -min(share * variable["below"], reach)
         programme.upper[i] = min(share * variable["above"], reach)
-    cap, slope = 1.0 if walk["kind"] == RESTORING else math.inf, programme.vectors[0]
+    cap = 1.0 if walk["kind"] == RESTORING else math.inf
+    slope = programme.vectors[0]
     for _ in range(MOST_RESTARTS):
         _load(model, walk, radius, programme.triangle, slope)
         if not start(programme, slope):
             walk["lessons"] = 0
             continue
-        last, further = -1, 0.0
+        last = -1
+        further = 0.0
         while solve(programme, equalities, cap, walk["noise"]):
             last, nearer, further = next_to_round(model.variables, programme.step)
             if last < 0 or programme.lower[last] == programme.upper[last]:
@@ -91,9 +95,13 @@ def place(model: Model, programme: Programme, space: Space, x: Floats, trial: Fl
 
     Returns its length in its longest variable, and whether it moves an integer.
     """
-    longest, leaps, m = 0.0, False, len(programme.constants)
+    longest = 0.0
+    leaps = False
+    m = len(programme.constants)
     for i in range(len(x)):
-        variable, step, pressure = model.variables[i], programme.step[i], programme.multipliers[m + i]
+        variable = model.variables[i]
+        step = programme.step[i]
+        pressure = programme.multipliers[m + i]
         step = math.copysign(math.inf, pressure) if pressure else step if step == step else 0.0
         step = min(max(step, programme.lower[i]), programme.upper[i])
         trial[i] = x[i] + step
@@ -122,11 +130,13 @@ def weigh(model: Model, programme: Programme, walk: Record, account: Record) -> 
 
     It is the objective plus Powell's (1978) penalties or, while restoring, the sum of distances to the constraints.
     """
-    ordinary, step = walk["kind"] == ORDINARY, programme.step
+    ordinary = walk["kind"] == ORDINARY
+    step = programme.step
     walk["doubt"] = walk["precision"] * abs(model.outputs[0]) if ordinary else 0.0
     walk["penalty"] = walk["left"] = 0.0
     for k in range(1, len(model.outputs)):
-        row, output = model.rows[k], model.outputs[k]
+        row = model.rows[k]
+        output = model.outputs[k]
         row["weight"] = 1.0 / row["norm"] if row["norm"] > 0.0 else 0.0
         if ordinary:
             row["multiplier"] = programme.multipliers[k] * row["weight"]
@@ -141,10 +151,12 @@ def weigh(model: Model, programme: Programme, walk: Record, account: Record) -> 
         row["binding"] = programme.multipliers[k] != 0.0 or left > 0.0
         if row["binding"]:
             walk["doubt"] += row["weight"] * row["norm"] * programme.rounding[k]
-    rise, relief = change_in_objective(model, step) if ordinary else 0.0, walk["penalty"] - walk["left"]
+    rise = change_in_objective(model, step) if ordinary else 0.0
+    relief = walk["penalty"] - walk["left"]
     if walk["leaping"] and 2.0 * rise > relief > walk["doubt"]:  # multipliers do not price what rounding has achieved
         factor = 2.0 * rise / relief
-        walk["penalty"], walk["left"] = factor * walk["penalty"], factor * walk["left"]
+        walk["penalty"] = factor * walk["penalty"]
+        walk["left"] = factor * walk["left"]
         for k in range(1, len(model.outputs)):
             model.rows[k]["weight"] *= factor
     walk["promised"] = walk["penalty"] - walk["left"] - rise

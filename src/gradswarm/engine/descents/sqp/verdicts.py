@@ -21,7 +21,8 @@ MOST_SLOW_STEPS = 5  # of restoring, each of which removed under a tenth of the 
 @compiled
 def accept(walk: Record, lane: Record, before: float, after: float, penalty: float) -> bool:
     """Judges a trial by the objective before and after it, and by its penalty. If it is accepted, adapts the radius."""
-    ordinary, radius = walk["kind"] == ORDINARY, lane["radius"]
+    ordinary = walk["kind"] == ORDINARY
+    radius = lane["radius"]
     gain = walk["penalty"] - penalty + (before - after if ordinary else 0.0)
     if not 1e-3 * walk["promised"] < gain < math.inf or (abs(before) < math.inf and not abs(after) < math.inf):
         return False
@@ -44,7 +45,8 @@ def _tolerance(walk: Record, lane: Record, value: float) -> float:
 @compiled
 def verdict(walk: Record, lane: Record, value: float, x: Floats) -> int:
     """`GOING` if the step just planned is worth trying, and otherwise why the descent ends."""
-    ordinary, tolerance = walk["kind"] == ORDINARY, _tolerance(walk, lane, value)
+    ordinary = walk["kind"] == ORDINARY
+    tolerance = _tolerance(walk, lane, value)
     lane["slack"] = 8.0 * tolerance + 2.0 * max(walk["promised"], 0.0) if ordinary else 0.0
     if dot(x, x) > FAR * FAR:
         return DIVERGED if ordinary else STALLED
@@ -76,7 +78,8 @@ def finish(model: Model, ledger: Ledger, walk: Record, lane: Record, space: Spac
     slack = lane["slack"]
     if value >= LEAST_INFEASIBLE:
         # Restoring stops anywhere near its floor, so exact values would pass for endless new minima.
-        lane["value"], slack = COARSE ** np.ceil(math.log(value) / math.log(COARSE)), 0.1 * value
+        lane["value"] = COARSE ** np.ceil(math.log(value) / math.log(COARSE))
+        slack = 0.1 * value
     else:
         for k in range(1, len(model.outputs)):
             slack += 2.0 * abs(model.rows[k]["multiplier"]) * ledger.tolerances[k]

@@ -99,9 +99,12 @@ class DengFanSearch:
         stop: bool,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        self.space, self.stop, self.options = space, stop, read_options(options)
+        self.space = space
+        self.stop = stop
+        self.options = read_options(options)
         self._brood = self.options.N if self.options.swarm else 1  # candidates for each centre
-        centres, start = self.options.K if self.options.swarm else 1, space.x0[space.free]
+        centres = self.options.K if self.options.swarm else 1
+        start = space.x0[space.free]
         lanes = centres * self.options.N
         self._parent, self._index = np.divmod(np.arange(centres * self._brood), self._brood)
         self.requests = new_requests(lanes, 1, len(start))
@@ -118,7 +121,8 @@ class DengFanSearch:
             audit=new_audit(space, rng, needed=gradients != Gradients.DIFFERENCES, outputs=1),
         )
         self._progress = self.state.progress[0]  # a view
-        self._progress["seed"], self._progress["best"] = seed, np.inf
+        self._progress["seed"] = seed
+        self._progress["best"] = np.inf
 
     def advance(self) -> int:
         with np.errstate(all="ignore"):  # whatever overflows is dealt with where it arises
@@ -142,7 +146,8 @@ class DengFanSearch:
 
     def findings(self) -> Findings:
         """Only the best centre. The others are seldom at a minimum, and often on the slopes of the same one."""
-        centres, descents = self.state.centres, int(self._progress["descents"])
+        centres = self.state.centres
+        descents = int(self._progress["descents"])
         count = int(np.isfinite(centres.loss[0]))
         return Findings(
             centres.x[:count] / self.space.scale, centres.loss[:count], np.ones(count, np.int64), 1, descents
@@ -153,7 +158,8 @@ class DengFanSearch:
         return np.random.default_rng([int(self._progress["seed"]), int(self._progress["draws"])])
 
     def _ask(self, awaiting: Awaiting, lanes: Integers, x: Floats) -> None:
-        space, requests = self.space, self.requests
+        space = self.space
+        requests = self.requests
         x = np.clip(np.where(space.integer, np.round(x), x), space.user_lower, space.user_upper)
         self.state.asked[lanes] = x
         requests.points[lanes, 0] = x / space.scale
@@ -167,7 +173,9 @@ class DengFanSearch:
 
     def _probe(self) -> None:
         """Eq. 18-20 for each centre, then the probes of eq. 12."""
-        state, progress, count = self.state, self._progress, self._progress["centres"]
+        state = self.state
+        progress = self._progress
+        count = self._progress["centres"]
         loss = np.minimum(np.abs(state.centres.loss), progress["max_loss"])  # a centre may have no finite loss yet
         slopes = _norms(state.centres.gradient)
         state.ranges[:] = equations.search_range(loss, slopes, progress["max_loss"], progress["max_grad"])
@@ -178,7 +186,8 @@ class DengFanSearch:
 
     def _read_probes(self) -> None:
         """Eq. 13-16."""
-        state, count = self.state, self._progress["centres"]
+        state = self.state
+        count = self._progress["centres"]
         losses = self.requests.values[: count * self.options.N, 0].reshape(count, -1)
         self._note_losses(losses)
         var = np.minimum(equations.variance(losses), FINITE)
@@ -187,8 +196,10 @@ class DengFanSearch:
 
     def _draw_candidates(self) -> None:
         """Eq. 21. Each candidate starts as a copy of its centre, and the draw is its first move."""
-        state, count = self.state, self._progress["centres"] * self._brood
-        parent, index = self._parent[:count], self._index[:count]
+        state = self.state
+        count = self._progress["centres"] * self._brood
+        parent = self._parent[:count]
+        index = self._index[:count]
         _copy_points(state.centres, parent, state.candidates)
         self._progress["steps"] = 0
         self._progress["descents"] += count
@@ -196,7 +207,8 @@ class DengFanSearch:
             self._train()
             return
         lanes = np.flatnonzero(index)  # candidate 0 is the centre, whose loss and gradient are known
-        x, radius = state.candidates.x[lanes], state.ranges[parent[lanes], None]
+        x = state.candidates.x[lanes]
+        radius = state.ranges[parent[lanes], None]
         if self.options.candidates == "gaussian":
             x += self._generator().standard_normal(x.shape) * equations.candidate_deviation(index[lanes, None], radius)
         else:
@@ -205,20 +217,26 @@ class DengFanSearch:
 
     def _read_candidates(self) -> None:
         """Moves the candidates to the points just evaluated, and updates MaxLoss and MaxGrad."""
-        candidates, lanes = self.state.candidates, np.flatnonzero(self.requests.wanted)
-        x, loss = self.state.asked[lanes], self.requests.values[lanes, 0]
+        candidates = self.state.candidates
+        lanes = np.flatnonzero(self.requests.wanted)
+        x = self.state.asked[lanes]
+        loss = self.requests.values[lanes, 0]
         gradient = self.requests.jacobians[lanes, 0] / self.space.scale
         gradient[~np.isfinite(gradient) | ~np.isfinite(loss)[:, None]] = 0.0
-        move, change = x - candidates.x[lanes], gradient - candidates.gradient[lanes]
+        move = x - candidates.x[lanes]
+        change = gradient - candidates.gradient[lanes]
         second = equations.second_derivative(np.vecdot(move, change), np.vecdot(move, move))
-        candidates.x[lanes], candidates.loss[lanes], candidates.gradient[lanes] = x, loss, gradient
+        candidates.x[lanes] = x
+        candidates.loss[lanes] = loss
+        candidates.gradient[lanes] = gradient
         candidates.second[lanes] = np.where(np.isfinite(second), second, 0.0)
         self._note_losses(loss)
         self._progress["max_grad"] = _norms(gradient).max(initial=self._progress["max_grad"])
 
     def _train(self) -> bool:
         """One step at the rate of eq. 17 for each candidate that has steps left. Returns whether any had."""
-        candidates, count = self.state.candidates, self._progress["centres"] * self._brood
+        candidates = self.state.candidates
+        count = self._progress["centres"] * self._brood
         due = equations.candidate_steps(self._index[:count]) > self._progress["steps"]
         lanes = np.flatnonzero(due & np.isfinite(candidates.loss[:count]))
         gradient = candidates.gradient[lanes]
@@ -231,11 +249,13 @@ class DengFanSearch:
 
     def _select(self, count: int) -> None:
         """Ranks the first `count` candidates, drops duplicates, and makes the best K the centres."""
-        candidates, similar = self.state.candidates, self.options.similar
+        candidates = self.state.candidates
+        similar = self.options.similar
         left = np.argsort(candidates.loss[:count], kind="stable")
         kept: list[int] = []
         while len(left) and len(kept) < len(self.state.ranges):
-            best, left = left[0], left[1:]
+            best = left[0]
+            left = left[1:]
             kept.append(best)
             apart = _norms(candidates.x[left] - candidates.x[best]) > similar
             unlike = candidates.loss[left] - candidates.loss[best] > similar * self._progress["max_loss"]
@@ -245,9 +265,12 @@ class DengFanSearch:
 
     def _end_generation(self) -> int:
         """Selection, then the variance stop of section 4.1."""
-        state, progress, window = self.state, self._progress, self.options.T
+        state = self.state
+        progress = self._progress
+        window = self.options.T
         self._select(progress["centres"] * self._brood)
-        now, improved = progress["generations"] % window, state.centres.loss[0] < progress["best"]
+        now = progress["generations"] % window
+        improved = state.centres.loss[0] < progress["best"]
         state.recent[now] = state.centres.x[0] if improved else state.recent[now - 1]
         progress["best"] = min(progress["best"], state.centres.loss[0])
         progress["generations"] += 1
@@ -265,6 +288,7 @@ class DengFanSearch:
         stage = self.state.audit.records["stage"]
         if stage[0] == DONE:
             return Status.CONVERGED
-        self._progress["awaiting"], self.requests.wanted[:] = Awaiting.AUDIT, 0
+        self._progress["awaiting"] = Awaiting.AUDIT
+        self.requests.wanted[:] = 0
         status = check_gradient(self.state.audit, self.space, self.requests)
         return Status.CONVERGED if status == Status.RUNNING and stage[0] == DONE else status

@@ -38,13 +38,18 @@ def modelled_cost(factor: Floats, step: Floats, image: Floats) -> float:
 @compiled
 def _solve_loose(factor: Floats, scratch: Scratch) -> None:
     """Sets GOAL to the best damped step for the LOOSE parameters, while the others keep their STEP."""
-    d, damped, triangle = len(factor) - 1, scratch.damped, scratch.triangle
-    step, goal, loose = scratch.vectors[STEP], scratch.vectors[GOAL], scratch.flags[LOOSE]
+    d = len(factor) - 1
+    damped = scratch.damped
+    triangle = scratch.triangle
+    step = scratch.vectors[STEP]
+    goal = scratch.vectors[GOAL]
+    loose = scratch.flags[LOOSE]
     for i in range(d + 1):
         for k in range(2 * d + 1):
             damped[i, k] = factor[i, k] if k <= d else 0.0
     for i in range(d):
-        damped[i, d + 1 + i], goal[i] = scratch.vectors[DAMPING, i], step[i]
+        damped[i, d + 1 + i] = scratch.vectors[DAMPING, i]
+        goal[i] = step[i]
         if not loose[i]:
             for k in range(i + 1):
                 damped[d, k] += step[i] * factor[i, k]
@@ -64,24 +69,36 @@ def solve(factor: Floats, scratch: Scratch) -> float:
     This is the active-set method of Stark and Parker (1995): walk to the first bound in the way and hold that
     parameter there, and let go of any that pulls inward.
     """
-    d, vectors, free, loose = len(factor) - 1, scratch.vectors, scratch.flags[FREE], scratch.flags[LOOSE]
-    step, goal, image = vectors[STEP], vectors[GOAL], vectors[IMAGE]
+    d = len(factor) - 1
+    vectors = scratch.vectors
+    free = scratch.flags[FREE]
+    loose = scratch.flags[LOOSE]
+    step = vectors[STEP]
+    goal = vectors[GOAL]
+    image = vectors[IMAGE]
     for i in range(d):
-        step[i], loose[i] = 0.0, free[i]
+        step[i] = 0.0
+        loose[i] = free[i]
     loose[d] = True
     for _ in range(3 * d):
         _solve_loose(factor, scratch)
-        share, blocked, wall = 1.0, -1, 0.0
+        share = 1.0
+        blocked = -1
+        wall = 0.0
         for i in range(d):
             within = min(max(goal[i], vectors[LOW, i]), vectors[HIGH, i])
             if loose[i] and within != goal[i] and (within - step[i]) / (goal[i] - step[i]) < share:
-                share, blocked, wall = (within - step[i]) / (goal[i] - step[i]), i, within
+                share = (within - step[i]) / (goal[i] - step[i])
+                blocked = i
+                wall = within
         for i in range(d):
             step[i] += share * (goal[i] - step[i])
         if blocked >= 0:
-            step[blocked], loose[blocked] = wall, False
+            step[blocked] = wall
+            loose[blocked] = False
             continue
-        cost, released = modelled_cost(factor, step, image), False
+        cost = modelled_cost(factor, step, image)
+        released = False
         for i in range(d):
             if free[i] and not loose[i] and not released:
                 slope = dot(factor[i], image) + vectors[DAMPING, i] ** 2 * step[i]
@@ -102,7 +119,9 @@ def stride_of(step: Floats, lengths: Floats, linear: Flags) -> float:
 @compiled
 def shrink_rate(scratch: Scratch, lengths: Floats, linear: Flags) -> float:
     """After `solve`: how fast half the squared stride falls as the penalty on it grows (Moré, 1978)."""
-    triangle, solved, total = scratch.triangle, scratch.vectors[GOAL], 0.0
+    triangle = scratch.triangle
+    solved = scratch.vectors[GOAL]
+    total = 0.0
     for i in range(len(lengths)):
         solved[i] = 0.0
         if triangle[i, i] > 0.0:

@@ -17,13 +17,15 @@ FINE_CELLS = 32  # for each sample, where they are unevenly spaced
 def new_data_sets(values: Floats, weighted: Floats, signals: Floats) -> Records:
     """All three are (sets, m): the data as given, weighted, and weighted about their middle."""
     data_sets = np.zeros(len(values), DATA_SET)
-    least, most = values.min(axis=1), values.max(axis=1)
-    data_sets["height"], data_sets["level"] = most - least, np.maximum(most, -least)
-    data_sets["spread"], data_sets["size"] = (
-        np.sqrt(np.vecdot(signals, signals)),
-        np.sqrt(np.vecdot(weighted, weighted)),
-    )
-    data_sets["best"], data_sets["doubt"], data_sets["grade"] = np.inf, BLANK, -1
+    least = values.min(axis=1)
+    most = values.max(axis=1)
+    data_sets["height"] = most - least
+    data_sets["level"] = np.maximum(most, -least)
+    data_sets["spread"] = np.sqrt(np.vecdot(signals, signals))
+    data_sets["size"] = np.sqrt(np.vecdot(weighted, weighted))
+    data_sets["best"] = np.inf
+    data_sets["doubt"] = BLANK
+    data_sets["grade"] = -1
     return data_sets
 
 
@@ -60,7 +62,8 @@ def _spectrum_grid(values: Floats) -> tuple[float, int, int]:
     Uneven samples resolve frequencies far above their mean rate, so their grid is fine.
     """
     steps = np.diff(values) if len(values) > 1 else np.ones(1)
-    span, step = float(steps.sum()), float(steps.min())
+    span = float(steps.sum())
+    step = float(steps.min())
     finest = span / min(FINE_CELLS * len(values), MOST_CELLS // 2)
     affordable = step >= (span / (MOST_CELLS // 2) if len(values) > MANY_SAMPLES else finest)
     even = affordable and np.abs(steps / step - np.rint(steps / step)).max() < 0.1

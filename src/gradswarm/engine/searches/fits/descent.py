@@ -44,7 +44,8 @@ def ask(lane: Record, index: int, settings: Record, data: Record, clues: Clues, 
         else:
             step = max(share * lengths[i], FEWEST_ULPS * settings["precision"] * value)
         to.lengths[index, i] = -step if clues.linear[i] or lane["phase"] != SCREEN else 0.0
-    to.wanted[index], to.central[index] = 1, lane["central"]
+    to.wanted[index] = 1
+    to.central[index] = lane["central"]
     to.gradient_below[index] = ALWAYS
     if settings["linear"] == 0 and (lane["phase"] == SCREEN or (lane["phase"] == TRIAL and settings["thrifty"])):
         to.gradient_below[index] = NEVER if lane["phase"] == SCREEN else lane["cost"]
@@ -57,7 +58,8 @@ def _prepare(factor: Floats, point: Floats, settings: Record, clues: Clues, scra
         norm = math.sqrt(dot(factor[i], factor[i]))
         scratch.flags[FREE, i] = norm > 0.0 and (move_all or clues.linear[i])
         scratch.vectors[DAMPING, i] = ridge * norm
-        scratch.vectors[LOW, i], scratch.vectors[HIGH, i] = clues.lower[i] - point[i], clues.upper[i] - point[i]
+        scratch.vectors[LOW, i] = clues.lower[i] - point[i]
+        scratch.vectors[HIGH, i] = clues.upper[i] - point[i]
 
 
 @compiled
@@ -72,7 +74,10 @@ def take_step(target: Floats, source: Floats, clues: Clues, scratch: Scratch) ->
 @compiled
 def project(lane: Record, index: int, settings: Record, clues: Clues, told: Requests, scratch: Scratch) -> float:
     """Factors the answer and returns its cost with the best linear parameters, leaving STEP leading to them."""
-    value, point, tall, used = told.values[index, 0], told.points[index, 0], scratch.tall, scratch.flags[USED]
+    value = told.values[index, 0]
+    point = told.points[index, 0]
+    tall = scratch.tall
+    used = scratch.flags[USED]
     if value == math.inf or NEVER < told.gradient_below[index] <= value:
         return math.inf
     for i in range(len(point)):
@@ -100,8 +105,11 @@ def _measure(
     lane: Record, index: int, settings: Record, data: Record, clues: Clues, descents: Descents, used: Flags
 ) -> bool:
     """Reads the noise and the lengths from the Jacobian. Returns whether its difference steps were far too long."""
-    factor, point, lengths = descents.factors[index], descents.points[index], descents.lengths[index]
-    size, largest = math.sqrt(2.0 * lane["cost"]) + data["size"], 0.0
+    factor = descents.factors[index]
+    point = descents.points[index]
+    lengths = descents.lengths[index]
+    size = math.sqrt(2.0 * lane["cost"]) + data["size"]
+    largest = 0.0
     for i in range(len(point)):
         effect = math.sqrt(dot(factor[i], factor[i]))
         size += effect * abs(point[i])
@@ -127,7 +135,8 @@ def _measure(
 @compiled
 def _plan(lane: Record, factor: Floats, lengths: Floats, clues: Clues, scratch: Scratch) -> None:
     """Sets STEP to the best step within the radius, by Newton's iteration on the penalty for its length."""
-    penalty, step = 0.0, scratch.vectors[STEP]
+    penalty = 0.0
+    step = scratch.vectors[STEP]
     for attempt in range(8):
         lane["predicted"] = lane["cost"] - solve(factor, scratch)
         lane["stride"] = stride_of(step, lengths, clues.linear)
@@ -158,15 +167,20 @@ def _keep_signs(asked: Floats, point: Floats, clues: Clues) -> bool:
     for i in range(len(point)):
         if not clues.linear[i] and abs(point[i]) > 1e-200 and asked[i] / point[i] <= 0.0:
             shrunk = point[i] * math.exp(max(asked[i] / point[i] - 1.0, -30.0))
-            asked[i], crossed = shrunk, True  # it lies between the two, so within the bounds
+            asked[i] = shrunk
+            crossed = True  # it lies between the two, so within the bounds
     return crossed
 
 
 @compiled
 def begin(lane: Record, settings: Record, data: Record) -> None:
     """Readies the lane for a descent from the point in its request."""
-    lane["phase"], lane["iterations"], lane["central"] = FIRST, 0, False
-    lane["cost"], lane["radius"], lane["pace"] = math.inf, FIRST_RADIUS, 0.0
+    lane["phase"] = FIRST
+    lane["iterations"] = 0
+    lane["central"] = False
+    lane["cost"] = math.inf
+    lane["radius"] = FIRST_RADIUS
+    lane["pace"] = 0.0
     lane["signal"] = data["spread"] if data["spread"] > 0.0 else 1.0
     lane["noise"] = settings["precision"] * max(data["size"], lane["signal"])
 
@@ -184,8 +198,12 @@ def descend(
     bar: float,
 ) -> bool:
     """Reads an answer and moves the request on. Returns False at a minimum, or once `bar` is out of reach."""
-    asked, point, factor = requests.points[index, 0], descents.points[index], descents.factors[index]
-    value, before, phase = requests.values[index, 0], lane["cost"], lane["phase"]
+    asked = requests.points[index, 0]
+    point = descents.points[index]
+    factor = descents.factors[index]
+    value = requests.values[index, 0]
+    before = lane["cost"]
+    phase = lane["phase"]
     if phase == LAST:
         return False
     if phase == TRIAL and value == math.inf and _keep_signs(asked, point, clues):
@@ -217,7 +235,9 @@ def descend(
             copy(factor[i], scratch.factor[i])
         blurred = _measure(lane, index, settings, data, clues, descents, scratch.flags[USED])
         if (blurred and lane["iterations"] < settings["iterations"]) or (settings["polish"] and not lane["central"]):
-            lane["phase"], lane["cost"], lane["central"] = FIRST, math.inf, lane["central"] or not blurred
+            lane["phase"] = FIRST
+            lane["cost"] = math.inf
+            lane["central"] = lane["central"] or not blurred
             return True
     elif before == math.inf:
         return False

@@ -36,7 +36,8 @@ def _choose_kind(credit: Floats, kinds: int, doubt: float, stream: Stream) -> in
 @compiled
 def _poorly_fitted_sample(residuals: Floats, stream: Stream) -> int:
     """A sample drawn by the fourth power of its residual, which singles out even a narrow peak."""
-    largest, left = 1e-300, 0.0
+    largest = 1e-300
+    left = 0.0
     for k in range(len(residuals)):
         largest = max(largest, abs(residuals[k]))
     for k in range(len(residuals)):
@@ -60,7 +61,8 @@ def _from_samples(
 ) -> tuple[float, float]:
     """A value in the units of a predictor, or of a power of one, and its length."""
     which = below(stream, len(clues.axes))
-    axis, residuals = clues.axes[which], homes.residuals[index]
+    axis = clues.axes[which]
+    residuals = homes.residuals[index]
     narrowest = axis["spacing"] if uniform(stream) < 0.5 else max(axis["spacing"], axis["span"] / 30.0)
     width = log_uniform(stream, 0.7 * narrowest, 2.0 * axis["span"])
     if kind == POSITION:
@@ -132,10 +134,12 @@ def redraw(
     stream: Stream,
 ) -> None:
     """Gives parameter `i` of `point` a new value within its bounds."""
-    lengths, kinds = homes.drawn_lengths[index], KINDS if len(clues.axes) else POSITION
+    lengths = homes.drawn_lengths[index]
+    kinds = KINDS if len(clues.axes) else POSITION
     if lane["flat"] and uniform(stream) < 0.3:  # no descent can refine it, so small moves must
         value = point[i] + normal(stream) * lengths[i] * log_uniform(stream, 1e-4, 0.3)
-        point[i], homes.kinds[index, 0, i] = min(max(value, clues.lower[i]), clues.upper[i]), KEPT
+        point[i] = min(max(value, clues.lower[i]), clues.upper[i])
+        homes.kinds[index, 0, i] = KEPT
         return
     for attempt in range(40):
         kind = BOX if attempt == 39 else _choose_kind(homes.credit[i], kinds, data["doubt"], stream)
@@ -144,5 +148,7 @@ def redraw(
         else:
             value, length = _from_parameters(kind, i, data, clues, point, lengths, stream)
         if clues.lower[i] <= value <= clues.upper[i] and abs(value) < 1e100 and 1e-100 < length < 1e100:
-            point[i], lengths[i], homes.kinds[index, 0, i] = value, min(length, clues.upper[i] - clues.lower[i]), kind
+            point[i] = value
+            lengths[i] = min(length, clues.upper[i] - clues.lower[i])
+            homes.kinds[index, 0, i] = kind
             return

@@ -15,10 +15,13 @@ SMOOTH = 6.0  # that leaves more pattern than noise
 POOR = 10.0  # that leaves a pattern and misses much of the data
 BLANK = 12.0  # and that lies on a plateau, where any number of starts would agree
 PLENTY = 15.0  # samples for each parameter, with which a wrong fit would leave a pattern
-CHECKS, WAIT = 4.0, 40.0  # failed hops, and descents with no improvement, for each parameter that is not linear
+CHECKS = 4.0  # failed hops, for each parameter that is not linear
+WAIT = 40.0  # descents with no improvement, likewise
 RISK = 0.005  # the share of fits that may be beatable, among those that are taken on trust
 AUDITED = 16  # one data set in this many is never taken on trust
-GRADES, SEARCHED, BEATEN = 12, 0, 1
+GRADES = 12
+SEARCHED = 0
+BEATEN = 1
 
 
 @compiled
@@ -39,7 +42,8 @@ def roughness_of(factor: Floats, point: Floats, clues: Clues) -> float:
 @compiled
 def has_idle_parameter(lane: Record, index: int, clues: Clues, descents: Descents) -> bool:
     """Whether a parameter has no effect here, as on a plateau or with a peak that has left the data."""
-    idle, factor = False, descents.factors[index]
+    idle = False
+    factor = descents.factors[index]
     for i in range(len(clues.linear)):
         effect = math.sqrt(dot(factor[i], factor[i])) * descents.lengths[index, i]
         idle |= not clues.linear[i] and effect**2 < 1e-5 * lane["cost"]
@@ -49,11 +53,18 @@ def has_idle_parameter(lane: Record, index: int, clues: Clues, descents: Descent
 @compiled
 def remember(lane: Record, index: int, clues: Clues, state: FitState, blur: float, hits: int) -> None:
     """Enters the end of a descent. Of more twins than there is room for, the smoothest stay."""
-    descents, minima, trusted = state.descents, state.minima, lane["seeded"] and state.settings[0]["trusted"]
-    which, point, lengths = lane["data_set"], descents.points[index], descents.lengths[index]
+    descents = state.descents
+    minima = state.minima
+    trusted = lane["seeded"] and state.settings[0]["trusted"]
+    which = lane["data_set"]
+    point = descents.points[index]
+    lengths = descents.lengths[index]
     records = minima.records[which]
     roughness = -1.0 if trusted else roughness_of(descents.factors[index], point, clues)
-    worst, twin, twins, same = 0, -1, 0, -1
+    worst = 0
+    twin = -1
+    twins = 0
+    same = -1
     for row in range(len(records)):
         if records[row]["cost"] > records[worst]["cost"]:
             worst = row
@@ -66,17 +77,22 @@ def remember(lane: Record, index: int, clues: Clues, state: FitState, blur: floa
                 near &= clues.linear[i] or abs(minima.points[which, row, i] - point[i]) <= 0.05 * lengths[i]
             same = row if near else same
     if same >= 0:
-        row, replace = same, lane["cost"] < records[same]["cost"]
+        row = same
+        replace = lane["cost"] < records[same]["cost"]
         roughness = records[row]["roughness"] = min(roughness, records[row]["roughness"])
     elif twins >= min(TWINS, len(records)):
-        row, replace = twin, roughness < 0.99 * records[twin]["roughness"]
+        row = twin
+        replace = roughness < 0.99 * records[twin]["roughness"]
     elif lane["cost"] < records[worst]["cost"]:
-        row, replace, records[worst]["hits"] = worst, True, 0
+        row = worst
+        replace = True
+        records[worst]["hits"] = 0
     else:
         return
     records[row]["hits"] += hits
     if replace:
-        records[row]["cost"], records[row]["roughness"] = lane["cost"], roughness
+        records[row]["cost"] = lane["cost"]
+        records[row]["roughness"] = roughness
         copy(minima.points[which, row], point)
         copy(minima.lengths[which, row], lengths)
 
@@ -117,7 +133,8 @@ def regrade(data: Record, audit: Floats) -> None:
 def is_settled(which: int, state: FitState, shapes: int, samples_each: float) -> bool:
     """Among many data sets, a fit needs no more evidence if more search has hardly ever beaten one of its grade."""
     data = state.data_sets[which]
-    counts, graded = state.audit[data["grade"]], data["grade"] >= 0
+    counts = state.audit[data["grade"]]
+    graded = data["grade"] >= 0
     if graded and counts[BEATEN] + 1.0 <= RISK * counts[SEARCHED] and which % AUDITED:
         return True
     settled = _has_evidence(data, state.settings[0], shapes, samples_each)

@@ -25,7 +25,8 @@ from gradswarm.engine.searches.fits.state import (
 
 LANE_NUMBERS = 2**16  # the Jacobians of all lanes hold about this many, so that a tick stays in the processor's cache
 MOST_LANES = 256
-ROWS_FOR_ONE, ROWS_FOR_MANY = 24, 3  # minima kept for each data set
+ROWS_FOR_ONE = 24
+ROWS_FOR_MANY = 3  # minima kept for each data set
 
 
 class Plan(NamedTuple):
@@ -47,7 +48,8 @@ class FitSearch:
     """Fits one model to each of `data_sets`. Lane i is at work on data set `owners[i]`."""
 
     def __init__(self, clues: Clues, data_sets: Records, plan: Plan, rng: np.random.Generator) -> None:
-        (sets, m), d = clues.signals.shape, len(clues.linear)
+        (sets, m) = clues.signals.shape
+        d = len(clues.linear)
         crew = 1 if plan.polish else CREW
         lanes = min(sets * crew, MOST_LANES, max(LANE_NUMBERS // (m * (d + 1)), crew if m * d < 2**20 else 1))
         rows = 1 if plan.polish else ROWS_FOR_ONE if sets == 1 else ROWS_FOR_MANY
@@ -94,7 +96,8 @@ class FitSearch:
 
     def findings(self) -> Findings:
         """Those of the first data set."""
-        records, data = self.state.minima.records[0], self.state.data_sets[0]
+        records = self.state.minima.records[0]
+        data = self.state.data_sets[0]
         rows = np.argsort(records["cost"], kind="stable")[: np.isfinite(records["cost"]).sum()]
         points = self.state.minima.points[0, rows]
         return Findings(

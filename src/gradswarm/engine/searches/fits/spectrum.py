@@ -10,11 +10,13 @@ from gradswarm.engine.searches.fits.state import Clues
 @compiled
 def _transform(real: Floats, imaginary: Floats, turns: Floats) -> None:
     """A fast Fourier transform in place, whose length is a power of two."""
-    size, mirror = len(real), 0
+    size = len(real)
+    mirror = 0
     for i in range(1, size):
         bit = size >> 1
         while mirror & bit:
-            mirror, bit = mirror ^ bit, bit >> 1
+            mirror = mirror ^ bit
+            bit = bit >> 1
         mirror ^= bit
         if i < mirror:
             real[i], real[mirror] = real[mirror], real[i]
@@ -24,10 +26,15 @@ def _transform(real: Floats, imaginary: Floats, turns: Floats) -> None:
         for block in range(size // (2 * half)):
             for k in range(half):
                 a = 2 * half * block + k
-                b, cosine, sine = a + half, turns[0, k * stride], turns[1, k * stride]
-                turned, lifted = real[b] * cosine - imaginary[b] * sine, real[b] * sine + imaginary[b] * cosine
-                real[b], imaginary[b] = real[a] - turned, imaginary[a] - lifted
-                real[a], imaginary[a] = real[a] + turned, imaginary[a] + lifted
+                b = a + half
+                cosine = turns[0, k * stride]
+                sine = turns[1, k * stride]
+                turned = real[b] * cosine - imaginary[b] * sine
+                lifted = real[b] * sine + imaginary[b] * cosine
+                real[b] = real[a] - turned
+                imaginary[b] = imaginary[a] - lifted
+                real[a] = real[a] + turned
+                imaginary[a] = imaginary[a] + lifted
         half *= 2
 
 
@@ -36,7 +43,8 @@ def find_tones(residuals: Floats, clues: Clues, wave: Floats, tones: Floats, fin
     """Fills `tones` with the frequencies of the highest peaks. Returns the highest one's power over the mean power."""
     halvings = 0 if fine else clues.grid[0]["halvings"]
     count = wave.shape[1] >> halvings
-    power, imaginary = wave[0, :count], wave[1, :count]
+    power = wave[0, :count]
+    imaginary = wave[1, :count]
     fill(power, 0.0)
     fill(imaginary, 0.0)
     mean = 0.0
@@ -45,10 +53,12 @@ def find_tones(residuals: Floats, clues: Clues, wave: Floats, tones: Floats, fin
     for k in range(len(residuals)):
         power[clues.cells[k] >> halvings] += residuals[k] - mean
     _transform(power, imaginary, clues.turns)
-    resolution, last = 1.0 / (wave.shape[1] * clues.grid[0]["step"]), count // 2
+    resolution = 1.0 / (wave.shape[1] * clues.grid[0]["step"])
+    last = count // 2
     for k in range(last + 2):
         power[k] = power[k] ** 2 + imaginary[k] ** 2
-    ceiling, highest = math.inf, 0.0
+    ceiling = math.inf
+    highest = 0.0
     for slot in range(len(tones)):
         peak = 0
         for k in range(1, last + 1):
@@ -57,7 +67,9 @@ def find_tones(residuals: Floats, clues: Clues, wave: Floats, tones: Floats, fin
         if peak == 0:
             tones[slot] = tones[0] if slot else resolution
             continue
-        below, above, ceiling = power[peak - 1], power[peak + 1], power[peak]
+        below = power[peak - 1]
+        above = power[peak + 1]
+        ceiling = power[peak]
         tones[slot] = resolution * (peak + 0.5 * (above - below) / (2.0 * ceiling - above - below))
         highest = max(highest, ceiling)
     return highest / dot(residuals, residuals)
@@ -75,7 +87,8 @@ def smoothness(residuals: Floats, clues: Clues) -> float:
 @compiled
 def looks_like_noise(residuals: Floats, clues: Clues, wave: Floats, tones: Floats, fine: bool) -> bool:
     """No drift, spike or tone stands out. White Gaussian noise passes about 98 times in 100."""
-    count, total = len(residuals), dot(residuals, residuals)
+    count = len(residuals)
+    total = dot(residuals, residuals)
     spike = 0.0
     for k in range(count):
         spike = max(spike, residuals[k] ** 2)

@@ -38,7 +38,8 @@ BORROWING = 0.7  # the share of first draws that begin as another data set's fit
 @compiled
 def _assign(lane: Record, state: FitState) -> bool:
     """Gives the lane a new data set, or else an unfinished one to help with."""
-    settings, chosen = state.settings[0], -1
+    settings = state.settings[0]
+    chosen = -1
     if settings["begun"] < len(state.data_sets):
         chosen = settings["begun"]
         settings["begun"] += 1
@@ -49,7 +50,8 @@ def _assign(lane: Record, state: FitState) -> bool:
             if other["phase"] != IDLE and not data["done"] and data["lanes"] < CREW and in_need:
                 chosen = other["data_set"]
     if chosen >= 0:
-        lane["data_set"], lane["home_cost"] = chosen, math.inf
+        lane["data_set"] = chosen
+        lane["home_cost"] = math.inf
         state.data_sets[chosen]["lanes"] += 1
     return chosen >= 0
 
@@ -57,12 +59,14 @@ def _assign(lane: Record, state: FitState) -> bool:
 @compiled
 def _choose_moving(index: int, clues: Clues, state: FitState, everything: bool) -> int:
     """One to three parameters. Mostly they are neighbours, since those tend to describe one peak or one decay."""
-    moving, d = state.homes.moving[index], len(clues.linear)
+    moving = state.homes.moving[index]
+    d = len(clues.linear)
     shapes = d - state.settings[0]["linear"]
     count = shapes if everything else min(1 + below(state.stream, 5) * 2 // 4, shapes)
     for i in range(d):
         moving[i] = False
-    i, adjacent = below(state.stream, d), uniform(state.stream) < 0.7
+    i = below(state.stream, d)
+    adjacent = uniform(state.stream) < 0.7
     for _ in range(count):
         while moving[i] or clues.linear[i]:
             i = (i + 1) % d if adjacent else below(state.stream, d)
@@ -73,14 +77,20 @@ def _choose_moving(index: int, clues: Clues, state: FitState, everything: bool) 
 @compiled
 def _open(lane: Record, index: int, clues: Clues, state: FitState, requests: Requests) -> None:
     """Begins a hop, or a start if the lane has no home."""
-    settings, which, homes, descents = state.settings[0], lane["data_set"], state.homes, state.descents
-    data, fresh = state.data_sets[which], lane["home_cost"] == math.inf
+    settings = state.settings[0]
+    which = lane["data_set"]
+    homes = state.homes
+    descents = state.descents
+    data = state.data_sets[which]
+    fresh = lane["home_cost"] == math.inf
     if fresh:
         copy(homes.points[index], clues.seeds[which])
         copy(homes.lengths[index], clues.seed_lengths[which])
         copy(homes.residuals[index], clues.signals[which])
         data["starts"] += 1
-        lane["failures"], lane["tones_known"], lane["flat"] = 0, False, False
+        lane["failures"] = 0
+        lane["tones_known"] = False
+        lane["flat"] = False
     lane["seeded"] = fresh and data["starts"] == 1 and settings["seeded"]
     copy(requests.points[index, 0], homes.points[index])
     copy(descents.points[index], homes.points[index])
@@ -91,14 +101,17 @@ def _open(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
     for i in range(len(clues.linear)):
         homes.kinds[index, 1, i] = KEPT
     if count and not lane["seeded"]:
-        lane["phase"], lane["draws_made"] = SCREEN, 0
+        lane["phase"] = SCREEN
+        lane["draws_made"] = 0
         lane["draws_left"] = 1 + int(2.0 * DRAWS * count * uniform(state.stream))
 
 
 @compiled
 def _borrow(index: int, state: FitState, requests: Requests) -> bool:
     """Draws the best fit of a finished data set."""
-    which, minima, best = below(state.stream, state.settings[0]["begun"]), state.minima, 0
+    which = below(state.stream, state.settings[0]["begun"])
+    minima = state.minima
+    best = 0
     for row in range(minima.records.shape[1]):
         if minima.records[which, row]["cost"] < minima.records[which, best]["cost"]:
             best = row
@@ -112,8 +125,11 @@ def _borrow(index: int, state: FitState, requests: Requests) -> bool:
 @compiled
 def _draw(lane: Record, index: int, clues: Clues, state: FitState, requests: Requests, scratch: Scratch) -> None:
     """Redraws all that the hop moves or, later on, one parameter of the best draw so far."""
-    homes, point, data = state.homes, requests.points[index, 0], state.data_sets[lane["data_set"]]
-    moving, only = homes.moving[index], -1
+    homes = state.homes
+    point = requests.points[index, 0]
+    data = state.data_sets[lane["data_set"]]
+    moving = homes.moving[index]
+    only = -1
     refining = lane["cost"] < math.inf and uniform(state.stream) * (lane["draws_left"] + 1) < lane["draws_made"] - 1
     while refining and (only < 0 or not moving[only]):
         only = below(state.stream, len(point))
@@ -133,7 +149,9 @@ def _draw(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
 @compiled
 def _screen(lane: Record, index: int, clues: Clues, state: FitState, requests: Requests, scratch: Scratch) -> None:
     """Keeps the draw if it is the best so far. After the last, the descent begins."""
-    settings, descents, homes = state.settings[0], state.descents, state.homes
+    settings = state.settings[0]
+    descents = state.descents
+    homes = state.homes
     cost = project(lane, index, settings, clues, requests, scratch)
     if cost < lane["cost"]:
         lane["cost"] = cost
@@ -152,7 +170,8 @@ def _screen(lane: Record, index: int, clues: Clues, state: FitState, requests: R
 @compiled
 def _doubt(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scratch, idle: bool) -> float:
     """How many times the usual evidence this fit needs. One that is exact to rounding cannot be beaten."""
-    data, residuals = state.data_sets[lane["data_set"]], state.descents.residuals[index]
+    data = state.data_sets[lane["data_set"]]
+    residuals = state.descents.residuals[index]
     if lane["cost"] <= min(50.0 * lane["noise"] ** 2, 1e-8 * lane["signal"] ** 2):
         return 0.0
     poor = 2.0 * lane["cost"] > 0.1 * data["spread"] ** 2 > 0.0
@@ -167,11 +186,16 @@ def _doubt(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scr
 @compiled
 def _close(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scratch) -> None:
     """Enters the end of a descent, and decides whether its start goes on."""
-    settings, data, homes, descents = state.settings[0], state.data_sets[lane["data_set"]], state.homes, state.descents
-    rounding, idle = blur(lane, descents.residuals.shape[1]), has_idle_parameter(lane, index, clues, descents)
+    settings = state.settings[0]
+    data = state.data_sets[lane["data_set"]]
+    homes = state.homes
+    descents = state.descents
+    rounding = blur(lane, descents.residuals.shape[1])
+    idle = has_idle_parameter(lane, index, clues, descents)
     if not settings["polish"]:  # a vast phase, or vast terms that cancel, must not win by a lucky rounding
         lane["cost"] += 3.0 * rounding
-    cost, shapes = lane["cost"], len(clues.linear) - settings["linear"]
+    cost = lane["cost"]
+    shapes = len(clues.linear) - settings["linear"]
     same = SAME_COST * cost + 100.0 * rounding
     same = min(same, SAME_COST * cost + 1e-8 * lane["signal"] ** 2)
     improved = cost + same < max(lane["home_cost"], data["best"])
@@ -180,18 +204,26 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scr
         remember(lane, index, clues, state, same, int(improved))
     if cost + same < data["best"]:
         by_much = cost < 0.999 * data["best"]
-        data["best"], data["blur"], data["agreed"] = cost, same, 0
-        data["noise"], data["signal"], lane["tones_known"] = lane["noise"], lane["signal"], False
+        data["best"] = cost
+        data["blur"] = same
+        data["agreed"] = 0
+        data["noise"] = lane["noise"]
+        data["signal"] = lane["signal"]
+        lane["tones_known"] = False
         data["doubt"] = _doubt(lane, index, clues, state, scratch, idle)
         if by_much:
-            data["found_at"], data["checks"] = data["descents"], 0
+            data["found_at"] = data["descents"]
+            data["checks"] = 0
             regrade(data, state.audit)
     if improved:
         data["agreed"] += cost <= data["best"] + data["blur"]
         for i in range(len(clues.linear)):
             if homes.kinds[index, 1, i] != KEPT and cost <= 2.0 * data["best"] and not idle:
                 homes.credit[i, homes.kinds[index, 1, i]] += data["best"] / cost if cost > data["best"] else 1.0
-        lane["home_cost"], lane["failures"], lane["tones_known"], lane["flat"] = cost, 0, False, idle
+        lane["home_cost"] = cost
+        lane["failures"] = 0
+        lane["tones_known"] = False
+        lane["flat"] = idle
         copy(homes.points[index], descents.points[index])
         copy(homes.lengths[index], descents.lengths[index])
         copy(homes.residuals[index], descents.residuals[index])
@@ -216,10 +248,12 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scr
 
 @entry
 def advance(clues: Clues, state: FitState, requests: Requests, scratch: Scratch) -> int:
-    settings, freedom = state.settings[0], requests.outputs.shape[1] - len(clues.linear)
+    settings = state.settings[0]
+    freedom = requests.outputs.shape[1] - len(clues.linear)
     for index in range(len(state.lanes)):
         lane = state.lanes[index]
-        data, between = state.data_sets[lane["data_set"]], lane["phase"] == IDLE
+        data = state.data_sets[lane["data_set"]]
+        between = lane["phase"] == IDLE
         if between or data["done"]:
             pass
         elif lane["phase"] == SCREEN:
@@ -231,7 +265,9 @@ def advance(clues: Clues, state: FitState, requests: Requests, scratch: Scratch)
             if between:
                 _close(lane, index, clues, state, scratch)
         if lane["phase"] == IDLE or data["done"]:
-            lane["phase"], requests.wanted[index], between = IDLE, 0, True
+            lane["phase"] = IDLE
+            requests.wanted[index] = 0
+            between = True
             if not _assign(lane, state):
                 continue
         if between:

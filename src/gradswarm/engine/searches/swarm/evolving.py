@@ -21,10 +21,13 @@ FIRST_GROWTH = 1.5  # the first run's population over the usual one; it doubles 
 
 @compiled
 def begin_turn(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
-    course, strategy, pool = steering.course[0], steering.evolution, steering.pool
+    course = steering.course[0]
+    strategy = steering.evolution
+    pool = steering.pool
     run = strategy.records[0]
     if not run["running"]:
-        course["evolved"], course["offered"] = False, math.inf
+        course["evolved"] = False
+        course["offered"] = math.inf
         if pool.records[pool.order[0]]["outcome"] != SETTLED and uniform(steering.stream) < LOCAL:
             copy(strategy.mean, lanes.leader)
             restart(strategy, log_uniform(steering.stream, 1e-3, 0.1), 1.0)
@@ -32,22 +35,29 @@ def begin_turn(steering: Steering, lanes: Lanes, space: Space, index: int) -> No
             fresh(steering, space, strategy.mean)
             restart(strategy, 0.2, FIRST_GROWTH * (1 << run["runs"] % 6))
             run["runs"] += 1
-    course["evolving"], lanes.records[index]["phase"] = True, EVOLVING
+    course["evolving"] = True
+    lanes.records[index]["phase"] = EVOLVING
     lanes.records[index]["turns"] = int(TURN * max(course["usual_cost"], 20.0))
 
 
 @compiled
 def tell_turn(steering: Steering, lanes: Lanes, requests: Requests, index: int) -> bool:
     """Returns whether the turn has ended with a new best point, which is then the request's first."""
-    course, strategy, lane, count = steering.course[0], steering.evolution, lanes.records[index], requests.wanted[index]
-    run, rival = strategy.records[0], value_at(steering.pool, 0)
+    course = steering.course[0]
+    strategy = steering.evolution
+    lane = lanes.records[index]
+    count = requests.wanted[index]
+    run = strategy.records[0]
+    rival = value_at(steering.pool, 0)
     tell(strategy, requests.points[index, :count], requests.values[index, :count], rival, requests.precision[0])
     if run["running"] and lane["cost"] < lane["turns"]:
         return False
-    course["evolving"], lane["phase"] = False, IDLE
+    course["evolving"] = False
+    lane["phase"] = IDLE
     if not run["best"] < course["offered"]:
         settle(steering.shares, EVOLVE, lane["cost"], lane["advance"], 0.0)
-        course["moves"], course["stale"] = course["moves"] + 1, course["stale"] + 1
+        course["moves"] = course["moves"] + 1
+        course["stale"] = course["stale"] + 1
         return False
     course["offered"] = run["best"]
     copy(requests.points[index, 0], strategy.best)

@@ -22,7 +22,10 @@ SETTLING = 15.0  # moves into a round before rewards count in full
 @compiled
 def _report(steering: Steering, lanes: Lanes, index: int) -> None:
     """Keeps a minimum for the result."""
-    course, found, lane, point = steering.course[0], steering.found, lanes.records[index], lanes.position[index]
+    course = steering.course[0]
+    found = steering.found
+    lane = lanes.records[index]
+    point = lanes.position[index]
     twin = find_twin(found, lane, point, max(course["range"], 1e-3), len(point) > MANY_VARIABLES)
     rank = place(found, twin, lane, point)
     if rank >= 0 and found.records[found.order[rank]]["round"] != course["rounds"]:
@@ -33,10 +36,16 @@ def _report(steering: Steering, lanes: Lanes, index: int) -> None:
 @compiled
 def _join_pool(steering: Steering, lanes: Lanes, index: int) -> tuple[int, int, bool]:
     """Returns the minimum's rank and its twin's, -1 for none, and whether it adds anything to the pool."""
-    course, pool, lane, point = steering.course[0], steering.pool, lanes.records[index], lanes.position[index]
-    twin, gained, apart = find_twin(pool, lane, point, course["range"], True), True, 0.0
+    course = steering.course[0]
+    pool = steering.pool
+    lane = lanes.records[index]
+    point = lanes.position[index]
+    twin = find_twin(pool, lane, point, course["range"], True)
+    gained = True
+    apart = 0.0
     if twin >= 0:
-        known, apart = pool.records[pool.order[twin]], distance(point, pool.points[pool.order[twin]])
+        known = pool.records[pool.order[twin]]
+        apart = distance(point, pool.points[pool.order[twin]])
         gained = known["value"] - lane["value"] > known["slack"] + 1e-7 * abs(known["value"])
         course["varied"] |= apart > 0.05 + known["reach"] + lane["reach"]  # a copy, and there may be more to find
     rank = place(pool, twin, lane, point)
@@ -58,7 +67,8 @@ def _join_pool(steering: Steering, lanes: Lanes, index: int) -> tuple[int, int, 
 @compiled
 def _adapt(course: Record, lane: Record, twin: int, moved: float, travelled: float) -> None:
     """`moved` is from the lane's parent to where it landed. `travelled` is from its start, in a typical variable."""
-    move, outcome = lane["move"], lane["outcome"]
+    move = lane["move"]
+    outcome = lane["outcome"]
     if lane["promise"] > -math.inf:
         miss = (1.0 if lane["value"] < lane["promise"] else 0.0) - MISSES
         course["caution"] = min(max(course["caution"] * math.exp(miss), LEAST_CAUTION), 1e4)
@@ -75,7 +85,8 @@ def _adapt(course: Record, lane: Record, twin: int, moved: float, travelled: flo
         if outcome <= STALLED and lane["drop"] > 0.0 and move != INNER:
             course["drop"] = min(course["drop"], lane["drop"])
         if move == OPEN and outcome == SETTLED:  # a long way shows that the start understated the scale
-            course["horizon"], course["tame"] = max(course["horizon"], travelled), max(course["tame"], 0.2 * travelled)
+            course["horizon"] = max(course["horizon"], travelled)
+            course["tame"] = max(course["tame"], 0.2 * travelled)
         # Look farther while starts find nothing new, but only a little beyond where the function is known to be tame.
         farther = twin >= 0 or (course["drop"] == math.inf and outcome in (FAILED, STALLED))
         horizon = min(course["horizon"] * (4.0 if farther else 0.8), 5.0 * course["tame"], course["wall"])
@@ -85,9 +96,15 @@ def _adapt(course: Record, lane: Record, twin: int, moved: float, travelled: flo
 
 @compiled
 def receive(steering: Steering, lanes: Lanes, index: int) -> None:
-    course, pool, lane = steering.course[0], steering.pool, lanes.records[index]
-    move, outcome, best = lane["move"], lane["outcome"], value_at(pool, 0)
-    rank, twin, gained = -1, 0 if outcome == RETURNED else -1, False
+    course = steering.course[0]
+    pool = steering.pool
+    lane = lanes.records[index]
+    move = lane["move"]
+    outcome = lane["outcome"]
+    best = value_at(pool, 0)
+    rank = -1
+    twin = 0 if outcome == RETURNED else -1
+    gained = False
     if outcome != FAILED and outcome != RETURNED:
         rank, twin, gained = _join_pool(steering, lanes, index)
         if outcome == SETTLED or lane["thorough"]:
@@ -95,7 +112,8 @@ def receive(steering: Steering, lanes: Lanes, index: int) -> None:
     travelled = distance(lanes.position[index], lanes.origin[index]) / math.sqrt(len(lanes.leader))
     _adapt(course, lane, twin, distance(lanes.position[index], lanes.parent[index]), travelled)
     course["varied"] |= pool.size[0] > 1 or outcome == FAILED
-    course["descents"], course["cost"] = course["descents"] + 1, course["cost"] + lane["cost"]
+    course["descents"] = course["descents"] + 1
+    course["cost"] = course["cost"] + lane["cost"]
     if course["descents"] == 1:
         course["usual_cost"] = 0.5 * lane["cost"]
     if move >= OPEN:
@@ -105,8 +123,11 @@ def receive(steering: Steering, lanes: Lanes, index: int) -> None:
     settle(steering.shares, move, lane["cost"], lane["advance"], reward if gained and rank < ELITE else 0.0)
     if move != EVOLVE:
         course["usual_cost"] += (lane["cost"] - course["usual_cost"]) / min(course["descents"], 20)
-    course["moves"], course["stale"] = course["moves"] + 1, course["stale"] + 1
+    course["moves"] = course["moves"] + 1
+    course["stale"] = course["stale"] + 1
     course["barren"] = 0 if rank >= 0 and twin < 0 else course["barren"] + 1
     if gained and rank == 0 and best - lane["value"] > resolution(steering):
-        course["stale"], course["barren"], course["closing"] = 0, 0, False
+        course["stale"] = 0
+        course["barren"] = 0
+        course["closing"] = False
         course["evolved"] |= move == EVOLVE

@@ -48,7 +48,8 @@ def find_twin(minima: Minima, lane: Record, point: Floats, nearby: float, copies
     for rank in range(minima.size[0]):
         slot = minima.order[rank]
         known = minima.records[slot]
-        gap, slack = abs(known["value"] - lane["value"]), known["slack"] + lane["slack"]
+        gap = abs(known["value"] - lane["value"])
+        slack = known["slack"] + lane["slack"]
         if copies and gap <= slack and not gap > 1e-3 * depth > 0.0:
             return rank
         if distance(minima.points[slot], point) < min(known["reach"] + lane["reach"] + 3e-3 * nearby, nearby):
@@ -66,8 +67,14 @@ def place(minima: Minima, twin: int, lane: Record, point: Floats) -> int:
     known = minima.records[slot]
     if twin < 0:
         minima.size[0] = rank + 1
-        known["capture"], known["tries"], known["finished"], known["hits"], known["round"] = 0.0, 0, False, 0, -1
-    known["value"], known["slack"], known["reach"] = lane["value"], lane["slack"], lane["reach"]
+        known["capture"] = 0.0
+        known["tries"] = 0
+        known["finished"] = False
+        known["hits"] = 0
+        known["round"] = -1
+    known["value"] = lane["value"]
+    known["slack"] = lane["slack"]
+    known["reach"] = lane["reach"]
     known["outcome"] = lane["outcome"]
     copy(minima.points[slot], point)
     while rank > 0 and value_at(minima, rank - 1) > lane["value"]:

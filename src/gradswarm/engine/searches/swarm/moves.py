@@ -30,11 +30,13 @@ FEW_VARIABLES = 20  # beyond this a random point is far from every minimum anywa
 @compiled
 def pick_parent(pool: Minima) -> int:
     """A slot of the pool. Tries are shared by rank, so the search moves on from a minimum that has led nowhere."""
-    chosen, least = 0, math.inf
+    chosen = 0
+    least = math.inf
     for rank in range(pool.size[0]):
         score = (pool.records[pool.order[rank]]["tries"] + FREE_TRIES) * (rank + 1.0) ** RANK_POWER
         if score < least:
-            chosen, least = pool.order[rank], score
+            chosen = pool.order[rank]
+            least = score
     pool.records[chosen]["tries"] += 1
     return chosen
 
@@ -42,10 +44,13 @@ def pick_parent(pool: Minima) -> int:
 @compiled
 def fresh(steering: Steering, space: Space, point: Floats) -> None:
     """Anywhere in the box, clear of the basins known. With no box, about the start or the best minimum."""
-    stream, pool, found = steering.stream, steering.pool, steering.found
+    stream = steering.stream
+    pool = steering.pool
+    found = steering.found
     for _ in range(8):
         centre = found.points[found.order[0]] if found.size[0] and uniform(stream) < 0.3 else space.start
-        spread, clear = draw_spread(stream, steering.course[0]["horizon"]), True
+        spread = draw_spread(stream, steering.course[0]["horizon"])
+        clear = True
         for i in range(len(point)):
             point[i] = draw(space, i, uniform(stream), centre[i], spread)
         for rank in range(pool.size[0] if len(point) <= FEW_VARIABLES else 0):
@@ -80,7 +85,8 @@ def _redraw_block(space: Space, stream: Stream, reach: float, point: Floats) -> 
 @compiled
 def _blend(pool: Minima, stream: Stream, point: Floats) -> None:
     """A random mean of the good minima, the better weighing more."""
-    elite, total = min(pool.size[0], ELITE), 0.0
+    elite = min(pool.size[0], ELITE)
+    total = 0.0
     fill(point, 0.0)
     for rank in range(elite):
         weight = math.log((elite + 0.5) / (rank + 1.0)) * -math.log(1.0 - uniform(stream))
@@ -91,22 +97,30 @@ def _blend(pool: Minima, stream: Stream, point: Floats) -> None:
 
 @compiled
 def begin_screen(steering: Steering, lanes: Lanes, index: int) -> None:
-    lane, stream, count = lanes.records[index], steering.stream, 1.0
+    lane = lanes.records[index]
+    stream = steering.stream
+    count = 1.0
     if lane["move"] >= FRESH:
         count = log_uniform(stream, 1.0, MOST_FRESH)
     elif lane["move"] == BLOCK:
         count = 4.0 + min(BLOCK_SHARE * steering.course[0]["usual_cost"], 200.0)
     elif lane["move"] == NUDGE:
         count = 4.0
-    lane["phase"], lane["turns"], lane["value"] = SCREENING, int(count), math.inf
+    lane["phase"] = SCREENING
+    lane["turns"] = int(count)
+    lane["value"] = math.inf
     lane["shrink"] = log_uniform(stream, INNERMOST, 1.0)
 
 
 @compiled
 def ask_screen(steering: Steering, lanes: Lanes, space: Space, requests: Requests, index: int) -> int:
     """Writes as many of the lane's candidates as its request holds. Returns how many."""
-    lane, stream, pool, reach = lanes.records[index], steering.stream, steering.pool, steering.course[0]["range"]
-    move, count = lane["move"], min(lane["turns"], requests.points.shape[1])
+    lane = lanes.records[index]
+    stream = steering.stream
+    pool = steering.pool
+    reach = steering.course[0]["range"]
+    move = lane["move"]
+    count = min(lane["turns"], requests.points.shape[1])
     lane["turns"] -= count
     for k in range(count):
         point = requests.points[index, k]
@@ -134,7 +148,8 @@ def ask_screen(steering: Steering, lanes: Lanes, space: Space, requests: Request
 @compiled
 def _survey(steering: Steering, space: Space, point: Floats, value: float) -> None:
     """Notes how far a fresh point has strayed, and whether it lies up a wall."""
-    course, strayed = steering.course[0], 0.0
+    course = steering.course[0]
+    strayed = 0.0
     for i in range(len(point)):
         strayed = max(strayed, abs(point[i] - space.start[i]))
     if math.inf > value - value_at(steering.pool, 0) > WALL * course["drop"] and value < LEAST_INFEASIBLE:

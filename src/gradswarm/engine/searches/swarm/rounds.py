@@ -27,13 +27,15 @@ FINISHED = 4  # the best minima of a round are descended to the end, in case one
 @compiled
 def resolution(steering: Steering) -> float:
     """Minima closer than this in depth are equally good."""
-    pool, drop = steering.pool, steering.course[0]["drop"]
+    pool = steering.pool
+    drop = steering.course[0]["drop"]
     return 1e-8 * (value_at(pool, pool.size[0] // 2) - value_at(pool, 0)) + (1e-15 * drop if drop < math.inf else 0.0)
 
 
 @compiled
 def gone_stale(steering: Steering, lanes: int) -> bool:
-    course, d = steering.course[0], len(steering.phases)
+    course = steering.course[0]
+    d = len(steering.phases)
     if not course["varied"] and course["drop"] < math.inf:  # a bowl, as far as anyone can tell
         enough = course["fresh"] >= BOWL_STARTS and course["cost"] >= 400 + 70 * min(d, 10)
         return enough and course["stale"] >= BOWL_STARTS + 2 * lanes
@@ -60,16 +62,21 @@ def next_to_finish(steering: Steering) -> int:
 @compiled
 def _compare(steering: Steering) -> None:
     """Counts the round's best minimum as agreeing with the best so far, beating it, or losing to it."""
-    course, pool, found = steering.course[0], steering.pool, steering.found
-    winner, champion = pool.records[pool.order[0]], found.order[0]
+    course = steering.course[0]
+    pool = steering.pool
+    found = steering.found
+    winner = pool.records[pool.order[0]]
+    champion = found.order[0]
     same_depth = abs(winner["value"] - course["best"]) <= winner["slack"] + course["best_slack"] + resolution(steering)
     same_place = distance(pool.points[pool.order[0]], found.points[champion]) < 1e-3 * course["range"]
     if same_depth or (same_place and found.records[champion]["hits"] > 1):
         course["agreed"] += 1
     elif winner["value"] < course["best"]:
-        course["agreed"], course["best_round"] = 1, course["rounds"]
+        course["agreed"] = 1
+        course["best_round"] = course["rounds"]
     if winner["value"] < course["best"]:
-        course["best"], course["best_slack"] = winner["value"], winner["slack"]
+        course["best"] = winner["value"]
+        course["best_slack"] = winner["slack"]
 
 
 @compiled
@@ -81,7 +88,8 @@ def close_round(steering: Steering) -> int:
     steering.evolution.records[0]["running"] &= not course["evolved"]  # it would hand its find to the next round
     steering.pool.size[0] = course["moves"] = course["stale"] = course["barren"] = 0
     course["opened"] = course["closing"] = course["evolved"] = False
-    course["rounds"], course["cost"] = course["rounds"] + 1, 0.0
+    course["rounds"] = course["rounds"] + 1
+    course["cost"] = 0.0
     if course["best"] == math.inf:
         return Status.NOT_FINITE.value if course["rounds"] >= AGREEMENT else Status.RUNNING.value
     if course["best"] >= LEAST_INFEASIBLE:  # the least violations seldom agree

@@ -40,7 +40,8 @@ class SwarmSearch:
         stop: bool,
         descent: Descent = QUASI_NEWTON,
     ) -> None:
-        d, differences = len(space.free), gradients == Gradients.DIFFERENCES
+        d = len(space.free)
+        differences = gradients == Gradients.DIFFERENCES
         self.requests = new_requests(lanes, int(np.clip(2**20 // (lanes * d), 2, 16)), d, descent.outputs)
         self.state = state = SwarmState(
             new_lanes(lanes, d),
@@ -48,7 +49,8 @@ class SwarmSearch:
             new_steering(space, differences, stop, rng),
             new_audit(space, rng, needed=not differences, outputs=descent.outputs),
         )
-        self._space, self._auditing = space, state.audit.records["stage"].data
+        self._space = space
+        self._auditing = state.audit.records["stage"].data
         self._rounds = state.steering.course["rounds"].data
         self._descend = over_lanes(
             descent.advance, (state.descents, state.lanes, space, self.requests), lanes, d * descent.threaded
@@ -68,7 +70,8 @@ class SwarmSearch:
         return status
 
     def findings(self) -> Findings:
-        course, found = self.state.steering.course[0], self.state.steering.found
+        course = self.state.steering.course[0]
+        found = self.state.steering.found
         slots = found.order[: found.size[0]]
         starts = int(course["rounds"] + course["opened"])
         records = found.records[slots]

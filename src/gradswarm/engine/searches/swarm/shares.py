@@ -8,7 +8,8 @@ from gradswarm.engine.numerics.compiled import Records, compiled, record_type
 
 HOP, SQUEEZE, NUDGE, BLOCK, SWEEP = range(5)  # these start from a parent
 BLEND, TREND, EVOLVE, FRESH, INNER = range(5, 10)
-OPEN, FINISH = 10, 11  # a round's first descent and its last ones, which are not chosen by share
+OPEN = 10
+FINISH = 11  # a round's first descent and its last ones, which are not chosen by share
 
 # Each move's weight before anything is known, and the minima that it needs in the pool.
 MOVES = {
@@ -52,23 +53,29 @@ def new_shares(differences: bool, integers: bool) -> Records:
 @compiled
 def choose(shares: Records, minima: int, may_evolve: bool, roughness: float, cost: float) -> int:
     """The usable move that would be the soonest paid for, if it cost `cost`."""
-    earned, spent, total = LEAST_EARNED, 1.0, 0.0
+    earned = LEAST_EARNED
+    spent = 1.0
+    total = 0.0
     for move in range(len(shares)):
-        earned, spent = earned + shares[move]["earned"], spent + shares[move]["spent"]
+        earned = earned + shares[move]["earned"]
+        spent = spent + shares[move]["spent"]
     for move in range(len(shares)):
         share = shares[move]
-        merit, prior = (share["earned"] / earned + DOUBT) / (share["spent"] / spent + DOUBT), share["prior"]
+        merit = (share["earned"] / earned + DOUBT) / (share["spent"] / spent + DOUBT)
+        prior = share["prior"]
         if move == EVOLVE:
             prior = prior + EVOLVE_ROUGH * roughness if may_evolve and prior > 0.0 else 0.0
         share["share"] = prior * (LEAST_MERIT + merit**SHARPNESS) if minima >= share["needs"] else 0.0
         total += share["share"]
-    chosen, soonest = FRESH, math.inf
+    chosen = FRESH
+    soonest = math.inf
     for move in range(len(shares)):
         share = shares[move]
         share["share"] /= max(total, 1e-300)
         due = (share["debt"] + cost) / share["share"]
         if share["share"] > 0.0 and due < soonest:
-            chosen, soonest = move, due
+            chosen = move
+            soonest = due
     return chosen
 
 

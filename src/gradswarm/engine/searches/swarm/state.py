@@ -69,9 +69,11 @@ class Steering(NamedTuple):
 
 
 def new_steering(space: Space, differences: bool, stop: bool, rng: np.random.Generator) -> Steering:
-    course, d = np.zeros(1, COURSE), len(space.free)
+    course = np.zeros(1, COURSE)
+    d = len(space.free)
     course[["stop", "range", "caution", "horizon"]] = stop, FIRST_RANGE, FIRST_CAUTION, FIRST_HORIZON
-    course["boxed"], course["wall"] = np.isfinite(space.upper - space.lower).all(), WIDEST_HORIZON
+    course["boxed"] = np.isfinite(space.upper - space.lower).all()
+    course["wall"] = WIDEST_HORIZON
     course["best"] = course["drop"] = np.inf
     room = max(2**20 // d, 4)
     capacity = min(max(8 * d, 32), 96, room)  # enough to fit a trend to

@@ -43,9 +43,14 @@ WAIT = -1  # no move for now
 @compiled
 def _launch(steering: Steering, lanes: Lanes, requests: Requests, index: int) -> None:
     """Begins a descent from the request's first point, or releases one that was pulled."""
-    course, lane, start = steering.course[0], lanes.records[index], requests.points[index, 0]
-    move, root, best = lane["move"], math.sqrt(len(start)), value_at(steering.pool, 0)
-    hop, lane["stride"] = course["range"] * root, distance(start, lanes.parent[index])
+    course = steering.course[0]
+    lane = lanes.records[index]
+    start = requests.points[index, 0]
+    move = lane["move"]
+    root = math.sqrt(len(start))
+    best = value_at(steering.pool, 0)
+    hop = course["range"] * root
+    lane["stride"] = distance(start, lanes.parent[index])
     if move == OPEN:
         lane["radius"] = OPEN_RADIUS * math.sqrt(root)
     elif move in (FRESH, INNER):
@@ -54,28 +59,39 @@ def _launch(steering: Steering, lanes: Lanes, requests: Requests, index: int) ->
         lane["radius"] = 1e-3 * hop
     else:
         lane["radius"] = HOP_RADIUS * min(width(steering.evolution) if move == EVOLVE else lane["stride"], hop) + 1e-9
-    lane["phase"], lane["age"], lane["promise"], lane["drop"] = DESCENDING, 0, -math.inf, 0.0
-    lane["cutoff"], lane["inherited"] = math.inf if move == FINISH else best, not FRESH <= move <= OPEN
+    lane["phase"] = DESCENDING
+    lane["age"] = 0
+    lane["promise"] = -math.inf
+    lane["drop"] = 0.0
+    lane["cutoff"] = math.inf if move == FINISH else best
+    lane["inherited"] = not FRESH <= move <= OPEN
     # A culled descent would pass for a second minimum, and one that seems to return may hide one.
     lane["caution"] = course["caution"] if course["varied"] else math.inf
     lane["audited"] = uniform(steering.stream) < AUDITED or not (course["varied"] or course["moves"] >= 2)
     lane["thorough"] = move == FINISH and lane["parent_value"] <= best
     lane["home"] = 0.0 if lane["audited"] else HOME * min(distance(start, lanes.leader), hop, course["clearance"])
     if lane["pull"] > 0.0:
-        lane["pull"], lane["radius"] = 0.0, 0.1 * hop
+        lane["pull"] = 0.0
+        lane["radius"] = 0.1 * hop
     elif move in (SQUEEZE, INNER) and course["stiffness"] > 0.0 and course["varied"]:
         lane["pull"] = PULL * course["stiffness"] * log_uniform(steering.stream, 0.5, 2.0)
-        lane["cutoff"], lane["caution"], lane["home"] = -math.inf, math.inf, 0.0  # its values compare with no others
+        lane["cutoff"] = -math.inf
+        lane["caution"] = math.inf
+        lane["home"] = 0.0  # its values compare with no others
     copy(lanes.origin[index], start)
     fill(requests.lengths[index], 0.3)
-    requests.wanted[index], requests.gradient_below[index], requests.central[index] = 1, ALWAYS, lane["thorough"]
+    requests.wanted[index] = 1
+    requests.gradient_below[index] = ALWAYS
+    requests.central[index] = lane["thorough"]
 
 
 @compiled
 def _next_move(steering: Steering, lanes: int) -> tuple[int, int]:
     """The move, and the slot of its parent in the pool."""
-    course, pool = steering.course[0], steering.pool
-    slot, stale = pool.order[0], gone_stale(steering, lanes)
+    course = steering.course[0]
+    pool = steering.pool
+    slot = pool.order[0]
+    stale = gone_stale(steering, lanes)
     smooth = pool.records[slot]["outcome"] == SETTLED or course["roughness"] < 0.3
     # Where descents stall, only the evolution strategy can take its own find to the bottom, so the round waits for it.
     waiting = not smooth and course["evolved"] and steering.evolution.records[0]["running"]
@@ -101,9 +117,15 @@ def _next_move(steering: Steering, lanes: int) -> tuple[int, int]:
 @compiled
 def _begin_move(steering: Steering, lanes: Lanes, space: Space, requests: Requests, index: int) -> bool:
     """Returns whether the move needs no scouting. Its start is then the request's first point."""
-    course, pool, lane, start = steering.course[0], steering.pool, lanes.records[index], requests.points[index, 0]
+    course = steering.course[0]
+    pool = steering.pool
+    lane = lanes.records[index]
+    start = requests.points[index, 0]
     move, slot = _next_move(steering, len(lanes.records))
-    lane["move"], lane["cost"], lane["parent_value"], requests.wanted[index] = move, 0.0, math.inf, 0
+    lane["move"] = move
+    lane["cost"] = 0.0
+    lane["parent_value"] = math.inf
+    requests.wanted[index] = 0
     if move == WAIT:
         return False
     if pool.size[0]:
@@ -130,7 +152,8 @@ def steer(steering: Steering, lanes: Lanes, space: Space, requests: Requests) ->
     """Returns the run's status. A tick in which every lane is left idle ends the round."""
     busy = False
     for index in range(len(lanes.records)):
-        lane, ready = lanes.records[index], False
+        lane = lanes.records[index]
+        ready = False
         phase = lane["phase"]
         if phase == LANDED and lane["pull"] > 0.0 and lane["outcome"] != FAILED:
             copy(requests.points[index, 0], lanes.position[index])
@@ -139,7 +162,8 @@ def steer(steering: Steering, lanes: Lanes, space: Space, requests: Requests) ->
             if lane["outcome"] == DIVERGED:
                 return Status.UNBOUNDED.value
             receive(steering, lanes, index)
-            lane["phase"], lane["pull"] = IDLE, 0.0
+            lane["phase"] = IDLE
+            lane["pull"] = 0.0
         elif IDLE < phase < DESCENDING:
             lane["cost"] += requests.wanted[index]
             if phase == SCREENING:

@@ -18,16 +18,21 @@ SWEEP_SHARE = 0.5  # of a move's usual cost, spent on a sweep's values
 
 @compiled
 def begin_sweep(steering: Steering, lanes: Lanes, index: int) -> None:
-    lane, d = lanes.records[index], len(steering.phases)
-    lane["phase"], lane["value"], lane["runner_up"] = SWEEPING, lane["parent_value"], math.inf
-    lane["turns"], lane["variable"] = min(d, MOST_SWEPT), below(steering.stream, d)
+    lane = lanes.records[index]
+    d = len(steering.phases)
+    lane["phase"] = SWEEPING
+    lane["value"] = lane["parent_value"]
+    lane["runner_up"] = math.inf
+    lane["turns"] = min(d, MOST_SWEPT)
+    lane["variable"] = below(steering.stream, d)
     copy(lanes.position[index], lanes.parent[index])
     copy(lanes.origin[index], lanes.parent[index])
 
 
 @compiled
 def ask_sweep(steering: Steering, lanes: Lanes, space: Space, requests: Requests, index: int) -> int:
-    lane, d = lanes.records[index], len(steering.phases)
+    lane = lanes.records[index]
+    d = len(steering.phases)
     i = lane["variable"] = (lane["variable"] + 1) % d
     budget = int(16.0 + SWEEP_SHARE * steering.course[0]["usual_cost"])
     count = min(max(budget // d, 2), requests.points.shape[1])
@@ -45,9 +50,11 @@ def tell_sweep(steering: Steering, lanes: Lanes, requests: Requests, index: int)
     lane = lanes.records[index]
     i = lane["variable"]
     for k in range(requests.wanted[index]):
-        value, point = requests.values[index, k], requests.points[index, k]
+        value = requests.values[index, k]
+        point = requests.points[index, k]
         if value < lane["value"]:
-            lane["value"], lanes.position[index, i] = value, point[i]
+            lane["value"] = value
+            lanes.position[index, i] = point[i]
         elif value < lane["runner_up"] and abs(point[i] - lanes.parent[index, i]) > steering.course[0]["range"]:
             lane["runner_up"] = value
             copy(lanes.origin[index], point)

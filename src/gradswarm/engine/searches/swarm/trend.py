@@ -33,7 +33,8 @@ def new_trend(capacity: int, variables: int) -> Trend:
 
 @vectorised
 def _products(left: Floats, right: Floats) -> tuple[float, float]:
-    plain, squared = 0.0, 0.0
+    plain = 0.0
+    squared = 0.0
     for i in range(len(left)):
         plain += left[i] * right[i]
         squared += (left[i] * right[i]) * (left[i] * right[i])
@@ -43,7 +44,10 @@ def _products(left: Floats, right: Floats) -> tuple[float, float]:
 @compiled
 def _fit(trend: Trend, pool: Minima, count: int, aligned: float, turned: float, noise: float) -> float:
     """Finds the weights. Returns the unit of the offsets, or 0 if the fit failed."""
-    offsets, weights, squares, best = trend.offsets, trend.columns[0], trend.columns[1], pool.order[0]
+    offsets = trend.offsets
+    weights = trend.columns[0]
+    squares = trend.columns[1]
+    best = pool.order[0]
     total = 0.0
     for rank in range(count):
         copy(offsets[rank], pool.points[pool.order[rank]])
@@ -68,8 +72,13 @@ def _fit(trend: Trend, pool: Minima, count: int, aligned: float, turned: float, 
 @compiled
 def _find_bottom(trend: Trend, count: int, aligned: float, turned: float, radius: float, out: Floats) -> None:
     """Conjugate gradients on the fitted quadratic, cut short where a step would be longer than `radius`."""
-    offsets, weights, squares = trend.offsets, trend.columns[0, :count], trend.columns[1]
-    residual, direction, image, diagonal = trend.vectors[0], trend.vectors[1], trend.vectors[2], trend.vectors[3]
+    offsets = trend.offsets
+    weights = trend.columns[0, :count]
+    squares = trend.columns[1]
+    residual = trend.vectors[0]
+    direction = trend.vectors[1]
+    image = trend.vectors[2]
+    diagonal = trend.vectors[3]
     fill(residual, 0.0)
     fill(diagonal, 2.0 * dot(weights, squares))
     for rank in range(count):
@@ -82,7 +91,8 @@ def _find_bottom(trend: Trend, count: int, aligned: float, turned: float, radius
             image[i] = diagonal[i] * direction[i]
         for rank in range(count):
             add(image, 2.0 * turned * weights[rank] * dot(offsets[rank], direction), offsets[rank])
-        before, bend = dot(residual, residual), dot(direction, image)
+        before = dot(residual, residual)
+        bend = dot(direction, image)
         longest = radius / math.sqrt(dot(direction, direction))
         if not bend * longest > before or longest == math.inf:
             add(out, 0.5 * longest if longest < math.inf else 0.0, direction)
@@ -97,7 +107,8 @@ def _find_bottom(trend: Trend, count: int, aligned: float, turned: float, radius
 def follow_trend(trend: Trend, pool: Minima, stream: Stream, out: Floats) -> None:
     """Each call draws its own prior and its own number of minima, so that calls differ."""
     count = min(pool.size[0], int(log_uniform(stream, 1.5, 5.0) * (len(out) + 2)))
-    aligned, turned = log_uniform(stream, 1e-5, 1.0), log_uniform(stream, 1e-6, 0.1)
+    aligned = log_uniform(stream, 1e-5, 1.0)
+    turned = log_uniform(stream, 1e-6, 0.1)
     unit = _fit(trend, pool, count, aligned, turned, log_uniform(stream, 1e-5, 0.1))
     fill(out, 0.0)
     if unit > 0.0:
