@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 import gradswarm
 from gradswarm.cli.report import BAD_INPUT, Report, prepare_plot
@@ -54,7 +54,16 @@ class FormulaCommand(TyperCommand):
         return super().parse_args(ctx, [f" {arg}" if re.match("-(?!-|h?$)", arg) else arg for arg in args])
 
 
+class Program(TyperGroup):
+    """On Windows typer expands arguments as file patterns, even quoted ones, so a*x would become answers.xlsx."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        options["windows_expand_args"] = False
+        return super().main(*arguments, **options)
+
+
 app = typer.Typer(
+    cls=Program,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -118,7 +127,7 @@ def fit(
     """
     from gradswarm.cli.fit import Source, fit_formula
 
-    source = Source(table, encoding, separator, decimal, header, skip_missing)
+    source = Source(table.expanduser(), encoding, separator, decimal, header, skip_missing)
     weighting = {"absolute_sigma": absolute_sigma, "loss": loss.value, "f_scale": f_scale}
     controls = {"rng": seed, "max_evals": max_evals, "max_time": max_time, **weighting}
     _run(
@@ -158,6 +167,7 @@ def _run(work: Callable[[], Report], json: bool, plot: Path | None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a heading may have letters that the terminal lacks
     try:
         if plot:
+            plot = plot.expanduser()
             prepare_plot(plot)
         report = work()
         typer.echo(report.json() if json else report.text)
