@@ -1,4 +1,4 @@
-"""How the engine is compiled, cached and called.
+"""How the engine is compiled, cached and called. Only this file uses Numba's private interfaces.
 
 Compiled code allocates nothing, so Numba's reference counting is off. That makes a call from Python four times
 cheaper and compilation quicker. It also means that a function may slice an array but not create or return one.
@@ -7,6 +7,7 @@ cheaper and compilation quicker. It also means that a function may slice an arra
 import contextlib
 import functools
 import hashlib
+import pickle
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +15,9 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.serialize import dumps
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -30,17 +33,46 @@ DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdig
 _bound: dict[Any, Callable[..., Any]] = {}
 
 
+def _checksum(code: bytes) -> bytes:
+    return hashlib.sha256(DIGEST.encode() + code).digest()
+
+
+class _CheckedCode(CompileResultCacheImpl):
+    """Damaged machine code would crash the process, or give wrong values."""
+
+    def reduce(self, result: Any) -> tuple[bytes, bytes]:
+        code = dumps(super().reduce(result))
+        return _checksum(code), code
+
+    def rebuild(self, context: Any, payload: tuple[bytes, bytes]) -> Any:
+        checksum, code = payload
+        if checksum != _checksum(code):
+            raise ValueError("the cached code is damaged")
+        return super().rebuild(context, pickle.loads(code))
+
+
 class _EngineCache(FunctionCache):
     """Numba checks a function's own file only, and would miss an edit to a function that it calls."""
+
+    _impl_class = _CheckedCode
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
         return (*super()._index_key(signature, codegen), DIGEST)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        loaded = super().load_overload(signature, context)
+        try:
+            loaded = super().load_overload(signature, context)
+        except Exception:  # a damaged pickle may raise anything
+            loaded = None
+            with contextlib.suppress(OSError):
+                self.flush()
         if loaded is None:
             _announce()
         return loaded
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with contextlib.suppress(Exception):  # as on a full disk; the next process compiles again
+            super().save_overload(signature, result)
 
 
 @functools.cache
@@ -50,12 +82,8 @@ def _announce() -> None:
 
 
 def compiled(function: Function, **options: Any) -> Function:
-    """A function that only other compiled functions may call."""
-    dispatcher = numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function)
-    if not numba.config.DISABLE_JIT:  # Numba would compile it once more for each constant that it is passed
-        template = dispatcher.get_call_template
-        dispatcher.get_call_template = lambda types, named: template(tuple(map(numba.types.unliteral, types)), named)
-    return dispatcher
+    """A function that is compiled into any `entry` that calls it. Called from Python, it runs as plain Python."""
+    return register_jitable(**{"fastmath": False, **_OPTIONS, **options})(function)
 
 
 def vectorised(function: Function) -> Function:

@@ -16,3 +16,5 @@ class Status(IntEnum):
     WRONG_GRADIENT = 8
     INFEASIBLE = 9
     RAISED = 10  # the objective raised an exception
+    UNCONFIRMED = 11  # the search gave up before its starts agreed
+    NOT_A_MINIMUM = 12  # the best point failed its check
