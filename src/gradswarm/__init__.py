@@ -4,12 +4,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gradswarm.fitting.many import FitResults as FitResults
-    from gradswarm.fitting.many import fit_many as fit_many
-    from gradswarm.fitting.named import fit as fit
-    from gradswarm.fitting.result import FitResult as FitResult
-    from gradswarm.fitting.scipy_style import curve_fit as curve_fit
-    from gradswarm.fitting.scipy_style import least_squares as least_squares
+    from gradswarm.fitting.api.many import FitResults as FitResults
+    from gradswarm.fitting.api.many import fit_many as fit_many
+    from gradswarm.fitting.api.named import fit as fit
+    from gradswarm.fitting.api.scipy_style import curve_fit as curve_fit
+    from gradswarm.fitting.api.scipy_style import least_squares as least_squares
+    from gradswarm.fitting.report.result import FitResult as FitResult
     from gradswarm.minimizing.ask_tell import Swarm as Swarm
     from gradswarm.minimizing.minimize import minimize as minimize
     from gradswarm.minimizing.result import MinimizeResult as MinimizeResult
@@ -19,12 +19,12 @@ __version__ = "0.2.0"
 
 # Each name is imported on first use, so that worker processes and `gradswarm.torch` do not wait for Numba and SciPy.
 _HOMES = {
-    "FitResult": "fitting.result",
-    "FitResults": "fitting.many",
-    "curve_fit": "fitting.scipy_style",
-    "fit": "fitting.named",
-    "fit_many": "fitting.many",
-    "least_squares": "fitting.scipy_style",
+    "FitResult": "fitting.report.result",
+    "FitResults": "fitting.api.many",
+    "curve_fit": "fitting.api.scipy_style",
+    "fit": "fitting.api.named",
+    "fit_many": "fitting.api.many",
+    "least_squares": "fitting.api.scipy_style",
     "MinimizeResult": "minimizing.result",
     "Swarm": "minimizing.ask_tell",
     "minimize": "minimizing.minimize",

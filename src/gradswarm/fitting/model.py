@@ -11,10 +11,10 @@ from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.exchange import Batch
 from gradswarm.engine.protocol.requests import DOUBLE, Gradients
 from gradswarm.fitting.budget import Budget
-from gradswarm.fitting.calls import Guarded
 from gradswarm.problem.backends import is_automatic, make_evaluator
 from gradswarm.problem.evaluator import Answer, Evaluator, Objective
 from gradswarm.problem.layout import Layout
+from gradswarm.problem.models.calls import Guarded
 
 CHUNK_NUMBERS = 12_000  # a broadcast call returns about this many, so that NumPy's temporaries stay in the cache
 CHUNK_SECONDS = 0.01  # the longest that calls run on without a look at the limits

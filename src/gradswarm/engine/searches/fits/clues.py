@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Flags, Floats, Records
+from gradswarm.engine.numerics.fft import new_turns
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.fits.minima import BLANK
 from gradswarm.engine.searches.fits.state import AXIS, DATA_SET, GRID, Clues
@@ -39,7 +40,6 @@ def new_clues(
     axes["spacing"] = np.maximum(axes["spacing"], 1e-12 * axes["span"])
     along = predictors[0] if len(predictors) else np.arange(signals.shape[1], dtype=float)
     step, count, halvings = _spectrum_grid(np.unique(along))
-    angles = np.arange(count // 2) * (2.0 * np.pi / count)
     return Clues(
         space.lower,
         space.upper,
@@ -52,7 +52,8 @@ def new_clues(
         order=np.argsort(along, kind="stable"),
         cells=np.rint((along - along.min()) / step).astype(np.int64),
         grid=np.array([(step, halvings)], GRID),
-        turns=np.array([np.cos(angles), np.sin(angles)]),
+        turns=new_turns(count),
+        wave=np.zeros((2, count)),
     )
 
 

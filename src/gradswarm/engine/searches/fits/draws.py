@@ -57,7 +57,7 @@ def _signed(value: float, chance: float, stream: Stream) -> tuple[float, float]:
 
 @compiled
 def _from_samples(
-    kind: int, lane: Record, index: int, data: Record, clues: Clues, homes: Homes, wave: Floats, stream: Stream
+    kind: int, lane: Record, index: int, data: Record, clues: Clues, homes: Homes, stream: Stream
 ) -> tuple[float, float]:
     """A value in the units of a predictor, or of a power of one, and its length."""
     which = below(stream, len(clues.axes))
@@ -81,7 +81,7 @@ def _from_samples(
         return _signed(base**exponent * log_uniform(stream, 0.1, 30.0), 0.3, stream)
     if not lane["tones_known"]:
         fine = data["doubt"] > 1.0 and data["descents"] > 16 and uniform(stream) < 0.03 * data["doubt"]
-        find_tones(residuals, clues, wave, homes.tones[index], fine)
+        find_tones(residuals, clues, homes.tones[index], fine)
         lane["tones_known"] = True
     tone = homes.tones[index, 0 if uniform(stream) < 0.5 else below(stream, TONES)]
     if uniform(stream) < 0.2:  # a harmonic, as in sin² or a pulse train
@@ -96,7 +96,8 @@ def _from_parameters(
     kind: int, i: int, data: Record, clues: Clues, point: Floats, lengths: Floats, stream: Stream
 ) -> tuple[float, float]:
     """A value that owes nothing to the predictors, and its length. NaN where the kind does not apply."""
-    low, high = clues.lower[i], clues.upper[i]
+    low = clues.lower[i]
+    high = clues.upper[i]
     if kind == UNIT:
         return _signed(log_uniform(stream, 0.1, 10.0), 0.3, stream)[0], 1.0
     if kind in (WILD, EXTREME):
@@ -130,7 +131,6 @@ def redraw(
     clues: Clues,
     homes: Homes,
     point: Floats,
-    wave: Floats,
     stream: Stream,
 ) -> None:
     """Gives parameter `i` of `point` a new value within its bounds."""
@@ -144,7 +144,7 @@ def redraw(
     for attempt in range(40):
         kind = BOX if attempt == 39 else _choose_kind(homes.credit[i], kinds, data["doubt"], stream)
         if kind >= POSITION:
-            value, length = _from_samples(kind, lane, index, data, clues, homes, wave, stream)
+            value, length = _from_samples(kind, lane, index, data, clues, homes, stream)
         else:
             value, length = _from_parameters(kind, i, data, clues, point, lengths, stream)
         if clues.lower[i] <= value <= clues.upper[i] and abs(value) < 1e100 and 1e-100 < length < 1e100:

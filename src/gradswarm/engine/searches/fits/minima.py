@@ -2,9 +2,10 @@
 
 import math
 
+from gradswarm.engine.descents.gauss_newton.state import Descents
 from gradswarm.engine.numerics.compiled import Floats, Record, compiled
 from gradswarm.engine.numerics.vectors import copy, dot
-from gradswarm.engine.searches.fits.state import Clues, Descents, FitState
+from gradswarm.engine.searches.fits.state import Clues, FitState
 
 SAME_COST = 2e-5  # relative; a little more than what a descent leaves ungained
 TWINS = 6  # rows that minima of one cost may take: a symmetry can make any number of them
@@ -18,7 +19,7 @@ PLENTY = 15.0  # samples for each parameter, with which a wrong fit would leave 
 CHECKS = 4.0  # failed hops, for each parameter that is not linear
 WAIT = 40.0  # descents with no improvement, likewise
 RISK = 0.005  # the share of fits that may be beatable, among those that are taken on trust
-AUDITED = 16  # one data set in this many is never taken on trust
+DISTRUSTED = 16  # one data set in this many is never taken on trust
 GRADES = 12
 SEARCHED = 0
 BEATEN = 1
@@ -46,7 +47,7 @@ def has_idle_parameter(lane: Record, index: int, clues: Clues, descents: Descent
     factor = descents.factors[index]
     for i in range(len(clues.linear)):
         effect = math.sqrt(dot(factor[i], factor[i])) * descents.lengths[index, i]
-        idle |= not clues.linear[i] and effect**2 < 1e-5 * lane["cost"]
+        idle |= not clues.linear[i] and effect**2 < 1e-5 * lane["value"]
     return idle
 
 
@@ -68,7 +69,7 @@ def remember(lane: Record, index: int, clues: Clues, state: FitState, blur: floa
     for row in range(len(records)):
         if records[row]["cost"] > records[worst]["cost"]:
             worst = row
-        if abs(records[row]["cost"] - lane["cost"]) <= blur:
+        if abs(records[row]["cost"] - lane["value"]) <= blur:
             twins += 1
             if twin < 0 or records[row]["roughness"] > records[twin]["roughness"]:
                 twin = row
@@ -78,12 +79,12 @@ def remember(lane: Record, index: int, clues: Clues, state: FitState, blur: floa
             same = row if near else same
     if same >= 0:
         row = same
-        replace = lane["cost"] < records[same]["cost"]
+        replace = lane["value"] < records[same]["cost"]
         roughness = records[row]["roughness"] = min(roughness, records[row]["roughness"])
     elif twins >= min(TWINS, len(records)):
         row = twin
         replace = roughness < 0.99 * records[twin]["roughness"]
-    elif lane["cost"] < records[worst]["cost"]:
+    elif lane["value"] < records[worst]["cost"]:
         row = worst
         replace = True
         records[worst]["hits"] = 0
@@ -91,7 +92,7 @@ def remember(lane: Record, index: int, clues: Clues, state: FitState, blur: floa
         return
     records[row]["hits"] += hits
     if replace:
-        records[row]["cost"] = lane["cost"]
+        records[row]["cost"] = lane["value"]
         records[row]["roughness"] = roughness
         copy(minima.points[which, row], point)
         copy(minima.lengths[which, row], lengths)
@@ -119,11 +120,11 @@ def _has_evidence(data: Record, settings: Record, shapes: int, samples_each: flo
 
 
 @compiled
-def regrade(data: Record, audit: Floats) -> None:
+def regrade(data: Record, track_record: Floats) -> None:
     """For a new best fit. Fits are graded by their doubt, and by the share of the data that they leave unexplained."""
     if data["grade"] >= 0:
-        audit[data["grade"], SEARCHED] += 1.0
-        audit[data["grade"], BEATEN] += 1.0
+        track_record[data["grade"], SEARCHED] += 1.0
+        track_record[data["grade"], BEATEN] += 1.0
     share = min(max(2.0 * data["best"] / (data["spread"] ** 2 + 1e-300), 1e-30), 1.0)
     level = min(int(-math.log(share) / math.log(2.5)), GRADES // 2 - 1)
     data["grade"] = -1 if data["doubt"] == BLANK else 2 * level + (data["doubt"] > 1.0)
@@ -133,9 +134,9 @@ def regrade(data: Record, audit: Floats) -> None:
 def is_settled(which: int, state: FitState, shapes: int, samples_each: float) -> bool:
     """Among many data sets, a fit needs no more evidence if more search has hardly ever beaten one of its grade."""
     data = state.data_sets[which]
-    counts = state.audit[data["grade"]]
+    counts = state.track_record[data["grade"]]
     graded = data["grade"] >= 0
-    if graded and counts[BEATEN] + 1.0 <= RISK * counts[SEARCHED] and which % AUDITED:
+    if graded and counts[BEATEN] + 1.0 <= RISK * counts[SEARCHED] and which % DISTRUSTED:
         return True
     settled = _has_evidence(data, state.settings[0], shapes, samples_each)
     counts[SEARCHED] += settled and graded

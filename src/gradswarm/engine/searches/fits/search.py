@@ -4,24 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gradswarm.engine.descents.gauss_newton.state import new_descents
 from gradswarm.engine.numerics.compiled import Records, bind
 from gradswarm.engine.numerics.random import new_stream
 from gradswarm.engine.protocol.requests import DOUBLE, Findings, new_requests
 from gradswarm.engine.searches.fits.draws import KINDS
 from gradswarm.engine.searches.fits.minima import GRADES
 from gradswarm.engine.searches.fits.starts import CREW, advance
-from gradswarm.engine.searches.fits.state import (
-    LANE,
-    MINIMUM,
-    SETTINGS,
-    TONES,
-    Clues,
-    Descents,
-    FitState,
-    Homes,
-    Minima,
-    Scratch,
-)
+from gradswarm.engine.searches.fits.state import LANE, MINIMUM, SETTINGS, TONES, Clues, FitState, Homes, Minima
 
 LANE_NUMBERS = 2**16  # the Jacobians of all lanes hold about this many, so that a tick stays in the processor's cache
 MOST_LANES = 256
@@ -61,14 +51,13 @@ class FitSearch:
         minima.records["cost"] = np.inf
         self.options = np.flatnonzero(clues.linear).tolist()  # a saved state only fits the same linear parameters
         self.requests = new_requests(lanes, 1, d, m)
+        descents, scratch = new_descents(lanes, m, clues.lower, clues.upper, clues.linear)
         self.state = FitState(
             settings,
             data_sets,
             np.zeros(lanes, LANE),
             minima,
-            Descents(
-                np.zeros((lanes, d)), np.zeros((lanes, m)), np.zeros((lanes, d + 1, d + 1)), *np.ones((2, lanes, d))
-            ),
+            descents,
             Homes(
                 points=np.zeros((lanes, d)),
                 lengths=np.ones((lanes, d)),
@@ -83,15 +72,6 @@ class FitSearch:
             new_stream(rng),
         )
         self.owners = self.state.lanes["data_set"]
-        scratch = Scratch(
-            tall=np.zeros((d + 1, m)),
-            factor=np.zeros((d + 1, d + 1)),
-            damped=np.zeros((d + 1, 2 * d + 1)),
-            triangle=np.zeros((d + 1, d + 1)),
-            vectors=np.zeros((6, d + 1)),
-            flags=np.zeros((3, d + 1), bool),
-            wave=np.zeros((2, 2 * clues.turns.shape[1])),
-        )
         self.advance = bind(advance, clues, self.state, self.requests, scratch)
 
     def findings(self) -> Findings:

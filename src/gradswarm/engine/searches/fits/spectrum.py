@@ -3,48 +3,18 @@
 import math
 
 from gradswarm.engine.numerics.compiled import Floats, compiled
+from gradswarm.engine.numerics.fft import transform
 from gradswarm.engine.numerics.vectors import dot, fill
 from gradswarm.engine.searches.fits.state import Clues
 
 
 @compiled
-def _transform(real: Floats, imaginary: Floats, turns: Floats) -> None:
-    """A fast Fourier transform in place, whose length is a power of two."""
-    size = len(real)
-    mirror = 0
-    for i in range(1, size):
-        bit = size >> 1
-        while mirror & bit:
-            mirror = mirror ^ bit
-            bit = bit >> 1
-        mirror ^= bit
-        if i < mirror:
-            real[i], real[mirror] = real[mirror], real[i]
-    half = 1
-    while half < size:
-        stride = turns.shape[1] // half
-        for block in range(size // (2 * half)):
-            for k in range(half):
-                a = 2 * half * block + k
-                b = a + half
-                cosine = turns[0, k * stride]
-                sine = turns[1, k * stride]
-                turned = real[b] * cosine - imaginary[b] * sine
-                lifted = real[b] * sine + imaginary[b] * cosine
-                real[b] = real[a] - turned
-                imaginary[b] = imaginary[a] - lifted
-                real[a] = real[a] + turned
-                imaginary[a] = imaginary[a] + lifted
-        half *= 2
-
-
-@compiled
-def find_tones(residuals: Floats, clues: Clues, wave: Floats, tones: Floats, fine: bool) -> float:
+def find_tones(residuals: Floats, clues: Clues, tones: Floats, fine: bool) -> float:
     """Fills `tones` with the frequencies of the highest peaks. Returns the highest one's power over the mean power."""
     halvings = 0 if fine else clues.grid[0]["halvings"]
-    count = wave.shape[1] >> halvings
-    power = wave[0, :count]
-    imaginary = wave[1, :count]
+    count = clues.wave.shape[1] >> halvings
+    power = clues.wave[0, :count]
+    imaginary = clues.wave[1, :count]
     fill(power, 0.0)
     fill(imaginary, 0.0)
     mean = 0.0
@@ -52,8 +22,8 @@ def find_tones(residuals: Floats, clues: Clues, wave: Floats, tones: Floats, fin
         mean += residuals[k] / len(residuals)
     for k in range(len(residuals)):
         power[clues.cells[k] >> halvings] += residuals[k] - mean
-    _transform(power, imaginary, clues.turns)
-    resolution = 1.0 / (wave.shape[1] * clues.grid[0]["step"])
+    transform(power, imaginary, clues.turns)
+    resolution = 1.0 / (clues.wave.shape[1] * clues.grid[0]["step"])
     last = count // 2
     for k in range(last + 2):
         power[k] = power[k] ** 2 + imaginary[k] ** 2
@@ -85,7 +55,7 @@ def smoothness(residuals: Floats, clues: Clues) -> float:
 
 
 @compiled
-def looks_like_noise(residuals: Floats, clues: Clues, wave: Floats, tones: Floats, fine: bool) -> bool:
+def looks_like_noise(residuals: Floats, clues: Clues, tones: Floats, fine: bool) -> bool:
     """No drift, spike or tone stands out. White Gaussian noise passes about 98 times in 100."""
     count = len(residuals)
     total = dot(residuals, residuals)
@@ -94,4 +64,4 @@ def looks_like_noise(residuals: Floats, clues: Clues, wave: Floats, tones: Float
         spike = max(spike, residuals[k] ** 2)
     if smoothness(residuals, clues) > 2.3 / math.sqrt(count) or spike > (2.0 * math.log(count) + 8.0) * total / count:
         return False
-    return find_tones(residuals, clues, wave, tones, fine) < math.log(wave.shape[1] if fine else count) + 4.5
+    return find_tones(residuals, clues, tones, fine) < math.log(clues.wave.shape[1] if fine else count) + 4.5

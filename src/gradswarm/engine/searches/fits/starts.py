@@ -7,12 +7,14 @@ been checked enough. Starts share nothing but the credit of each kind of draw, s
 
 import math
 
+from gradswarm.engine.descents.gauss_newton.descent import ask, begin, blur, descend, project, take_step
+from gradswarm.engine.descents.gauss_newton.state import Scratch
+from gradswarm.engine.descents.lanes import DESCENDING, IDLE, LANDED, SCREENING
 from gradswarm.engine.numerics.compiled import Record, compiled, entry
 from gradswarm.engine.numerics.random import below, uniform
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.requests import Requests
 from gradswarm.engine.protocol.status import Status
-from gradswarm.engine.searches.fits.descent import ask, begin, blur, descend, project, take_step
 from gradswarm.engine.searches.fits.draws import KEPT, redraw
 from gradswarm.engine.searches.fits.minima import (
     BLANK,
@@ -28,7 +30,7 @@ from gradswarm.engine.searches.fits.minima import (
     remember,
 )
 from gradswarm.engine.searches.fits.spectrum import looks_like_noise, smoothness
-from gradswarm.engine.searches.fits.state import IDLE, SCREEN, Clues, FitState, Scratch
+from gradswarm.engine.searches.fits.state import Clues, FitState
 
 CREW = 8  # the most lanes that work on one data set
 DRAWS = 6  # screened for a descent, on average, for each parameter that is redrawn
@@ -101,7 +103,7 @@ def _open(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
     for i in range(len(clues.linear)):
         homes.kinds[index, 1, i] = KEPT
     if count and not lane["seeded"]:
-        lane["phase"] = SCREEN
+        lane["phase"] = SCREENING
         lane["draws_made"] = 0
         lane["draws_left"] = 1 + int(2.0 * DRAWS * count * uniform(state.stream))
 
@@ -123,14 +125,14 @@ def _borrow(index: int, state: FitState, requests: Requests) -> bool:
 
 
 @compiled
-def _draw(lane: Record, index: int, clues: Clues, state: FitState, requests: Requests, scratch: Scratch) -> None:
+def _draw(lane: Record, index: int, clues: Clues, state: FitState, requests: Requests) -> None:
     """Redraws all that the hop moves or, later on, one parameter of the best draw so far."""
     homes = state.homes
     point = requests.points[index, 0]
     data = state.data_sets[lane["data_set"]]
     moving = homes.moving[index]
     only = -1
-    refining = lane["cost"] < math.inf and uniform(state.stream) * (lane["draws_left"] + 1) < lane["draws_made"] - 1
+    refining = lane["value"] < math.inf and uniform(state.stream) * (lane["draws_left"] + 1) < lane["draws_made"] - 1
     while refining and (only < 0 or not moving[only]):
         only = below(state.stream, len(point))
     copy(point, state.descents.points[index] if refining else homes.points[index])
@@ -140,7 +142,7 @@ def _draw(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
     for i in range(len(point)):
         homes.kinds[index, 0, i] = homes.kinds[index, 1, i] if refining else KEPT
         if moving[i] and (i == only or not refining) and not (borrowed and uniform(state.stream) < BORROWING):
-            redraw(i, lane, index, data, clues, homes, point, scratch.wave, state.stream)
+            redraw(i, lane, index, data, clues, homes, point, state.stream)
     for i in range(len(point)):
         if clues.linear[i]:  # from zero, the residuals are no larger than the data, and nothing cancels
             point[i] = min(max(0.0, clues.lower[i]), clues.upper[i])
@@ -152,10 +154,10 @@ def _screen(lane: Record, index: int, clues: Clues, state: FitState, requests: R
     settings = state.settings[0]
     descents = state.descents
     homes = state.homes
-    cost = project(lane, index, settings, clues, requests, scratch)
-    if cost < lane["cost"]:
-        lane["cost"] = cost
-        take_step(descents.points[index], requests.points[index, 0], clues, scratch)
+    cost = project(lane, index, settings, descents, requests, scratch)
+    if cost < lane["value"]:
+        lane["value"] = cost
+        take_step(descents.points[index], requests.points[index, 0], descents, scratch)
         copy(descents.lengths[index], homes.drawn_lengths[index])
         for i in range(len(clues.linear)):
             homes.kinds[index, 1, i] = homes.kinds[index, 0, i]
@@ -168,14 +170,14 @@ def _screen(lane: Record, index: int, clues: Clues, state: FitState, requests: R
 
 
 @compiled
-def _doubt(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scratch, idle: bool) -> float:
+def _doubt(lane: Record, index: int, clues: Clues, state: FitState, idle: bool) -> float:
     """How many times the usual evidence this fit needs. One that is exact to rounding cannot be beaten."""
     data = state.data_sets[lane["data_set"]]
     residuals = state.descents.residuals[index]
-    if lane["cost"] <= min(50.0 * lane["noise"] ** 2, 1e-8 * lane["signal"] ** 2):
+    if lane["value"] <= min(50.0 * lane["noise"] ** 2, 1e-8 * lane["signal"] ** 2):
         return 0.0
-    poor = 2.0 * lane["cost"] > 0.1 * data["spread"] ** 2 > 0.0
-    if not looks_like_noise(residuals, clues, scratch.wave, state.homes.tones[index], poor):
+    poor = 2.0 * lane["value"] > 0.1 * data["spread"] ** 2 > 0.0
+    if not looks_like_noise(residuals, clues, state.homes.tones[index], poor):
         if idle and (poor or data["spread"] == 0.0):
             return BLANK
         return POOR if poor else SMOOTH if smoothness(residuals, clues) > 0.7 else STRUCTURED
@@ -184,7 +186,7 @@ def _doubt(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scr
 
 
 @compiled
-def _close(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scratch) -> None:
+def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
     """Enters the end of a descent, and decides whether its start goes on."""
     settings = state.settings[0]
     data = state.data_sets[lane["data_set"]]
@@ -193,8 +195,8 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scr
     rounding = blur(lane, descents.residuals.shape[1])
     idle = has_idle_parameter(lane, index, clues, descents)
     if not settings["polish"]:  # a vast phase, or vast terms that cancel, must not win by a lucky rounding
-        lane["cost"] += 3.0 * rounding
-    cost = lane["cost"]
+        lane["value"] += 3.0 * rounding
+    cost = lane["value"]
     shapes = len(clues.linear) - settings["linear"]
     same = SAME_COST * cost + 100.0 * rounding
     same = min(same, SAME_COST * cost + 1e-8 * lane["signal"] ** 2)
@@ -210,11 +212,11 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scr
         data["noise"] = lane["noise"]
         data["signal"] = lane["signal"]
         lane["tones_known"] = False
-        data["doubt"] = _doubt(lane, index, clues, state, scratch, idle)
+        data["doubt"] = _doubt(lane, index, clues, state, idle)
         if by_much:
             data["found_at"] = data["descents"]
             data["checks"] = 0
-            regrade(data, state.audit)
+            regrade(data, state.track_record)
     if improved:
         data["agreed"] += cost <= data["best"] + data["blur"]
         for i in range(len(clues.linear)):
@@ -239,9 +241,8 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState, scratch: Scr
     if settings["polish"]:
         for i in range(len(clues.linear) + 1):
             copy(state.minima.factors[lane["data_set"], i], descents.factors[index, i])
-    if settings["polish"] or is_settled(
-        lane["data_set"], state, shapes, descents.residuals.shape[1] / len(clues.linear)
-    ):
+    samples_each = descents.residuals.shape[1] / len(clues.linear)
+    if settings["polish"] or is_settled(lane["data_set"], state, shapes, samples_each):
         data["done"] = True
         settings["finished"] += 1
 
@@ -253,26 +254,22 @@ def advance(clues: Clues, state: FitState, requests: Requests, scratch: Scratch)
     for index in range(len(state.lanes)):
         lane = state.lanes[index]
         data = state.data_sets[lane["data_set"]]
-        between = lane["phase"] == IDLE
-        if between or data["done"]:
-            pass
-        elif lane["phase"] == SCREEN:
+        if lane["phase"] == SCREENING and not data["done"]:
             _screen(lane, index, clues, state, requests, scratch)
-        else:
-            bar = max(bar_for(data, freedom), min(lane["home_cost"], 0.9 * lane["cost"]))
-            bar = math.inf if lane["seeded"] and settings["trusted"] else bar
-            between = not descend(lane, index, settings, data, clues, state.descents, requests, scratch, bar)
-            if between:
-                _close(lane, index, clues, state, scratch)
+        elif lane["phase"] == DESCENDING and not data["done"]:
+            cutoff = max(bar_for(data, freedom), min(lane["home_cost"], 0.9 * lane["value"]))
+            lane["cutoff"] = math.inf if lane["seeded"] and settings["trusted"] else cutoff
+            descend(lane, index, settings, data, state.descents, requests, scratch)
+            if lane["phase"] == LANDED:
+                _close(lane, index, clues, state)
         if lane["phase"] == IDLE or data["done"]:
             lane["phase"] = IDLE
             requests.wanted[index] = 0
-            between = True
             if not _assign(lane, state):
                 continue
-        if between:
+        if lane["phase"] == IDLE or lane["phase"] == LANDED:
             _open(lane, index, clues, state, requests)
-        if lane["phase"] == SCREEN:
-            _draw(lane, index, clues, state, requests, scratch)
-        ask(lane, index, settings, state.data_sets[lane["data_set"]], clues, state.descents.lengths[index], requests)
+        if lane["phase"] == SCREENING:
+            _draw(lane, index, clues, state, requests)
+        ask(lane, index, settings, state.data_sets[lane["data_set"]], state.descents, requests)
     return Status.CONVERGED.value if settings["finished"] == len(state.data_sets) else Status.RUNNING.value

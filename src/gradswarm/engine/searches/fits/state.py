@@ -4,23 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gradswarm.engine.descents.gauss_newton import state as descent
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers, Records, record_type
 from gradswarm.engine.numerics.random import Stream
 
-IDLE, SCREEN, FIRST, TRIAL, SETTLE, LAST = range(6)  # what a lane's request is for; see `descent`
-
-SETTINGS = record_type(
-    precision=np.float64,  # the relative rounding error of the model's output
-    linear=np.int64,  # how many parameters are
-    polish=np.bool_,  # only descend from each seed, as far as rounding allows
+SETTINGS = descent.extended(
+    descent.SETTINGS,
     seeded=np.bool_,  # the first start is the seed itself
     trusted=np.bool_,  # and where it ends wins ties, because the user chose it
-    thrifty=np.bool_,  # derivatives may wait to see whether the value is an improvement
     endless=np.bool_,  # only a target or a limit ends the run
     agreement=np.float64,  # starts that must agree on a fit whose residuals look like noise
     patience=np.float64,  # scales the search spent without improvement before stopping
-    iterations=np.int64,  # the longest descent
-    tolerance=np.float64,  # a descent ends when it can gain only this share of its cost
     begun=np.int64,  # data sets that have been given a lane
     finished=np.int64,
 )
@@ -29,14 +23,10 @@ AXIS = record_type(
     span=np.float64,
     reach=np.float64,  # the largest magnitude
 )
-GRID = record_type(
-    step=np.float64, halvings=np.int64
-)  # a coarse grid, which is quicker, has cells of step * 2**halvings
-DATA_SET = record_type(
-    spread=np.float64,  # the norm of the weighted data about their middle; 0 if the data are not known
-    size=np.float64,  # the norm of the weighted data
+GRID = record_type(step=np.float64, halvings=np.int64)  # a coarse, quick grid has cells of step * 2**halvings
+DATA_SET = descent.extended(
+    descent.SCALES,
     height=np.float64,  # the range of the data
-    level=np.float64,  # their largest magnitude
     lanes=np.int64,  # at work on it
     grade=np.int64,  # of its best fit, or -1
     done=np.bool_,
@@ -52,9 +42,9 @@ DATA_SET = record_type(
     signal=np.float64,
 )
 MINIMUM = record_type(cost=np.float64, roughness=np.float64, hits=np.int64)
-LANE = record_type(
+LANE = descent.extended(
+    descent.LANE,
     data_set=np.int64,
-    phase=np.int64,
     # The start: a first descent, then hops from the lowest minimum so far, which is its home.
     home_cost=np.float64,
     failures=np.int64,
@@ -64,18 +54,6 @@ LANE = record_type(
     # The screening of draws.
     draws_left=np.int64,
     draws_made=np.int64,
-    # The descent.
-    cost=np.float64,
-    trial_cost=np.float64,
-    radius=np.float64,
-    stride=np.float64,  # the length of the last step
-    predicted=np.float64,  # what that step should gain
-    attainable=np.float64,  # what a full Gauss-Newton step should gain
-    pace=np.float64,  # a running mean of the gain per step
-    noise=np.float64,  # the norm of the rounding in the residuals
-    signal=np.float64,  # the norm of the features that the parameters shape
-    iterations=np.int64,
-    central=np.bool_,
 )
 TONES = 4  # peaks of the spectrum that a lane remembers
 
@@ -95,6 +73,7 @@ class Clues(NamedTuple):
     cells: Integers  # (m,) where each sample lies on an even grid along the first predictor
     grid: Records  # (1,)
     turns: Floats  # (2, cells / 2) the cosines and sines that a Fourier transform of that grid needs
+    wave: Floats  # (2, cells) room for that transform
 
 
 class Minima(NamedTuple):
@@ -104,16 +83,6 @@ class Minima(NamedTuple):
     points: Floats  # (sets, rows, d)
     lengths: Floats  # (sets, rows, d)
     factors: Floats  # (sets, d + 1, d + 1) of the polished fit
-
-
-class Descents(NamedTuple):
-    """By lane. A factor is the triangle R of [Jacobian, residuals] = QR, stored one column to a row."""
-
-    points: Floats  # (lanes, d)
-    residuals: Floats  # (lanes, m)
-    factors: Floats  # (lanes, d + 1, d + 1)
-    lengths: Floats  # (lanes, d) how far each parameter moves before the curve looks different
-    sizes: Floats  # (lanes, d) the length to assume for a parameter that is near zero
 
 
 class Homes(NamedTuple):
@@ -129,22 +98,12 @@ class Homes(NamedTuple):
     credit: Floats  # (d, kinds) how well each kind of value has served each parameter
 
 
-class Scratch(NamedTuple):
-    tall: Floats  # (d + 1, m)
-    factor: Floats  # (d + 1, d + 1)
-    damped: Floats  # (d + 1, 2 d + 1)
-    triangle: Floats  # (d + 1, d + 1)
-    vectors: Floats  # (6, d + 1)
-    flags: Flags  # (3, d + 1)
-    wave: Floats  # (2, cells)
-
-
 class FitState(NamedTuple):
     settings: Records  # (1,)
     data_sets: Records  # (sets,)
     lanes: Records  # (lanes,)
     minima: Minima
-    descents: Descents
+    descents: descent.Descents
     homes: Homes
-    audit: Floats  # (grades, 2) fits that were searched beyond, and those that were then beaten
+    track_record: Floats  # (grades, 2) fits that were searched beyond, and those that were then beaten
     stream: Stream

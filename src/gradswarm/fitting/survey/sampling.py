@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats, Integers
-from gradswarm.fitting.calls import Curve, Residuals
 from gradswarm.fitting.data import take_samples
 from gradswarm.fitting.stages import Problem
+from gradswarm.problem.models.calls import Curve, Residuals
 
 FIRST_SAMPLE = 2048
 GROWTH = 8

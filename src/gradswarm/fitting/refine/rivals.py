@@ -5,9 +5,9 @@ import contextlib
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.fitting.aliases import Frequency, curve_at, reseed
+from gradswarm.fitting.refine.aliases import Frequency, curve_at, reseed
+from gradswarm.fitting.report.uncertainty import freedom_of, plausible_cost
 from gradswarm.fitting.stages import Problem, Seeds, Stage, polish
-from gradswarm.fitting.uncertainty import freedom_of, plausible_cost
 
 BETWEEN = (0.19, 0.47, 0.73)  # of the way to the next sample; no simple fractions, at which some aliases would meet
 MOST_RIVALS = 5

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
-from gradswarm.fitting.aliases import Frequency
+from gradswarm.fitting.refine.aliases import Frequency
 from gradswarm.fitting.stages import Problem, Seeds
 
 TURN = 2.0 * np.pi
@@ -43,12 +43,16 @@ def tidy(problem: Problem, seeds: Seeds, guesses: Floats, frequencies: list[Freq
     phases = _find_phases(problem, seeds.points[example], frequencies)
     points = _wrapped(seeds.points, centres, phases)
     wrapped = np.where((points >= problem.lower) & (points <= problem.upper), points, seeds.points)
-    points, specimen, sets = wrapped.copy(), wrapped[example : example + 1], np.arange(len(points))
+    points = wrapped.copy()
+    specimen = wrapped[example : example + 1]
+    sets = np.arange(len(points))
     moves = _moves(tuple(problem.free), tuple(problem.linear), tuple(phases))
     images = moves.images(specimen)[0]
     valid = problem.same_curves(images, specimen)
+    if valid.sum() < 2:
+        return Seeds(points, lengths)
     moves = Moves._make(part[valid] for part in moves)
-    for _ in range(ROUNDS if len(moves.keys) > 1 else 0):
+    for _ in range(ROUNDS):
         images = _wrapped(moves.images(points[sets]), centres[sets, None], phases)
         before, after = (
             _oddity(each, guesses[sets, None], seeds.lengths[sets, None], problem.linear, phases)
@@ -129,8 +133,8 @@ def _swaps(places: list[int]) -> list[tuple[list[int], list[int]]]:
     for first, size in itertools.product(range(len(places)), range(1, NEIGHBOURS + 1)):
         if first + 2 * size <= len(places):
             swaps.append((places[first : first + size], places[first + size : first + 2 * size]))
-        for stride in range(2, NEIGHBOURS + 1 if size > 1 else 0):
-            if first + 1 + stride * (size - 1) < len(places):
+        for stride in range(2, NEIGHBOURS + 1):
+            if size > 1 and first + 1 + stride * (size - 1) < len(places):
                 swaps.append((places[first::stride][:size], places[first + 1 :: stride][:size]))
     return swaps
 

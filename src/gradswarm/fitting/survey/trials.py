@@ -12,12 +12,12 @@ import numpy as np
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.requests import DOUBLE, SINGLE
 from gradswarm.fitting.budget import SpentError
-from gradswarm.fitting.calls import OUT_OF_RANGE, Curve, Guarded
-from gradswarm.fitting.linearity import find_linear, still_linear
 from gradswarm.fitting.model import CHUNK_NUMBERS, Model
 from gradswarm.fitting.stages import Problem, Seeds
+from gradswarm.fitting.survey.linearity import find_linear, still_linear
 from gradswarm.problem.calls import real_array
 from gradswarm.problem.layout import layout_of
+from gradswarm.problem.models.calls import OUT_OF_RANGE, Curve, Guarded
 
 TRIALS = 36
 LADDER = 10.0 ** np.array([-8, 8, -16, 16, -24, 24, -32, -40])  # for models with constants of nature in them

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gradswarm.fitting.watchdog import TooSlow, call_within
 from gradswarm.problem.calls import real_array
+from gradswarm.problem.models.watchdog import TooSlow, call_within
 
 # What a sound model may raise at wild parameters. Anything else is a fault in it, and passes through.
 OUT_OF_RANGE = (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError, Warning)

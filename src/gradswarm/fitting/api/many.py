@@ -12,16 +12,16 @@ from gradswarm.driver.controls import NO_LIMIT, Controls
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.fits.search import Plan
-from gradswarm.fitting.aliases import even_step, find_frequencies, fold
-from gradswarm.fitting.calls import Curve
+from gradswarm.fitting.api.arguments import default_seed, layout_like, read_jac, set_up
+from gradswarm.fitting.api.parameters import read_parameters
 from gradswarm.fitting.data import Data, check_policy, floats, read_data
-from gradswarm.fitting.parameters import read_parameters
-from gradswarm.fitting.setup import default_seed, layout_like, read_jac, set_up
-from gradswarm.fitting.solve import hushed
+from gradswarm.fitting.pipeline import hushed
+from gradswarm.fitting.refine.aliases import even_step, find_frequencies, fold
+from gradswarm.fitting.refine.symmetry import tidy
+from gradswarm.fitting.report.uncertainty import freedom_of, spread_of, unfrozen
 from gradswarm.fitting.stages import Problem, first_seeds, run
-from gradswarm.fitting.survey import reviewed, surveyed
-from gradswarm.fitting.symmetry import tidy
-from gradswarm.fitting.uncertainty import freedom_of, spread_of, unfrozen
+from gradswarm.fitting.survey.trials import reviewed, surveyed
+from gradswarm.problem.models.calls import Curve
 
 # Each start may draw on the data sets already fitted, so less evidence is needed than for a fit that stands alone.
 PLAN = Plan(agreement=2.0, patience=0.1, iterations=60)

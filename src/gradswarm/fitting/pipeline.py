@@ -16,17 +16,17 @@ from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.fits.minima import POOR
 from gradswarm.engine.searches.fits.search import Plan
-from gradswarm.fitting.aliases import Frequency, even_step, find_frequencies, fold
 from gradswarm.fitting.budget import optional
-from gradswarm.fitting.calls import Curve
-from gradswarm.fitting.outliers import robust_seed
-from gradswarm.fitting.rivals import smoothest
-from gradswarm.fitting.sampling import FIRST_SAMPLE, GROWTH, sample_of
+from gradswarm.fitting.refine.aliases import Frequency, even_step, find_frequencies, fold
+from gradswarm.fitting.refine.outliers import robust_seed
+from gradswarm.fitting.refine.rivals import smoothest
+from gradswarm.fitting.refine.symmetry import tidy
+from gradswarm.fitting.refine.valleys import resolve_valley
+from gradswarm.fitting.report.uncertainty import Spread, spread_of, unfrozen
 from gradswarm.fitting.stages import Problem, Seeds, Stage, best_of, first_seeds, polish, run
-from gradswarm.fitting.survey import jac_is_wrong, reviewed, surveyed
-from gradswarm.fitting.symmetry import tidy
-from gradswarm.fitting.uncertainty import Spread, spread_of, unfrozen
-from gradswarm.fitting.valleys import resolve_valley
+from gradswarm.fitting.survey.sampling import FIRST_SAMPLE, GROWTH, sample_of
+from gradswarm.fitting.survey.trials import jac_is_wrong, reviewed, surveyed
+from gradswarm.problem.models.calls import Curve
 
 HUSH = ("ignore", None, Warning, re.compile(r"(?!gradswarm\.driver)"), 0)  # a checkpoint may still warn
 FINISHED = (Status.CONVERGED, Status.TARGET)

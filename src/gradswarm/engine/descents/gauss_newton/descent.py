@@ -6,11 +6,8 @@ after the linear parameters moved far, since that changes the Jacobian. LAST rev
 
 import math
 
-from gradswarm.engine.numerics.compiled import Flags, Floats, Record, compiled
-from gradswarm.engine.numerics.vectors import copy, dot
-from gradswarm.engine.protocol.differences import FEWEST_ULPS
-from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
-from gradswarm.engine.searches.fits.algebra import (
+from gradswarm.engine.descents.gauss_newton.state import Descents, Scratch
+from gradswarm.engine.descents.gauss_newton.steps import (
     DAMPING,
     FREE,
     HIGH,
@@ -21,58 +18,66 @@ from gradswarm.engine.searches.fits.algebra import (
     shrink_rate,
     solve,
     stride_of,
-    triangularise,
 )
-from gradswarm.engine.searches.fits.state import FIRST, LAST, SCREEN, SETTLE, TRIAL, Clues, Descents, Scratch
+from gradswarm.engine.descents.lanes import CULLED, DESCENDING, FAILED, SCREENING, SETTLED, STALLED, TIRED, land
+from gradswarm.engine.numerics.compiled import Flags, Floats, Record, compiled
+from gradswarm.engine.numerics.qr import triangularise
+from gradswarm.engine.numerics.vectors import copy, dot
+from gradswarm.engine.protocol.differences import FEWEST_ULPS
+from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
 
+FIRST, TRIAL, SETTLE, LAST = range(4)  # purposes
 FIRST_RADIUS = 1.0  # in lengths
 CAUTION = 3.0  # a descent may gain this many times what Gauss-Newton predicts
 HORIZON = 30.0  # steps for which a descent might keep up its pace
 
 
 @compiled
-def ask(lane: Record, index: int, settings: Record, data: Record, clues: Clues, lengths: Floats, to: Requests) -> None:
+def ask(lane: Record, index: int, settings: Record, data: Record, descents: Descents, to: Requests) -> None:
     """Requests the derivatives at the lane's point, choosing each difference step."""
+    lengths = descents.lengths[index]
     rounding = lane["noise"] / lane["signal"]
     share = min(math.exp(math.log(rounding) / 3.0) if lane["central"] else math.sqrt(rounding), 0.01)
     # A linear parameter has no truncation error. Its step is vast, so that a curve of any size shows above the data.
     vast = settings["precision"] ** -1.5
     for i in range(len(lengths)):
         value = abs(to.points[index, 0, i])
-        if clues.linear[i]:
+        if descents.linear[i]:
             step = max(vast * (data["level"] if data["level"] > 0.0 else 1.0), value)
         else:
             step = max(share * lengths[i], FEWEST_ULPS * settings["precision"] * value)
-        to.lengths[index, i] = -step if clues.linear[i] or lane["phase"] != SCREEN else 0.0
+        to.lengths[index, i] = -step if descents.linear[i] or lane["phase"] != SCREENING else 0.0
     to.wanted[index] = 1
     to.central[index] = lane["central"]
     to.gradient_below[index] = ALWAYS
-    if settings["linear"] == 0 and (lane["phase"] == SCREEN or (lane["phase"] == TRIAL and settings["thrifty"])):
-        to.gradient_below[index] = NEVER if lane["phase"] == SCREEN else lane["cost"]
+    if settings["linear"] == 0 and (lane["phase"] == SCREENING or (lane["purpose"] == TRIAL and settings["thrifty"])):
+        to.gradient_below[index] = NEVER if lane["phase"] == SCREENING else lane["value"]
 
 
 @compiled
-def _prepare(factor: Floats, point: Floats, settings: Record, clues: Clues, scratch: Scratch, move_all: bool) -> None:
+def _prepare(
+    factor: Floats, point: Floats, settings: Record, descents: Descents, scratch: Scratch, move_all: bool
+) -> None:
     ridge = settings["precision"] ** 0.8  # keeps columns that differ only by rounding from being told apart
     for i in range(len(point)):
         norm = math.sqrt(dot(factor[i], factor[i]))
-        scratch.flags[FREE, i] = norm > 0.0 and (move_all or clues.linear[i])
+        scratch.flags[FREE, i] = norm > 0.0 and (move_all or descents.linear[i])
         scratch.vectors[DAMPING, i] = ridge * norm
-        scratch.vectors[LOW, i] = clues.lower[i] - point[i]
-        scratch.vectors[HIGH, i] = clues.upper[i] - point[i]
+        scratch.vectors[LOW, i] = descents.lower[i] - point[i]
+        scratch.vectors[HIGH, i] = descents.upper[i] - point[i]
 
 
 @compiled
-def take_step(target: Floats, source: Floats, clues: Clues, scratch: Scratch) -> None:
+def take_step(target: Floats, source: Floats, descents: Descents, scratch: Scratch) -> None:
     for i in range(len(target)):
         step = scratch.vectors[STEP, i]
-        value = min(max(source[i] + step, clues.lower[i]), clues.upper[i])
-        value = clues.lower[i] if step == scratch.vectors[LOW, i] else value
-        target[i] = clues.upper[i] if step == scratch.vectors[HIGH, i] else value
+        value = min(max(source[i] + step, descents.lower[i]), descents.upper[i])
+        value = descents.lower[i] if step == scratch.vectors[LOW, i] else value
+        target[i] = descents.upper[i] if step == scratch.vectors[HIGH, i] else value
 
 
 @compiled
-def project(lane: Record, index: int, settings: Record, clues: Clues, told: Requests, scratch: Scratch) -> float:
+def project(lane: Record, index: int, settings: Record, descents: Descents, told: Requests, scratch: Scratch) -> float:
     """Factors the answer and returns its cost with the best linear parameters, leaving STEP leading to them."""
     value = told.values[index, 0]
     point = told.points[index, 0]
@@ -81,7 +86,7 @@ def project(lane: Record, index: int, settings: Record, clues: Clues, told: Requ
     if value == math.inf or NEVER < told.gradient_below[index] <= value:
         return math.inf
     for i in range(len(point)):
-        used[i] = clues.linear[i] or lane["phase"] != SCREEN
+        used[i] = descents.linear[i] or lane["phase"] != SCREENING
         if used[i]:
             for k in range(tall.shape[1]):
                 tall[i, k] = told.jacobians[index, k, i]
@@ -89,7 +94,7 @@ def project(lane: Record, index: int, settings: Record, clues: Clues, told: Requ
     copy(tall[-1], told.outputs[index])
     used[-1] = True
     triangularise(tall, used, scratch.factor)
-    _prepare(scratch.factor, point, settings, clues, scratch, False)
+    _prepare(scratch.factor, point, settings, descents, scratch, False)
     cost = solve(scratch.factor, scratch)
     return min(cost, value) if cost == cost else math.inf
 
@@ -97,31 +102,29 @@ def project(lane: Record, index: int, settings: Record, clues: Clues, told: Requ
 @compiled
 def blur(lane: Record, residuals: int) -> float:
     """How much rounding alone may change the lane's cost."""
-    return lane["noise"] * (lane["noise"] + math.sqrt(2.0 * lane["cost"] / residuals))
+    return lane["noise"] * (lane["noise"] + math.sqrt(2.0 * lane["value"] / residuals))
 
 
 @compiled
-def _measure(
-    lane: Record, index: int, settings: Record, data: Record, clues: Clues, descents: Descents, used: Flags
-) -> bool:
+def _measure(lane: Record, index: int, settings: Record, data: Record, descents: Descents, used: Flags) -> bool:
     """Reads the noise and the lengths from the Jacobian. Returns whether its difference steps were far too long."""
     factor = descents.factors[index]
     point = descents.points[index]
     lengths = descents.lengths[index]
-    size = math.sqrt(2.0 * lane["cost"]) + data["size"]
+    size = math.sqrt(2.0 * lane["value"]) + data["size"]
     largest = 0.0
     for i in range(len(point)):
         effect = math.sqrt(dot(factor[i], factor[i]))
         size += effect * abs(point[i])
-        if clues.linear[i] or settings["linear"] == 0:
-            largest = max(largest, effect * max(abs(point[i]), 0.0 if clues.linear[i] else descents.sizes[index, i]))
+        if descents.linear[i] or settings["linear"] == 0:
+            largest = max(largest, effect * max(abs(point[i]), 0.0 if descents.linear[i] else descents.sizes[index, i]))
     before = lane["noise"] / lane["signal"]
-    signal = max(largest, math.sqrt(2.0 * lane["cost"]))
+    signal = max(largest, math.sqrt(2.0 * lane["value"]))
     lane["signal"] = max(min(signal, data["spread"]) if data["spread"] > 0.0 else signal, 1e-150)
     lane["noise"] = settings["precision"] * max(size, lane["signal"])
     blurred = False
     for i in range(len(point)):
-        if not clues.linear[i]:
+        if not descents.linear[i]:
             effect = math.sqrt(dot(factor[i], factor[i]))
             length = min(max(abs(point[i]), descents.sizes[index, i]), lane["signal"] / effect)
             if not used[i] and lengths[i] > 1e-7 * length:  # the difference left the model's domain
@@ -133,22 +136,22 @@ def _measure(
 
 
 @compiled
-def _plan(lane: Record, factor: Floats, lengths: Floats, clues: Clues, scratch: Scratch) -> None:
+def _plan(lane: Record, factor: Floats, lengths: Floats, descents: Descents, scratch: Scratch) -> None:
     """Sets STEP to the best step within the radius, by Newton's iteration on the penalty for its length."""
     penalty = 0.0
     step = scratch.vectors[STEP]
     for attempt in range(8):
-        lane["predicted"] = lane["cost"] - solve(factor, scratch)
-        lane["stride"] = stride_of(step, lengths, clues.linear)
+        lane["predicted"] = lane["value"] - solve(factor, scratch)
+        lane["reach"] = stride_of(step, lengths, descents.linear)
         if attempt == 0:
-            lane["attainable"] = lane["predicted"]
-        if not lane["stride"] > 1.2 * lane["radius"]:
+            lane["slack"] = lane["predicted"]
+        if not lane["reach"] > 1.2 * lane["radius"]:
             return
-        rate = shrink_rate(scratch, lengths, clues.linear)
-        rise = (lane["stride"] / lane["radius"] - 1.0) * lane["stride"] ** 2 / rate
-        penalty += rise if rise < math.inf else 10.0 * penalty + lane["cost"] / lane["radius"] ** 2
+        rate = shrink_rate(scratch, lengths, descents.linear)
+        rise = (lane["reach"] / lane["radius"] - 1.0) * lane["reach"] ** 2 / rate
+        penalty += rise if rise < math.inf else 10.0 * penalty + lane["value"] / lane["radius"] ** 2
         for i in range(len(lengths)):
-            if not clues.linear[i]:
+            if not descents.linear[i]:
                 scratch.vectors[DAMPING, i] = max(scratch.vectors[DAMPING, i], math.sqrt(penalty) / lengths[i])
 
 
@@ -161,11 +164,11 @@ def _moved_far(point: Floats, scratch: Scratch) -> bool:
 
 
 @compiled
-def _keep_signs(asked: Floats, point: Floats, clues: Clues) -> bool:
+def _keep_signs(asked: Floats, point: Floats, descents: Descents) -> bool:
     """Retakes a step through zero in the parameter's logarithm, where it may have many decades to go."""
     crossed = False
     for i in range(len(point)):
-        if not clues.linear[i] and abs(point[i]) > 1e-200 and asked[i] / point[i] <= 0.0:
+        if not descents.linear[i] and abs(point[i]) > 1e-200 and asked[i] / point[i] <= 0.0:
             shrunk = point[i] * math.exp(max(asked[i] / point[i] - 1.0, -30.0))
             asked[i] = shrunk
             crossed = True  # it lies between the two, so within the bounds
@@ -175,10 +178,11 @@ def _keep_signs(asked: Floats, point: Floats, clues: Clues) -> bool:
 @compiled
 def begin(lane: Record, settings: Record, data: Record) -> None:
     """Readies the lane for a descent from the point in its request."""
-    lane["phase"] = FIRST
-    lane["iterations"] = 0
+    lane["phase"] = DESCENDING
+    lane["purpose"] = FIRST
+    lane["age"] = 0
     lane["central"] = False
-    lane["cost"] = math.inf
+    lane["value"] = math.inf
     lane["radius"] = FIRST_RADIUS
     lane["pace"] = 0.0
     lane["signal"] = data["spread"] if data["spread"] > 0.0 else 1.0
@@ -191,27 +195,26 @@ def descend(
     index: int,
     settings: Record,
     data: Record,
-    clues: Clues,
     descents: Descents,
     requests: Requests,
     scratch: Scratch,
-    bar: float,
-) -> bool:
-    """Reads an answer and moves the request on. Returns False at a minimum, or once `bar` is out of reach."""
+) -> None:
+    """Reads an answer and moves the request on. The lane lands at a minimum, or once its cutoff is out of reach."""
     asked = requests.points[index, 0]
     point = descents.points[index]
     factor = descents.factors[index]
     value = requests.values[index, 0]
-    before = lane["cost"]
-    phase = lane["phase"]
-    if phase == LAST:
-        return False
-    if phase == TRIAL and value == math.inf and _keep_signs(asked, point, clues):
-        return True
-    cost = project(lane, index, settings, clues, requests, scratch)
+    before = lane["value"]
+    purpose = lane["purpose"]
+    if purpose == LAST:
+        land(lane, lane["outcome"], lane["slack"], lane["reach"])
+        return
+    if purpose == TRIAL and value == math.inf and _keep_signs(asked, point, descents):
+        return
+    cost = project(lane, index, settings, descents, requests, scratch)
     tolerance = settings["tolerance"]
-    lane["iterations"] += 1
-    if phase == SETTLE and cost < math.inf:
+    lane["age"] += 1
+    if purpose == SETTLE and cost < math.inf:
         cost = value
     elif cost < before:
         if (
@@ -219,48 +222,53 @@ def descend(
             if settings["polish"]
             else value > 1.001 * cost and _moved_far(asked, scratch)
         ):
-            take_step(asked, asked, clues, scratch)
-            lane["phase"] = SETTLE
-            return True
+            take_step(asked, asked, descents, scratch)
+            lane["purpose"] = SETTLE
+            return
         if settings["polish"]:
             cost = value
         else:
-            take_step(asked, asked, clues, scratch)
+            take_step(asked, asked, descents, scratch)
             copy(scratch.factor[-1], scratch.vectors[IMAGE])
     if cost < before:
-        lane["cost"] = cost
+        lane["value"] = cost
         copy(point, asked)
         copy(descents.residuals[index], requests.outputs[index])
         for i in range(len(factor)):
             copy(factor[i], scratch.factor[i])
-        blurred = _measure(lane, index, settings, data, clues, descents, scratch.flags[USED])
-        if (blurred and lane["iterations"] < settings["iterations"]) or (settings["polish"] and not lane["central"]):
-            lane["phase"] = FIRST
-            lane["cost"] = math.inf
+        blurred = _measure(lane, index, settings, data, descents, scratch.flags[USED])
+        if (blurred and lane["age"] < settings["iterations"]) or (settings["polish"] and not lane["central"]):
+            lane["purpose"] = FIRST
+            lane["value"] = math.inf
             lane["central"] = lane["central"] or not blurred
-            return True
+            return
     elif before == math.inf:
-        return False
-    floor = tolerance * lane["cost"] + blur(lane, len(requests.outputs[index]))
+        land(lane, FAILED, 0.0, 0.0)
+        return
+    floor = tolerance * lane["value"] + blur(lane, len(requests.outputs[index]))
     stalled = False
     if before < math.inf:
         ratio = (before - cost) / lane["predicted"]
-        lane["pace"] = 0.6 * lane["pace"] + 0.4 * (before - lane["cost"])
-        stalled = ratio < 0.75 and (lane["predicted"] <= floor or lane["stride"] == 0.0)
+        lane["pace"] = 0.6 * lane["pace"] + 0.4 * (before - lane["value"])
+        stalled = ratio < 0.75 and (lane["predicted"] <= floor or lane["reach"] == 0.0)
         if ratio > 0.75:
-            lane["radius"] = max(lane["radius"], 3.0 * lane["stride"])
+            lane["radius"] = max(lane["radius"], 3.0 * lane["reach"])
         elif ratio < 0.25:
-            lane["radius"] = min(lane["radius"], lane["stride"]) * (0.5 if ratio > 0.0 else 0.25)
-    _prepare(factor, point, settings, clues, scratch, True)
-    _plan(lane, factor, descents.lengths[index], clues, scratch)
-    hope = CAUTION * lane["attainable"] + HORIZON * lane["pace"]
-    if lane["iterations"] > 8 and lane["radius"] < FIRST_RADIUS * 3.0 ** (lane["iterations"] / 4 - 2):
+            lane["radius"] = min(lane["radius"], lane["reach"]) * (0.5 if ratio > 0.0 else 0.25)
+    _prepare(factor, point, settings, descents, scratch, True)
+    _plan(lane, factor, descents.lengths[index], descents, scratch)
+    hope = CAUTION * lane["slack"] + HORIZON * lane["pace"]
+    if lane["age"] > 8 and lane["radius"] < FIRST_RADIUS * 3.0 ** (lane["age"] / 4 - 2):
         hope = HORIZON * lane["pace"] + CAUTION * lane["predicted"]  # by now the full step has proved out of reach
-    hopeless = lane["iterations"] > 2 and lane["cost"] - hope > bar
-    if not lane["attainable"] > floor or stalled or hopeless or lane["iterations"] >= settings["iterations"]:
+    hopeless = lane["age"] > 2 and lane["value"] - hope > lane["cutoff"]
+    if not lane["slack"] > floor or stalled or hopeless or lane["age"] >= settings["iterations"]:
         copy(asked, point)
-        lane["phase"] = LAST
-        return settings["polish"] and not cost < before
-    take_step(asked, point, clues, scratch)
-    lane["phase"] = TRIAL
-    return True
+        lane["purpose"] = LAST
+        lane["outcome"] = (
+            SETTLED if not lane["slack"] > floor else STALLED if stalled else CULLED if hopeless else TIRED
+        )
+        if cost < before or not settings["polish"]:
+            land(lane, lane["outcome"], lane["slack"], lane["reach"])
+        return
+    take_step(asked, point, descents, scratch)
+    lane["purpose"] = TRIAL

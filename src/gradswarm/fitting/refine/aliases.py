@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.fitting.calls import Curve
 from gradswarm.fitting.model import Model
+from gradswarm.fitting.report.uncertainty import plausible_cost
 from gradswarm.fitting.stages import Problem, Seeds, polish
-from gradswarm.fitting.uncertainty import plausible_cost
+from gradswarm.problem.models.calls import Curve
 
 # One cycle per sample, times the step, in the units that a frequency may have: of sin² and of sin, with any prefix.
 CYCLES = np.sort(np.outer([0.5, 1.0, np.pi, 2.0 * np.pi], 1e3 ** np.arange(-3, 4)).ravel())

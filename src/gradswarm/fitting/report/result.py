@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.fitting.calls import Curve
 from gradswarm.fitting.data import read_x
+from gradswarm.fitting.report.text import describe
 from gradswarm.fitting.stages import Problem
-from gradswarm.fitting.text import describe
 from gradswarm.problem.calls import real_array
+from gradswarm.problem.models.calls import Curve
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -117,7 +117,7 @@ class FitResult:
 
     def plot(self, xlabel: str = "x", ylabel: str = "y") -> "Figure":
         """The data, the curve with its 95% confidence band, and the residuals. It needs matplotlib."""
-        from gradswarm.fitting.plot import plot_fit
+        from gradswarm.fitting.report.plot import plot_fit
 
         return plot_fit(self, self._problem, xlabel, ylabel)
 

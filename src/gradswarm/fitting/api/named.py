@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from gradswarm.driver.controls import Controls
+from gradswarm.fitting.api.arguments import default_seed, layout_like, read_jac, set_up
+from gradswarm.fitting.api.parameters import read_parameters
 from gradswarm.fitting.budget import optional
-from gradswarm.fitting.calls import Curve
 from gradswarm.fitting.data import read_data
 from gradswarm.fitting.misfit import read_loss
-from gradswarm.fitting.parameters import read_parameters
-from gradswarm.fitting.result import FitResult, Rival
-from gradswarm.fitting.rivals import find_rivals
-from gradswarm.fitting.setup import default_seed, layout_like, read_jac, set_up
-from gradswarm.fitting.solve import Solution, Wishes, hushed, solve
-from gradswarm.fitting.summary import summarise
-from gradswarm.fitting.symmetry import tidy
-from gradswarm.fitting.uncertainty import freedom_of
+from gradswarm.fitting.pipeline import Solution, Wishes, hushed, solve
+from gradswarm.fitting.refine.rivals import find_rivals
+from gradswarm.fitting.refine.symmetry import tidy
+from gradswarm.fitting.report.result import FitResult, Rival
+from gradswarm.fitting.report.summary import summarise
+from gradswarm.fitting.report.uncertainty import freedom_of
+from gradswarm.problem.models.calls import Curve
 
 
 def fit(

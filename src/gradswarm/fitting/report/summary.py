@@ -6,8 +6,8 @@ import numpy as np
 
 from gradswarm.driver.verdict import succeeded, verdict
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.fitting.solve import Solution, hushed
-from gradswarm.fitting.uncertainty import Spread, freedom_of, spread_of
+from gradswarm.fitting.pipeline import Solution, hushed
+from gradswarm.fitting.report.uncertainty import Spread, freedom_of, spread_of
 
 
 class Summary(NamedTuple):

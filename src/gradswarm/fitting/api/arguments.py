@@ -15,9 +15,9 @@ from gradswarm.fitting.budget import Budget
 from gradswarm.fitting.data import Data, data_among
 from gradswarm.fitting.misfit import Loss
 from gradswarm.fitting.model import Model
-from gradswarm.fitting.solve import hushed
+from gradswarm.fitting.pipeline import hushed
 from gradswarm.fitting.stages import Problem
-from gradswarm.fitting.survey import meet, trial_points
+from gradswarm.fitting.survey.trials import meet, trial_points
 from gradswarm.problem.backends import DIFFERENCES, FRAMEWORKS
 from gradswarm.problem.bounds import none_as
 from gradswarm.problem.layout import Layout, layout_of

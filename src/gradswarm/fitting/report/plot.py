@@ -10,7 +10,7 @@ from gradswarm.fitting.stages import Problem
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from gradswarm.fitting.result import FitResult
+    from gradswarm.fitting.report.result import FitResult
 
 MOST_BARS = 300  # more error bars than this hide the curve
 LOG_SPAN = 100.0  # an axis is logarithmic if the samples are, over at least this ratio

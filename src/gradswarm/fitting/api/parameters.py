@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.fitting.setup import check_limits, parameter_names
+from gradswarm.fitting.api.arguments import check_limits, parameter_names
 
 
 class Parameters(NamedTuple):

@@ -11,11 +11,7 @@ from gradswarm.driver.controls import Controls, read_count, read_target
 from gradswarm.driver.outcome import Minimum
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.requests import DOUBLE
-from gradswarm.fitting.budget import optional
-from gradswarm.fitting.calls import Curve, Residuals
-from gradswarm.fitting.data import check_finite, floats, read_data
-from gradswarm.fitting.misfit import read_loss
-from gradswarm.fitting.setup import (
+from gradswarm.fitting.api.arguments import (
     check_limits,
     default_seed,
     layout_like,
@@ -24,8 +20,12 @@ from gradswarm.fitting.setup import (
     read_sides,
     set_up,
 )
-from gradswarm.fitting.solve import Solution, Wishes, hushed, solve
-from gradswarm.fitting.summary import Summary, summarise
+from gradswarm.fitting.budget import optional
+from gradswarm.fitting.data import check_finite, floats, read_data
+from gradswarm.fitting.misfit import read_loss
+from gradswarm.fitting.pipeline import Solution, Wishes, hushed, solve
+from gradswarm.fitting.report.summary import Summary, summarise
+from gradswarm.problem.models.calls import Curve, Residuals
 
 METHODS = (None, "lm", "trf", "dogbox")
 # These tune SciPy's descents. Here the descent sets its own scales and ends at the limit of rounding.

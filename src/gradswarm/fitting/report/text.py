@@ -5,7 +5,7 @@ import math
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gradswarm.fitting.result import FitResult
+    from gradswarm.fitting.report.result import FitResult
 
 NOTABLE_CORRELATION = 0.5
 MOST_CORRELATIONS = 8

@@ -12,8 +12,8 @@ import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.status import Status
+from gradswarm.fitting.report.uncertainty import Spread, spread_of
 from gradswarm.fitting.stages import Problem, Seeds, Stage, polish
-from gradswarm.fitting.uncertainty import Spread, spread_of
 from gradswarm.problem.layout import Layout
 
 CANCELLATION = 1e3  # rounding this many times that of the data comes from the parameters

@@ -1,0 +1,1 @@
+"""The descent for least squares: Levenberg-Marquardt steps within bounds, with linear parameters solved for."""

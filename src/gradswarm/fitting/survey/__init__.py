@@ -1,0 +1,1 @@
+"""What is learnt about a model and its data by trying them."""
