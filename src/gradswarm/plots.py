@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.engine.protocol.ledger import LEAST_INFEASIBLE
 from gradswarm.minimizing.result import MinimizeResult
 from gradswarm.problem.bounds import read_bounds
 from gradswarm.problem.calls import FUN, real_array, shaped
@@ -24,6 +23,7 @@ except ImportError as error:
 LINE = "#1f5fa8"
 BEST = "#d1402f"
 OTHERS = "#f2a93b"
+LARGEST_DRAWN = 1e150  # an axis cannot span much more
 CURVE_POINTS = 1000
 GRID_POINTS = 150
 
@@ -31,7 +31,7 @@ GRID_POINTS = 150
 def convergence(result: MinimizeResult, ax: Axes | None = None, *, optimum: float | None = None) -> Axes:
     """The best value against the evaluations spent. Given the `optimum`, its distance from that, on a log scale."""
     ax = _axes(ax)
-    history = result.history[np.abs(result.history.fun) < LEAST_INFEASIBLE]
+    history = result.history[np.abs(result.history.fun) < LARGEST_DRAWN]
     nfev = np.append(history.nfev, result.nfev)
     values = np.append(history.fun, history.fun[-1:])
     label = "best value"

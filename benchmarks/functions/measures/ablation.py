@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 
 from gradswarm.engine.descents.quasi_newton import curvature, walks, wrapping
-from gradswarm.engine.searches.swarm import shares, state
+from gradswarm.engine.searches.swarm import search, state
 
 from ..interfaces import run_stored
 from ..race import expected, geometric_mean
@@ -16,8 +16,10 @@ from ..solvers import swarm
 from ..store import our_label
 
 
-def without_move(move: int):
-    return mock.patch.dict(shares.MOVES, {move: (0.0, 1)})
+def without_move(name: str):
+    unused = {"weight": 0.0, "unaided": None, "rough": 0.0}
+    moves = tuple(move._replace(**unused) if move.name == name else move for move in search.MOVES)
+    return mock.patch.object(search, "MOVES", moves)
 
 
 def no_wrapping(lanes: int, variables: int) -> wrapping.Wrapping:
@@ -25,14 +27,14 @@ def no_wrapping(lanes: int, variables: int) -> wrapping.Wrapping:
 
 
 REMOVED = {
-    "Fresh starts, but for the opening ones": without_move(shares.FRESH),
-    "Inner starts, but for the opening ones": without_move(shares.INNER),
-    "Hops": without_move(shares.HOP),
-    "Squeezes": without_move(shares.SQUEEZE),
-    "Sweeps": without_move(shares.SWEEP),
-    "Blocks": without_move(shares.BLOCK),
-    "Blends": without_move(shares.BLEND),
-    "The trend": without_move(shares.TREND),
+    "Fresh starts, but for the opening ones": without_move("fresh"),
+    "Inner starts, but for the opening ones": without_move("inner"),
+    "Hops": without_move("hop"),
+    "Squeezes": without_move("squeeze"),
+    "Sweeps": without_move("sweep"),
+    "Blocks": without_move("block"),
+    "Blends": without_move("blend"),
+    "The trend": without_move("trend"),
     "Culling": mock.patch.object(state, "FIRST_CAUTION", math.inf),
     "Wrapping of angles": mock.patch.object(walks, "new_wrapping", no_wrapping),
     "The full curvature matrix": mock.patch.multiple(curvature, ALWAYS_FULL=0, MOST_FULL=0),

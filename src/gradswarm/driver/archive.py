@@ -42,6 +42,18 @@ def read_archive(path: Path) -> Arrays:
             raise refusal(path, f"is damaged, or is not a checkpoint ({error})") from error
     if version > FORMAT:
         raise refusal(path, f"has format {version}, which needs a later release of gradswarm")
+    return _with_violation(arrays) if "found/earlier" in arrays and "found/violation" not in arrays else arrays
+
+
+def _with_violation(arrays: Arrays) -> Arrays:
+    """Release 0.1.0 gave an infeasible point the value 1e200 times its violation, and at least 1e150."""
+    count, residuals, _ = arrays["problem/outputs"]
+    infeasible = 1e150 if count > 1 and not residuals else np.inf
+    value = arrays["found/value"]
+    arrays["found/violation"] = np.where(value < infeasible, 0.0, value / 1e200)
+    arrays["found/value"] = np.where(value < infeasible, value, np.inf)
+    for name, column in ("found/history", 1), ("found/minima", 0), ("found/earlier", 0):
+        arrays[name] = arrays[name][arrays[name][:, column] < infeasible]
     return arrays
 
 

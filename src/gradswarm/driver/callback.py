@@ -1,7 +1,6 @@
 """Calls the user's callback as SciPy would."""
 
 import inspect
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from scipy.optimize import OptimizeResult
 
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.engine.protocol.ledger import Ledger, largest_violation
+from gradswarm.engine.protocol.ledger import NO_ANSWER, Ledger, largest_violation
 
 LONGEST_SILENCE = 100  # evaluations; so that a callback can end a run that has stopped improving
 
@@ -34,17 +33,19 @@ class Callback:
         self._callback = callback
         self._ledger = ledger
         self._restore = restore
+        self._violation = ledger.account["violation"].data
         self._best = ledger.account["best"].data
         self._evaluations = ledger.account["evaluations"].data
-        self._shown = math.inf
+        self._shown = NO_ANSWER
         self._due = LONGEST_SILENCE
         self._form = _form_of(callback)
 
     def wants_to_stop(self) -> bool:
         """Shows the callback the best point, if that has improved or a while has passed."""
-        if self._best[0] >= self._shown and self._evaluations[0] < self._due:
+        grade = self._violation[0], self._best[0]
+        if grade >= self._shown and self._evaluations[0] < self._due:
             return False
-        self._shown = self._best[0]
+        self._shown = grade
         self._due = self._evaluations[0] + LONGEST_SILENCE
         x = self._restore(self._ledger.best_x)
         try:

@@ -20,7 +20,6 @@ from gradswarm.driver.archive import Arrays, read_archive, refusal, write_archiv
 from gradswarm.driver.outcome import Minimum, outcome_of
 from gradswarm.engine.core import Engine
 from gradswarm.engine.numerics.compiled import DIGEST, Floats
-from gradswarm.engine.protocol.ledger import LEAST_INFEASIBLE
 from gradswarm.engine.protocol.requests import arrays_in
 from gradswarm.engine.protocol.status import Status
 from gradswarm.problem.evaluator import Evaluator
@@ -28,7 +27,7 @@ from gradswarm.problem.evaluator import Evaluator
 SHORTEST_INTERVAL = 1.0  # seconds between saves
 WORK_PER_SAVE = 50.0  # and at least this many times as long as a save takes
 FINAL = (Status.CONVERGED, Status.NOT_FINITE, Status.UNBOUNDED, Status.WRONG_GRADIENT, Status.INFEASIBLE)
-FOUND = ("x", "value", "outputs", "nfev", "njev", "history", "minima", "earlier")
+FOUND = ("x", "violation", "value", "outputs", "nfev", "njev", "history", "minima", "earlier")
 
 
 def saved_lanes(path: str | os.PathLike[str] | None) -> int | None:
@@ -51,7 +50,7 @@ class Checkpoint:
             return self.save()
         saved = read_archive(self.path)
         self.check(saved)
-        if np.isfinite(saved["found/value"]) and not _same_function(saved, self.engine, evaluator):
+        if np.isfinite(saved["found/violation"]) and not _same_function(saved, self.engine, evaluator):
             raise refusal(self.path, "belongs to another problem: the function has a different value at its best point")
         self.load(saved)
 
@@ -82,7 +81,7 @@ class Checkpoint:
         account["max_evals"] = max_evals
         account["target"] = target
         if engine.status not in FINAL:
-            engine.status = Status.TARGET if account["best"] <= target else Status.RUNNING
+            engine.status = Status.TARGET if account["best"] <= target and account["violation"] == 0 else Status.RUNNING
         tally = engine.batch.tally[0]
         if tally["count"] - tally["collected"] > max(max_evals - account["evaluations"], 0):
             raise ValueError(f"max_evals is {max_evals}, less than the run in {str(self.path)!r} has already begun")
@@ -92,7 +91,7 @@ class Checkpoint:
         outcome = outcome_of(self.engine, self.earlier)
         variables = len(self.engine.space.x0)
         found = (
-            *(outcome.x, outcome.value, outcome.outputs, outcome.nfev, outcome.njev),
+            *(outcome.x, outcome.violation, outcome.value, outcome.outputs, outcome.nfev, outcome.njev),
             np.column_stack([outcome.history.nfev, outcome.history.fun]),
             *(_minima_table(minima, variables) for minima in (outcome.minima, self.earlier)),
         )
@@ -143,6 +142,7 @@ class Checkpoint:
         ledger = self.engine.ledger
         account = ledger.account[0]
         history = saved["found/history"][-len(ledger.history) :]
+        account["violation"] = saved["found/violation"]
         account["best"] = saved["found/value"]
         account["improvements"] = len(history)
         account["evaluations"] = saved["found/nfev"]
@@ -179,7 +179,7 @@ def _same_function(saved: Arrays, engine: Engine, evaluator: Evaluator) -> bool:
     first = batch.outputs[0].copy()
     # Near a minimum of zero all digits may be rounding, so the run's typical gain sets the scale as well.
     values = saved["found/history"][:, 1]
-    gain = np.median(values[values < max(LEAST_INFEASIBLE, np.nextafter(values[-1], np.inf))]) - saved["found/value"]
+    gain = np.median(values) - saved["found/value"] if len(values) else 0.0
     gain = np.sqrt(gain) if saved["problem/outputs"][1] else gain
     with np.errstate(over="ignore"):  # a saved 0 fits single precision too, so the new outputs must as well
         rounding = (

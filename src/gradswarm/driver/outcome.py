@@ -23,7 +23,8 @@ class Minimum(NamedTuple):
 class Outcome(NamedTuple):
     status: Status
     x: Floats  # (n,) the best point evaluated
-    value: float  # its rank: the objective, or half the sum of squares; infinite if no point was finite
+    violation: float  # of a constraint there, beyond its tolerance; infinite if no point had an answer
+    value: float  # the objective, or half the sum of squares; infinite unless the violation is 0
     outputs: Floats  # (m,) what the function returned there
     nfev: int
     njev: int
@@ -49,8 +50,9 @@ def outcome_of(engine: Engine, earlier: Sequence[Minimum] = ()) -> Outcome:
     minima = _led_by(best, minima, engine) if np.isfinite(best.value) else minima
     hits = minima[0].hits if minima else 0
     return Outcome(
-        status=engine.status,
+        status=Status.INFEASIBLE if engine.status == Status.CONVERGED and account["violation"] else engine.status,
         x=best.x,
+        violation=float(account["violation"]),
         value=best.value,
         outputs=ledger.best_outputs.copy(),
         nfev=int(account["evaluations"]),

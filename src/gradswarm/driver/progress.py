@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from gradswarm.engine.protocol.ledger import LEAST_INFEASIBLE, Ledger
+from gradswarm.engine.protocol.ledger import Ledger
 
 QUIET_SECONDS = 1.0  # a run that ends sooner shows nothing, unless it was asked to
 
@@ -32,7 +32,7 @@ class ProgressBar:
         best = self._account["best"]
         evaluations = self._account["evaluations"]
         share = max(evaluations / self._account["max_evals"], seconds / (self._max_time or float("inf")))
-        found = f"best {best:.9g}" if best < LEAST_INFEASIBLE else "no valid point yet"
+        found = f"best {best:.9g}" if self._account["violation"] == 0.0 else "no valid point yet"
         self._bar.update(
             self._task, completed=share, description=f"{found} | {evaluations:,} evaluations | {seconds:.0f} s"
         )

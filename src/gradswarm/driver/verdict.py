@@ -28,7 +28,7 @@ def succeeded(outcome: Outcome) -> bool:
 def verdict(outcome: Outcome) -> str:
     cause = _CAUSES[outcome.status].format(nfev=outcome.nfev)
     agreed = outcome.agreed
-    if outcome.value == math.inf and outcome.nfev:
+    if outcome.violation == math.inf and outcome.nfev:
         return f"{cause}. No value was finite: the function gave NaN or inf at all {outcome.nfev:,} points tried."
     if not agreed or outcome.status in (Status.TARGET, Status.UNBOUNDED, Status.WRONG_GRADIENT, Status.INFEASIBLE):
         return f"{cause}."

@@ -9,7 +9,7 @@ from scipy.optimize import OptimizeResult
 from gradswarm.driver.outcome import Outcome
 from gradswarm.driver.verdict import succeeded, verdict
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.engine.protocol.ledger import INFEASIBLE, LEAST_INFEASIBLE, largest_violation
+from gradswarm.engine.protocol.ledger import largest_violation
 from gradswarm.engine.protocol.status import Status
 from gradswarm.problem.constraints.rows import Rows
 
@@ -47,28 +47,8 @@ class MinimizeResult(OptimizeResult):
 
 
 def report(outcome: Outcome, restore: Callable[[Floats], Any], method: str, rows: Rows | None) -> MinimizeResult:
-    if rows is None:
-        return _report(outcome, restore, method)
-    infeasible = LEAST_INFEASIBLE <= outcome.value < np.inf
-    feasible_only = outcome._replace(  # the values that rank infeasible points mean nothing to a user
-        status=Status.INFEASIBLE if infeasible and outcome.status == Status.CONVERGED else outcome.status,
-        history=outcome.history[outcome.history.fun < LEAST_INFEASIBLE].view(np.recarray),
-        minima=[minimum for minimum in outcome.minima if minimum.value < LEAST_INFEASIBLE],
-        agreed=0 if infeasible else outcome.agreed,
-    )
-    result = _report(feasible_only, restore, method)
-    result.maxcv = result.constr_violation = largest_violation(outcome.outputs, rows.equalities)
-    if infeasible:
-        misses = np.where(np.arange(rows.outputs) <= rows.equalities, np.abs(outcome.outputs), outcome.outputs)[1:]
-        worst = 1 + int(np.abs(misses - outcome.value / INFEASIBLE).argmin())  # a larger one may be within tolerance
-        result.message += "" if result.status == Status.INFEASIBLE else " No point met the constraints."
-        result.message += f" At the nearest, the worst is {rows.describe(worst, outcome.outputs[worst])}."
-    return result
-
-
-def _report(outcome: Outcome, restore: Callable[[Floats], Any], method: str) -> MinimizeResult:
     variance_stop = method == "deng-fan" and outcome.status == Status.CONVERGED
-    return MinimizeResult(
+    result = MinimizeResult(
         message=VARIANCE_STOP if variance_stop else verdict(outcome),
         success=succeeded(outcome),
         status=int(outcome.status),
@@ -82,3 +62,11 @@ def _report(outcome: Outcome, restore: Callable[[Floats], Any], method: str) -> 
         minima=[OptimizeResult(x=restore(x), fun=value, hits=hits) for x, value, hits in outcome.minima],
         history=outcome.history,
     )
+    if rows is not None:
+        result.maxcv = result.constr_violation = largest_violation(outcome.outputs, rows.equalities)
+    if rows is not None and 0.0 < outcome.violation < np.inf:
+        misses = np.where(np.arange(rows.outputs) <= rows.equalities, np.abs(outcome.outputs), outcome.outputs)[1:]
+        worst = 1 + int(np.abs(misses - outcome.violation).argmin())  # a larger one may be within tolerance
+        result.message += "" if result.status == Status.INFEASIBLE else " No point met the constraints."
+        result.message += f" At the nearest, the worst is {rows.describe(worst, outcome.outputs[worst])}."
+    return result

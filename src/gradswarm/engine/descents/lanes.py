@@ -1,7 +1,7 @@
-"""What steering and descent tell each other about each lane.
+"""The contract between a search and a descent.
 
-Steering picks a start, asks for its value and gradient, and sets the phase to DESCENDING with an age of 0. A descent
-takes the lane from there until it calls `land`, and steering then reads the result.
+The search asks for the value and gradient at a lane's start, and sets the phase to DESCENDING with an age of 0. The
+descent takes the lane from there until it calls `land`, and the search then reads the result.
 """
 
 import math
@@ -11,49 +11,50 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats, Record, Records, compiled, record_type
+from gradswarm.engine.protocol.ledger import Grade
 
-IDLE, SCREENING, SWEEPING, EVOLVING, DESCENDING, LANDED = range(6)  # phases
+# Phases.
+IDLE = 0
+SCOUTING = 1  # the search is choosing a start, by values alone
+DESCENDING = 2
+LANDED = 3
 
+# Outcomes.
+GOING = -1  # none yet
 SETTLED = 0  # at a minimum, to tolerance
 STALLED = 1  # no step helps, and yet it is no smooth minimum: a kink, a plateau or noise
 CULLED = 2  # it could not plausibly have won
 RETURNED = 3  # it was closing in on the best minimum of the round
 TIRED = 4  # out of steps, and still going down
 FAILED = 5  # the start had no finite value
-DIVERGED = 6  # still going down, absurdly far away
+DIVERGED = 6  # still going down, beyond `FAR`
 
-AUDIT_CAUTION = 30.0  # an audited descent is culled only at this many times the usual caution
+FAR = 1e40  # in natural sizes; a descent that gets this far has no minimum to find
+SPARED_CAUTION = 30.0  # a spared descent is culled only at this many times the usual caution
 
 LANE = record_type(
     phase=np.int64,
     cost=np.float64,  # spent on this move so far, in evaluations
-    # Steering's own.
-    move=np.int64,
-    advance=np.float64,  # charged to the move before its cost was known
-    stride=np.float64,  # from the parent to the start
-    turns=np.int64,  # of scouting left: candidates, variables to sweep, or evaluations
-    shrink=np.float64,  # of an inner start
-    variable=np.int64,  # being swept
-    runner_up=np.float64,  # a sweep's best value outside the parent's basin
-    # Set by steering for the descent.
+    # Set by the search.
     radius=np.float64,  # the longest first step
     cutoff=np.float64,  # the value to beat
     caution=np.float64,  # give up when this many times the expected gain would not reach `cutoff`
     home=np.float64,  # give up within this distance of `leader`
     thorough=np.bool_,  # go on to the last digit
-    audited=np.bool_,  # go on when the culling rule says stop, to see whether it was right
+    spared=np.bool_,  # go on when the culling rule says stop, to see whether it was right
     inherited=np.bool_,  # the start was made from `parent`, and is not a fresh one
+    has_parent=np.bool_,  # `parent` holds a minimum, whether or not the start was made from it
     pull=np.float64,  # the stiffness of the spring in `pull.py`, or 0
-    parent_value=np.float64,
     # Set by the descent.
     age=np.int64,  # gradients taken
     outcome=np.int64,
+    violation=np.float64,  # with `value`, the grade of where it landed
     value=np.float64,
     drop=np.float64,  # from the start's value
     stiffness=np.float64,  # the curvature where it landed; a descent that leaves this at 0 is never pulled
-    slack=np.float64,  # how far below `value` the true minimum may be
+    slack=np.float64,  # how much deeper the true minimum may be
     reach=np.float64,  # how far from `position` it may be
-    promise=np.float64,  # the value that the culling rule said an audited descent would not reach
+    promise=np.float64,  # the value that the culling rule said a spared descent would not reach
 )
 
 
@@ -66,11 +67,11 @@ class Lanes(NamedTuple):
 
 
 class Descent(NamedTuple):
-    """How lanes go downhill. `lanes.py` says what a descent reads and what it must leave."""
-
     outputs: int
     new_state: Callable[[int, int, float, bool], tuple[Any, ...]]  # (lanes, variables, gradient cost, differences)
-    advance: Callable[..., bool]  # an `entry` with the signature of `descend`
+    # An `entry` of (state, lanes, space, requests, first, last). It advances the descending lanes in that range, and
+    # returns whether any lane there is left to the search.
+    advance: Callable[..., bool]
     threaded: bool = False  # it writes nothing that lanes share
 
 
@@ -88,11 +89,21 @@ def land(lane: Record, outcome: int, slack: float, reach: float) -> None:
 
 
 @compiled
+def grade_landed(lane: Record) -> Grade:
+    return lane["violation"], lane["value"]
+
+
+@compiled
+def ran_to_end(outcome: int) -> bool:
+    return outcome in (SETTLED, STALLED)
+
+
+@compiled
 def cannot_win(lane: Record, expected_gain: float) -> bool:
     """Even `caution` times the gain that the local model expects would not reach the best minimum."""
     hope = lane["value"] - lane["caution"] * expected_gain
     if not hope > lane["cutoff"]:
         return False
-    if lane["audited"] and lane["promise"] == -math.inf:
+    if lane["spared"] and lane["promise"] == -math.inf:
         lane["promise"] = hope
-    return not lane["audited"] or lane["value"] - AUDIT_CAUTION * lane["caution"] * expected_gain > lane["cutoff"]
+    return not lane["spared"] or lane["value"] - SPARED_CAUTION * lane["caution"] * expected_gain > lane["cutoff"]

@@ -119,6 +119,6 @@ def _kind(argument: Any) -> Any:
     return type(argument)
 
 
-def record_type(**fields: type) -> np.dtype[np.void]:
+def record_type(**fields: Any) -> np.dtype[np.void]:
     """The scalars of one thing, kept together so that they travel and are saved as one array."""
     return np.dtype(list(fields.items()), align=True)

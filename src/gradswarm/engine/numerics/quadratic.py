@@ -223,7 +223,7 @@ def solve(programme: Programme, equalities: int, cap: float, noise: float) -> bo
             multipliers[programme.active[place]] -= change * rates[place]
         if enough <= length:
             _activate(programme, row, count, outside)
-            count = count + 1
+            count += 1
             row = 0
         elif blocker < 0:
             multipliers[row] = end

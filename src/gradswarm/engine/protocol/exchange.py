@@ -118,9 +118,10 @@ def issue(batch: Batch, space: Space, requests: Requests, ledger: Ledger) -> int
     room = min(len(batch.points), account["max_evals"] - account["evaluations"])
     if room <= 0:
         account["status"] = Status.MAX_EVALS.value
-    for lane in range(lanes if tally["given"] else 0):
+    for lane in range(lanes):
         below = requests.gradient_below[lane]
-        if below > NEVER and batch.sent[lane, 0] == 0 < requests.wanted[lane] and tally["count"] < room:
+        unsent = batch.sent[lane, 0] == 0 < requests.wanted[lane]
+        if tally["given"] and below > NEVER and unsent and tally["count"] < room:
             batch.gradient_below[_add_row(batch, space, requests.points[lane, 0], lane, 0)] = below
             batch.sent[lane, 0] = 1
     tally["leading"] = tally["count"]
@@ -145,7 +146,7 @@ def _enter_row(batch: Batch, space: Space, requests: Requests, ledger: Ledger, r
     outputs = batch.outputs[row]
     lane = origin["lane"]
     slot = origin["slot"]
-    value = enter(ledger, batch.points[row], outputs)
+    violation, value = enter(ledger, batch.points[row], outputs)
     jacobian = requests.jacobians[lane]
     for k in range(min(len(outputs), 8)):
         if abs(outputs[k] - np.float32(outputs[k])) > 0.0:  # single precision is assumed until an output disproves it
@@ -155,6 +156,7 @@ def _enter_row(batch: Batch, space: Space, requests: Requests, ledger: Ledger, r
             if outputs[k] == outputs[k] or not batch.tally[0]["given"]:
                 jacobian[k, origin["variable"]] += origin["weight"] * (outputs[k] - requests.outputs[lane, k])
         return
+    requests.violations[lane, slot] = violation
     requests.values[lane, slot] = value
     if slot > 0:
         return

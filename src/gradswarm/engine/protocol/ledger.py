@@ -11,8 +11,13 @@ from gradswarm.engine.protocol.status import Status
 
 HISTORY = 512  # improvements remembered; every other one is dropped when there are more
 FEASIBLE = 1e-7  # the violation of a constraint that counts as none, or less if a search finds that its units are small
-INFEASIBLE = 1e200  # an infeasible point's value is its violation times this, so it ranks behind every feasible one
-LEAST_INFEASIBLE = 1e150  # and never less than this
+
+Grade = tuple[float, float]
+"""What points are ranked by, lowest first: the largest violation of a constraint, and then the value.
+
+A feasible point's violation is 0. An infeasible one's value is infinite, and a point with no answer has both infinite.
+"""
+NO_ANSWER = (math.inf, math.inf)
 
 ACCOUNT = record_type(
     status=np.int64,
@@ -20,6 +25,7 @@ ACCOUNT = record_type(
     gradients=np.int64,
     max_evals=np.int64,
     target=np.float64,
+    violation=np.float64,  # with `best`, the grade of the best point
     best=np.float64,
     improvements=np.int64,  # rows of the history in use
     residuals=np.bool_,  # the outputs are residuals; otherwise the objective, the equalities, then those held <= 0
@@ -31,14 +37,14 @@ class Ledger(NamedTuple):
     account: Records  # (1,)
     best_x: Floats  # (n,) in the user's coordinates
     best_outputs: Floats  # (m,)
-    history: Floats  # (HISTORY, 2) evaluations so far, and the best value then
+    history: Floats  # (HISTORY, 2) evaluations so far, and the best value then, once a point is feasible
     tolerances: Floats  # (m,) the violation that counts as none. Once points are entered, it may only grow
 
 
 def new_ledger(
     x0: Floats, max_evals: int, target: float = -np.inf, outputs: int = 1, residuals: bool = False, equalities: int = 0
 ) -> Ledger:
-    account = np.array([(Status.RUNNING, 0, 0, max_evals, target, np.inf, 0, residuals, equalities)], ACCOUNT)
+    account = np.array([(Status.RUNNING, 0, 0, max_evals, target, *NO_ANSWER, 0, residuals, equalities)], ACCOUNT)
     return Ledger(account, x0.copy(), np.full(outputs, np.nan), np.zeros((HISTORY, 2)), np.full(outputs, FEASIBLE))
 
 
@@ -52,47 +58,73 @@ def violation(account: Record, k: int, output: float) -> float:
 
 
 @compiled
-def value_of(ledger: Ledger, outputs: Floats) -> float:
-    """The one number by which points are ranked."""
-    if ledger.account[0]["residuals"]:
-        cost = 0.5 * dot(outputs, outputs)
-        return cost if cost == cost else math.inf
+def grade_of(ledger: Ledger, outputs: Floats) -> Grade:
+    account = ledger.account[0]
+    value = 0.5 * dot(outputs, outputs) if account["residuals"] else outputs[0]
+    if value != value:
+        return NO_ANSWER
     worst = 0.0
-    for k in range(len(outputs)):
-        if outputs[k] != outputs[k]:
-            return math.inf
-        if k > 0 and violation(ledger.account[0], k, outputs[k]) > ledger.tolerances[k]:
-            worst = max(worst, abs(outputs[k]))
-    return outputs[0] if worst == 0.0 else max(INFEASIBLE * worst, LEAST_INFEASIBLE)
+    if not account["residuals"]:
+        for k in range(1, len(outputs)):
+            if outputs[k] != outputs[k]:
+                return NO_ANSWER
+            if violation(account, k, outputs[k]) > ledger.tolerances[k]:
+                worst = max(worst, abs(outputs[k]))
+    if worst > 0.0:
+        return worst, math.inf
+    return (0.0, value) if value < math.inf else NO_ANSWER
 
 
 @compiled
-def lead(ledger: Ledger, outputs: Floats, value: float) -> None:
+def depth(grade: Grade) -> float:
+    """The one number that tells apart points that are all feasible, or all infeasible."""
+    return grade[0] if grade[0] > 0.0 else grade[1]
+
+
+@compiled
+def read_grade(pair: Floats) -> Grade:
+    return pair[0], pair[1]
+
+
+@compiled
+def write_grade(pair: Floats, grade: Grade) -> None:
+    pair[0], pair[1] = grade
+
+
+@compiled
+def best_grade(account: Record) -> Grade:
+    return account["violation"], account["best"]
+
+
+@compiled
+def lead(ledger: Ledger, outputs: Floats, grade: Grade) -> None:
     """Notes that the point just written to `best_x` is the best."""
     account = ledger.account[0]
     history = ledger.history
-    account["best"] = value
+    account["violation"], account["best"] = grade
     copy(ledger.best_outputs, outputs)
+    if account["violation"] > 0.0:
+        return
     if account["improvements"] == HISTORY:
         account["improvements"] = HISTORY // 2
         for row in range(HISTORY // 2):
             copy(history[row], history[2 * row])
     row = account["improvements"]
     history[row, 0] = account["evaluations"]
-    history[row, 1] = value
+    history[row, 1] = account["best"]
     account["improvements"] += 1
-    if value == -math.inf:
+    if account["best"] == -math.inf:
         account["status"] = Status.UNBOUNDED.value
-    elif value <= account["target"]:
+    elif account["best"] <= account["target"]:
         account["status"] = Status.TARGET.value
 
 
 @compiled
-def enter(ledger: Ledger, x: Floats, outputs: Floats) -> float:
-    """Counts one evaluation and returns its value."""
-    value = value_of(ledger, outputs)
+def enter(ledger: Ledger, x: Floats, outputs: Floats) -> Grade:
+    """Counts one evaluation."""
+    grade = grade_of(ledger, outputs)
     ledger.account[0]["evaluations"] += 1
-    if value < ledger.account[0]["best"]:
+    if grade < best_grade(ledger.account[0]):
         copy(ledger.best_x, x)
-        lead(ledger, outputs, value)
-    return value
+        lead(ledger, outputs, grade)
+    return grade

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
+from gradswarm.engine.numerics.compiled import Flags, Floats, Integers, compiled
+from gradswarm.engine.protocol.ledger import Grade
 
 NEVER = -np.inf  # as `gradient_below`
 ALWAYS = np.inf
@@ -38,7 +39,8 @@ class Requests(NamedTuple):
     central: Flags  # (lanes,) spend two evaluations on each difference, for accuracy
     known: Flags  # (lanes,) the last answer stands, and only its differences are wanted, into zeroed `jacobians`
     # Written by the exchange.
-    values: Floats  # (lanes, width) lower is better; infinite in place of NaN
+    violations: Floats  # (lanes, width) with `values`, the `ledger.Grade` of each point
+    values: Floats
     outputs: Floats  # (lanes, m) of the first point
     jacobians: Floats  # (lanes, m, d) of the first point, where they were wanted
     precision: Floats  # (1,) the relative rounding error of the outputs, as far as it is known
@@ -52,6 +54,7 @@ def new_requests(lanes: int, width: int, variables: int, outputs: int = 1) -> Re
         lengths=np.ones((lanes, variables)),
         central=np.zeros(lanes, bool),
         known=np.zeros(lanes, bool),
+        violations=np.zeros((lanes, width)),
         values=np.zeros((lanes, width)),
         outputs=np.zeros((lanes, outputs)),
         jacobians=np.zeros((lanes, outputs, variables)),
@@ -59,15 +62,18 @@ def new_requests(lanes: int, width: int, variables: int, outputs: int = 1) -> Re
     )
 
 
+@compiled
+def grade_answered(requests: Requests, lane: int, slot: int) -> Grade:
+    return requests.violations[lane, slot], requests.values[lane, slot]
+
+
 class Findings(NamedTuple):
-    points: Floats  # (count, d) the distinct minima, best first, in scaled coordinates
+    points: Floats  # (count, d) the distinct feasible minima, best first, in scaled coordinates
     values: Floats  # (count,)
     hits: Integers  # (count,) independent starts that reached each
     starts: int  # independent starts made
     descents: int
-    agreed: int | None = (
-        None  # starts that ended at the best depth, where copies of a minimum make that differ from hits
-    )
+    agreed: int | None = None  # starts that ended at the best depth, if copies of a minimum make that differ
 
 
 class Search(Protocol):

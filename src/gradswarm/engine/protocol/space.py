@@ -3,6 +3,7 @@
 Nothing is subtracted, so a small answer in a wide box keeps all its digits.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +64,13 @@ def user_value(space: Space, i: int, scaled: float) -> float:
         return space.x0[space.free[i]]
     value = min(max(scaled * space.scale[i], space.user_lower[i]), space.user_upper[i])
     return np.floor(value + 0.5) if space.integer[i] else value
+
+
+@compiled
+def middle(space: Space, i: int) -> float:
+    """Of the box, or else the allowed value nearest to 0."""
+    lower, upper = space.lower[i], space.upper[i]
+    return 0.5 * (lower + upper) if upper - lower < math.inf else min(max(0.0, lower), upper)
 
 
 def to_user(space: Space, points: Floats) -> Floats:

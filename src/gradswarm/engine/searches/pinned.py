@@ -22,7 +22,7 @@ class PinnedSearch:
 
     def advance(self) -> int:
         if self.state.asked[0]:
-            return Status.CONVERGED if np.isfinite(self.requests.values[0, 0]) else Status.NOT_FINITE
+            return Status.CONVERGED if np.isfinite(self.requests.violations[0, 0]) else Status.NOT_FINITE
         self.state.asked[0] = self.requests.wanted[0] = 1
         return Status.RUNNING
 

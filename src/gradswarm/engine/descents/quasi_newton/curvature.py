@@ -69,9 +69,11 @@ def learn(model: Curvature, lane: int, step: Floats, change: Floats, parabolic: 
         model.weights[lane, 0, slot] = 1.0 / bend
         record["size"] = math.sqrt(dot(step, step) / dot(change, change))
         return
-    for i in range(len(step) if record["steps"] == 1 else 0):
-        fill(rows[i], 0.0)
-        rows[i, i] = record["size"] = bend / dot(change, change) if i == 0 else record["size"]
+    if record["steps"] == 1:
+        record["size"] = bend / dot(change, change)
+        for i in range(len(step)):
+            fill(rows[i], 0.0)
+            rows[i, i] = record["size"]
     _times(rows, change, image)
     # The ratio is below 1 when the model was too timid. Off a parabola that means the ground has flattened, so the
     # whole model is stretched. What is left is mended by SR1, which learns a parabola in d steps, or else by BFGS.
@@ -87,8 +89,9 @@ def learn(model: Curvature, lane: int, step: Floats, change: Floats, parabolic: 
 def embolden(model: Curvature, lane: int) -> None:
     """After a step along which the function curved down."""
     model.records[lane]["size"] *= 3.0
-    for i in range(0 if model.weights.shape[2] else model.rows.shape[1]):
-        multiply(model.rows[lane, i], 3.0)
+    if not model.weights.shape[2]:
+        for i in range(model.rows.shape[1]):
+            multiply(model.rows[lane, i], 3.0)
 
 
 @compiled

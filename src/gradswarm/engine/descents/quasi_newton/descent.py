@@ -7,6 +7,8 @@ from gradswarm.engine.descents.lanes import (
     DESCENDING,
     DIVERGED,
     FAILED,
+    FAR,
+    GOING,
     RETURNED,
     SETTLED,
     STALLED,
@@ -23,15 +25,14 @@ from gradswarm.engine.descents.quasi_newton.walks import Walks, new_walks
 from gradswarm.engine.descents.quasi_newton.wrapping import judge, pressed, wrap
 from gradswarm.engine.numerics.compiled import compiled, entry
 from gradswarm.engine.numerics.vectors import copy, distance, dot, fill
+from gradswarm.engine.protocol.ledger import NO_ANSWER
 from gradswarm.engine.protocol.requests import Requests
 from gradswarm.engine.protocol.space import Space
 
-FAR = 1e40  # in natural sizes; a descent that gets this far has no minimum to find
 TOLERANCE = 1e-8  # of the value, or of the drop if that is smaller
 LEADING_TOLERANCE = 1e-10  # for a descent that has the best value of its round
 PULLED_TOLERANCE = 1e-3  # of the spring's energy at a natural size; the rest is left for after the release
 WRAP_AGE = 3  # the first steps often touch a bound and leave it again
-GOING = -1  # no outcome yet
 
 
 @compiled
@@ -57,7 +58,9 @@ def _accept(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index:
         fill(walks.stiffness[index], 0.0)
     elif stepped:
         learn_from_step(walks, lanes, requests, index)
-    lane["value"], lane["drop"], lane["age"] = value, lane["drop"] + max(lane["value"] - value, 0.0), lane["age"] + 1
+    lane["drop"] += max(lane["value"] - value, 0.0)
+    lane["value"] = value
+    lane["age"] += 1
     if lane["age"] >= walk["next_mark"]:
         walk["earlier"] = walk["mark"]
         walk["mark"] = value
@@ -95,7 +98,7 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
     value = requests.values[index, 0]
     wrapped = walk["wrapped"] if lane["age"] else -1
     accepted = value < requests.gradient_below[index]
-    lane["cost"] = lane["cost"] + 1.0
+    lane["cost"] += 1.0
     walk["wrapped"] = -1
     if wrapped >= 0:
         onward = accepted and not pressed(space, wrapped, trial[wrapped], requests.jacobians[index, 0, wrapped])
@@ -103,7 +106,7 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
     if accepted:
         _accept(walks, lanes, space, requests, index, wrapped < 0 and walk["fraction"] > 0.0)
     elif lane["age"] == 0:
-        lane["value"] = math.inf
+        lane["violation"], lane["value"] = NO_ANSWER
         land(lane, FAILED, 0.0, 0.0)
         return
     elif wrapped < 0:
@@ -115,7 +118,7 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
     tolerance = max(rounding, share * min(abs(lane["value"]), lane["drop"]))
     if accepted or wrapped >= 0:
         outcome = _verdict(walks, lanes, index, tolerance)
-        if lane["age"] > WRAP_AGE and outcome < TIRED and lane["pull"] == 0.0:
+        if lane["age"] > WRAP_AGE and outcome not in (TIRED, DIVERGED) and lane["pull"] == 0.0:
             walk["wrapped"] = wrap(walks.wrapping, space, index, lanes.position[index], walks.gradient[index], trial)
         if walk["wrapped"] >= 0:
             requests.gradient_below[index] = lane["value"] + 1e3 * rounding + 1e-3 * walk["gain"]
@@ -123,7 +126,7 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
     slack = 2.0 * max(walk["predicted"], walk["gain"])
     if outcome == GOING and try_step(walks, lanes, space, requests, index, tolerance):
         return
-    if outcome <= SETTLED and restart_if_timid(walks, lanes, space, index, tolerance):
+    if outcome in (GOING, SETTLED) and restart_if_timid(walks, lanes, space, index, tolerance):
         outcome = GOING
         if try_step(walks, lanes, space, requests, index, tolerance):
             return
@@ -142,11 +145,11 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
 
 @entry
 def descend(walks: Walks, lanes: Lanes, space: Space, requests: Requests, first: int, last: int) -> bool:
-    """Advances each descent in a range of lanes. Returns whether any of those lanes needs steering."""
     steer = False
     for index in range(first, last):
         if lanes.records[index]["phase"] == DESCENDING:
-            add_pull(space, requests, index, lanes.records[index]["pull"])
+            if lanes.records[index]["pull"] > 0.0:
+                add_pull(space, requests, index, lanes.records[index]["pull"])
             _advance(walks, lanes, space, requests, index)
         steer |= lanes.records[index]["phase"] != DESCENDING
     return steer

@@ -13,7 +13,7 @@ from gradswarm.engine.protocol.requests import ALWAYS, Requests
 @compiled
 def note_stiffness(walks: Walks, index: int, change: Floats, bend: float) -> None:
     stiffness = walks.stiffness[index]
-    for i in range(len(change) if walks.records[index]["differences"] else 0):
+    for i in range(len(change)):
         stiffness[i] = max(change[i] * change[i] / bend, 0.8 * stiffness[i])
 
 

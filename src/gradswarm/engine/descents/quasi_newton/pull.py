@@ -4,24 +4,15 @@ It merges loose basins into compact ones, as pressure does for atoms and weight 
 then released, so the minimum that it ends at is the function's own.
 """
 
-import math
-
 from gradswarm.engine.numerics.compiled import compiled
 from gradswarm.engine.protocol.requests import Requests
-from gradswarm.engine.protocol.space import Space
-
-
-@compiled
-def middle(space: Space, i: int) -> float:
-    """Of the box, or else the allowed value nearest to 0."""
-    lower, upper = space.lower[i], space.upper[i]
-    return 0.5 * (lower + upper) if upper - lower < math.inf else min(max(0.0, lower), upper)
+from gradswarm.engine.protocol.space import Space, middle
 
 
 @compiled
 def add_pull(space: Space, requests: Requests, index: int, pull: float) -> None:
     """Adds the spring to a lane's answer. That only raises the value, so a step that is accepted has its gradient."""
-    for i in range(len(space.free) if pull > 0.0 else 0):
+    for i in range(len(space.free)):
         offset = requests.points[index, 0, i] - middle(space, i)
         requests.values[index, 0] += 0.5 * pull * offset * offset
         requests.jacobians[index, 0, i] += pull * offset

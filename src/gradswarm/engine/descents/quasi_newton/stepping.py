@@ -112,7 +112,8 @@ def learn_from_step(walks: Walks, lanes: Lanes, requests: Requests, index: int) 
     bend = dot(step, change)
     if 0.0 < bend < math.inf:
         walk["plain_size"] = bend / dot(change, change)
-        note_stiffness(walks, index, change, bend)
+        if walk["differences"]:
+            note_stiffness(walks, index, change, bend)
         # The two values fix a cubic along the step, which gives the curvature at its end and not the mean.
         above_rounding = bend > 1e3 * requests.precision[0] * abs(lane["value"])
         cubic = (gain + walk["slope"] + 0.5 * bend) / bend if above_rounding else 0.0

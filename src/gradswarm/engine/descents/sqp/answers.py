@@ -24,7 +24,7 @@ from gradswarm.engine.descents.sqp.verdicts import accept
 from gradswarm.engine.numerics.compiled import Floats, Record, compiled
 from gradswarm.engine.numerics.quadratic import Programme
 from gradswarm.engine.numerics.vectors import copy, distance, fill
-from gradswarm.engine.protocol.ledger import Ledger, value_of
+from gradswarm.engine.protocol.ledger import NO_ANSWER, Ledger, grade_of
 from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
 from gradswarm.engine.protocol.space import Space
 
@@ -52,7 +52,7 @@ def _begin(
     start = requests.points[index, 0]
     lengths = requests.lengths[index]
     if not (_usable(outputs) and (abs(outputs[0]) < math.inf or walk["differences"])):
-        lane["value"] = math.inf
+        lane["violation"], lane["value"] = NO_ANSWER
         land(lane, FAILED, 0.0, 0.0)
         return False
     if not lane["inherited"]:
@@ -72,8 +72,9 @@ def _begin(
     walk["held"] = integers.begin(model.variables, space, start, parent, lane)
     if not integers.ask_secants(model.variables, space, start, lengths, walk["differences"]):
         return True
-    for i in range(len(start) if walk["differences"] else 0):
-        lengths[i] = lengths[i] if space.integer[i] else 0.0
+    if walk["differences"]:
+        for i in range(len(start)):
+            lengths[i] = lengths[i] if space.integer[i] else 0.0
     requests.known[index] = walk["differences"]
     requests.central[index] = False
     lane["age"] = -1  # begun, but with no gradient yet
@@ -105,7 +106,7 @@ def _try(model: Model, programme: Programme, account: Record, walk: Record, lane
     excess = fine - walk["left"]
     matters = 0.1 * walk["promised"] if abs(outputs[0]) < math.inf else 0.0
     if walk["corrections"] < MOST_CORRECTIONS and matters < excess < 0.5 * walk["excess"]:
-        walk["corrections"] = walk["corrections"] + 1
+        walk["corrections"] += 1
         walk["excess"] = excess
         return CORRECT
     return PLAN
@@ -182,7 +183,7 @@ def read_answer(
             return task
         if lane["value"] >= lane["cutoff"] and distance(trial, lanes.leader) < lane["home"]:
             copy(x, trial)
-            lane["value"] = value_of(ledger, outputs)
+            lane["violation"], lane["value"] = grade_of(ledger, outputs)
             land(lane, RETURNED, 0.0, 0.0)
             return WAIT
         if walk["differences"]:

@@ -1,13 +1,13 @@
 """Sequential quadratic programming within a trust radius. Differences are paid for only once a step is accepted.
 
-While a lane descends, its value is the merit function's. It lands with the value by which the ledger ranks its point,
-rounded up if that is infeasible.
+While a lane descends, its value is the merit function's. It lands with the ledger's grade of its point, with any
+violation rounded up.
 """
 
 import functools
 import math
 
-from gradswarm.engine.descents.lanes import DESCENDING, STALLED, Descent, Lanes
+from gradswarm.engine.descents.lanes import DESCENDING, GOING, STALLED, Descent, Lanes
 from gradswarm.engine.descents.sqp import integers
 from gradswarm.engine.descents.sqp.answers import CORRECT, MOST_MENDS, PLAN, WAIT, read_answer
 from gradswarm.engine.descents.sqp.model import remoteness
@@ -23,7 +23,7 @@ from gradswarm.engine.descents.sqp.state import (
     new_descents,
 )
 from gradswarm.engine.descents.sqp.steps import change_in_objective, find_step, place, pose, weigh
-from gradswarm.engine.descents.sqp.verdicts import GOING, finish, verdict
+from gradswarm.engine.descents.sqp.verdicts import finish, verdict
 from gradswarm.engine.numerics.compiled import Floats, Record, compiled, entry
 from gradswarm.engine.numerics.quadratic import Programme
 from gradswarm.engine.numerics.vectors import copy
@@ -51,7 +51,7 @@ def _rescue(model: Model, walk: Record, lane: Record, requests: Requests, index:
         requests.lengths[index, i] *= factor  # the functions may be coarser than they look
     walk["stage"] = SLOPES
     walk["length"] = 0.0
-    walk["rescues"] = walk["rescues"] + 1
+    walk["rescues"] += 1
     walk["lessons"] = 0
     lane["radius"] = walk["first_radius"] = max(1e3 * lane["radius"], 1e-6)
     requests.central[index] = True
@@ -65,7 +65,7 @@ def _refuse(model: Model, walk: Record, lane: Record, step: Floats) -> None:
         integers.narrow(model.variables, step)
     else:
         lane["radius"] = 0.3 * walk["length"]
-        walk["refusals"] = walk["refusals"] + 1
+        walk["refusals"] += 1
 
 
 @compiled
@@ -84,11 +84,14 @@ def _plan(
     movable = False
     for i in range(len(x)):
         movable |= model.variables[i]["unit"] > 0.0 and not model.variables[i]["held"]
-    for kind in range(ORDINARY if abs(model.outputs[0]) < math.inf else RESTORING, RESTORING + 1):
+    attempts = 3 if movable else 1  # held, leaping, and held again if that was the better
+    for kind in (ORDINARY, RESTORING):
+        if kind == ORDINARY and not abs(model.outputs[0]) < math.inf:
+            continue
         walk["kind"] = kind
         rival = math.inf
         pose(model, programme, ledger, walk, model.outputs, False)
-        for attempt in range(3 if movable else 1):  # held, leaping, and held again if that was the better
+        for attempt in range(attempts):
             walk["leaping"] = attempt == 1
             score = math.inf
             found = find_step(model, programme, walk, account["equalities"], radius)
@@ -110,7 +113,6 @@ def _plan(
 
 @entry
 def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, first: int, last: int) -> bool:
-    """Advances each descent in a range of lanes. Returns whether any of those lanes needs steering."""
     steer = False
     m = descents.models
     p = descents.programmes

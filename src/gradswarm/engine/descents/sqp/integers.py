@@ -18,7 +18,7 @@ def begin(variables: Records, space: Space, start: Floats, parent: Floats, lane:
     holding = False
     for i in range(len(start)):
         changed += start[i] != parent[i]
-    local = lane["parent_value"] < math.inf and changed <= min(LOCAL_CHANGE, len(start) // 2)
+    local = lane["has_parent"] and changed <= min(LOCAL_CHANGE, len(start) // 2)
     for i in range(len(start)):
         variable = variables[i]
         variable["unit"] = 1.0 / space.scale[i] if space.integer[i] else 0.0
@@ -64,7 +64,7 @@ def narrow(variables: Records, step: Floats) -> None:
     for i in range(len(step)):
         if variables[i]["unit"] and step[i] != 0.0:
             longest = max(longest, abs(step[i]) / variables[i]["unit"])
-            movers = movers + 1
+            movers += 1
     keep = False
     for i in range(len(step)):
         unit = variables[i]["unit"]

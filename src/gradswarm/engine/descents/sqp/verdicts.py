@@ -4,17 +4,27 @@ import math
 
 import numpy as np
 
-from gradswarm.engine.descents.lanes import CULLED, DIVERGED, FAILED, SETTLED, STALLED, TIRED, cannot_win, land
-from gradswarm.engine.descents.quasi_newton.descent import FAR
+from gradswarm.engine.descents.lanes import (
+    CULLED,
+    DIVERGED,
+    FAILED,
+    FAR,
+    GOING,
+    SETTLED,
+    STALLED,
+    TIRED,
+    cannot_win,
+    land,
+    ran_to_end,
+)
 from gradswarm.engine.descents.sqp.model import off_by_rounding
 from gradswarm.engine.descents.sqp.state import ORDINARY, Model
 from gradswarm.engine.numerics.compiled import Floats, Record, compiled
 from gradswarm.engine.numerics.vectors import dot
-from gradswarm.engine.protocol.ledger import LEAST_INFEASIBLE, Ledger, lead, value_of
+from gradswarm.engine.protocol.ledger import Ledger, best_grade, grade_of, lead
 from gradswarm.engine.protocol.space import Space, user_value
 
-GOING = -1  # in place of an outcome
-COARSE = 1.25  # an infeasible landing's value is rounded up to a power of this
+COARSE = 1.25  # an infeasible landing's violation is rounded up to a power of this
 MOST_SLOW_STEPS = 5  # of restoring, each of which removed under a tenth of the violation
 
 
@@ -68,24 +78,27 @@ def verdict(walk: Record, lane: Record, value: float, x: Floats) -> int:
 
 @compiled
 def finish(model: Model, ledger: Ledger, walk: Record, lane: Record, space: Space, x: Floats) -> None:
-    value = lane["value"] = value_of(ledger, model.outputs)
-    if LEAST_INFEASIBLE <= value < math.inf and off_by_rounding(model, ledger, walk["precision"]):
-        value = lane["value"] = model.outputs[0]  # this point alone counts as feasible
-        if value < ledger.account[0]["best"]:
+    violation, value = grade_of(ledger, model.outputs)
+    if 0.0 < violation < math.inf and off_by_rounding(model, ledger, walk["precision"]):
+        violation = 0.0  # this point alone counts as feasible
+        value = model.outputs[0]
+        if (violation, value) < best_grade(ledger.account[0]):
             for i in range(len(x)):
                 ledger.best_x[space.free[i]] = user_value(space, i, x[i])
-            lead(ledger, model.outputs, value)
+            lead(ledger, model.outputs, (violation, value))
     slack = lane["slack"]
-    if value >= LEAST_INFEASIBLE:
-        # Restoring stops anywhere near its floor, so exact values would pass for endless new minima.
-        lane["value"] = COARSE ** np.ceil(math.log(value) / math.log(COARSE))
-        slack = 0.1 * value
+    if violation > 0.0:
+        # Restoring stops anywhere near its floor, so exact violations would pass for endless new minima.
+        slack = 0.1 * violation
+        violation = COARSE ** np.ceil(math.log(violation) / math.log(COARSE))
     else:
         for k in range(1, len(model.outputs)):
             slack += 2.0 * abs(model.rows[k]["multiplier"]) * ledger.tolerances[k]
-        walk["rugged"] |= lane["cutoff"] < LEAST_INFEASIBLE and abs(value - lane["cutoff"]) > 100.0 * slack
+        walk["rugged"] |= lane["cutoff"] < math.inf and abs(value - lane["cutoff"]) > 100.0 * slack
+    lane["violation"] = violation
+    lane["value"] = value
     lane["drop"] = abs(walk["first_value"] - model.outputs[0])  # reaching the constraints may have led uphill
-    outcome = FAILED if value == math.inf else walk["outcome"]
-    if walk["held"] and outcome <= STALLED:  # it is a minimum only among the points that share its held integers
+    outcome = FAILED if violation == math.inf else walk["outcome"]
+    if walk["held"] and ran_to_end(outcome):  # it is a minimum only among the points that share its held integers
         outcome = CULLED
     land(lane, outcome, slack, 3.0 * min(walk["length"], lane["radius"]))

@@ -1,16 +1,18 @@
 """A ranked set of distinct minima."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
+from gradswarm.engine.descents.lanes import grade_landed
 from gradswarm.engine.numerics.compiled import Floats, Integers, Record, Records, compiled, record_type
 from gradswarm.engine.numerics.vectors import copy, distance
+from gradswarm.engine.protocol.ledger import NO_ANSWER, Grade, depth
 
 MINIMUM = record_type(
+    violation=np.float64,  # these five are those of the lane that found it
     value=np.float64,
-    slack=np.float64,  # these three are those of the lane that found it
+    slack=np.float64,
     reach=np.float64,
     outcome=np.int64,
     capture=np.float64,  # the farthest that a descent has come to it
@@ -22,6 +24,8 @@ MINIMUM = record_type(
 
 
 class Minima(NamedTuple):
+    """They are all feasible, or all infeasible, so that their depths compare."""
+
     records: Records  # (capacity,) by slot
     points: Floats  # (capacity, d) by slot
     order: Integers  # (capacity,) slots, best first
@@ -34,8 +38,25 @@ def new_minima(capacity: int, variables: int) -> Minima:
 
 
 @compiled
-def value_at(minima: Minima, rank: int) -> float:
-    return minima.records[minima.order[rank]]["value"] if 0 <= rank < minima.size[0] else math.inf
+def grade_at(minima: Minima, rank: int) -> Grade:
+    if not 0 <= rank < minima.size[0]:
+        return NO_ANSWER
+    known = minima.records[minima.order[rank]]
+    return known["violation"], known["value"]
+
+
+@compiled
+def depth_at(minima: Minima, rank: int) -> float:
+    return depth(grade_at(minima, rank))
+
+
+@compiled
+def admit(minima: Minima, lane: Record) -> bool:
+    """Whether a landed lane may join. The first feasible one clears out the infeasible."""
+    feasible = grade_at(minima, 0)[0] == 0.0
+    if lane["violation"] == 0.0 and not feasible:
+        minima.size[0] = 0
+    return lane["violation"] == 0.0 or not feasible
 
 
 @compiled
@@ -44,13 +65,12 @@ def find_twin(minima: Minima, lane: Record, point: Floats, nearby: float, copies
 
     Twins lie in one place, `nearby` at most apart. With `copies`, minima of the same depth are twins anywhere.
     """
-    depth = value_at(minima, minima.size[0] - 1) - value_at(minima, 0)
+    relief = depth_at(minima, minima.size[0] - 1) - depth_at(minima, 0)
     for rank in range(minima.size[0]):
         slot = minima.order[rank]
         known = minima.records[slot]
-        gap = abs(known["value"] - lane["value"])
-        slack = known["slack"] + lane["slack"]
-        if copies and gap <= slack and not gap > 1e-3 * depth > 0.0:
+        gap = abs(depth_at(minima, rank) - depth(grade_landed(lane)))
+        if copies and gap <= known["slack"] + lane["slack"] and not gap > 1e-3 * relief > 0.0:
             return rank
         if distance(minima.points[slot], point) < min(known["reach"] + lane["reach"] + 3e-3 * nearby, nearby):
             return rank
@@ -60,24 +80,24 @@ def find_twin(minima: Minima, lane: Record, point: Floats, nearby: float, copies
 @compiled
 def place(minima: Minima, twin: int, lane: Record, point: Floats) -> int:
     """Puts a landed lane in its rank, in place of its twin if it is the lower. Returns its rank, or -1 if not kept."""
+    grade = grade_landed(lane)
     rank = twin if twin >= 0 else min(minima.size[0], len(minima.order) - 1)
-    if not lane["value"] <= value_at(minima, rank):
+    if grade_at(minima, rank) < grade:
         return twin
     slot = minima.order[rank]
     known = minima.records[slot]
     if twin < 0:
         minima.size[0] = rank + 1
         known["capture"] = 0.0
-        known["tries"] = 0
+        known["tries"] = known["hits"] = 0
         known["finished"] = False
-        known["hits"] = 0
         known["round"] = -1
-    known["value"] = lane["value"]
+    known["violation"], known["value"] = grade
     known["slack"] = lane["slack"]
     known["reach"] = lane["reach"]
     known["outcome"] = lane["outcome"]
     copy(minima.points[slot], point)
-    while rank > 0 and value_at(minima, rank - 1) > lane["value"]:
+    while rank > 0 and grade < grade_at(minima, rank - 1):
         minima.order[rank] = minima.order[rank - 1]
         rank -= 1
     minima.order[rank] = slot

@@ -5,12 +5,12 @@ A round starts from a fresh point with an empty pool, so it is an independent st
 
 import math
 
-from gradswarm.engine.descents.lanes import STALLED
+from gradswarm.engine.descents.lanes import ran_to_end
 from gradswarm.engine.numerics.compiled import compiled
 from gradswarm.engine.numerics.vectors import distance
-from gradswarm.engine.protocol.ledger import LEAST_INFEASIBLE
+from gradswarm.engine.protocol.ledger import best_grade, depth
 from gradswarm.engine.protocol.status import Status
-from gradswarm.engine.searches.swarm.minima import value_at
+from gradswarm.engine.searches.swarm.minima import Minima, depth_at, grade_at
 from gradswarm.engine.searches.swarm.state import Steering
 
 PATIENCE = 30.0  # moves without a new best that end a round, beside those that it took to find that best
@@ -29,18 +29,19 @@ def resolution(steering: Steering) -> float:
     """Minima closer than this in depth are equally good."""
     pool = steering.pool
     drop = steering.course[0]["drop"]
-    return 1e-8 * (value_at(pool, pool.size[0] // 2) - value_at(pool, 0)) + (1e-15 * drop if drop < math.inf else 0.0)
+    return 1e-8 * (depth_at(pool, pool.size[0] // 2) - depth_at(pool, 0)) + (1e-15 * drop if drop < math.inf else 0.0)
 
 
 @compiled
-def gone_stale(steering: Steering, lanes: int) -> bool:
+def gone_stale(steering: Steering) -> bool:
+    lanes = len(steering.tasks)
     course = steering.course[0]
     d = len(steering.phases)
     if not course["varied"] and course["drop"] < math.inf:  # a bowl, as far as anyone can tell
         enough = course["fresh"] >= BOWL_STARTS and course["cost"] >= 400 + 70 * min(d, 10)
         return enough and course["stale"] >= BOWL_STARTS + 2 * lanes
     doubt = min(1.0 + PATIENCE_PER_DISSENT * (course["rounds"] - course["agreed"]), MOST_PATIENCE)
-    if course["drop"] == math.inf and value_at(steering.pool, steering.pool.size[0] - 1) == value_at(steering.pool, 0):
+    if course["drop"] == math.inf and depth_at(steering.pool, steering.pool.size[0] - 1) == depth_at(steering.pool, 0):
         doubt = FLAT_PATIENCE
     patience = doubt * (PATIENCE + PATIENCE_PER_VARIABLE * min(d, 40)) + 2 * lanes
     age = course["moves"] - course["stale"]
@@ -48,12 +49,11 @@ def gone_stale(steering: Steering, lanes: int) -> bool:
 
 
 @compiled
-def next_to_finish(steering: Steering) -> int:
+def next_to_finish(pool: Minima) -> int:
     """The slot of a leading minimum that no descent has been run from to the end, or -1."""
-    pool = steering.pool
     for rank in range(min(pool.size[0], FINISHED)):
         known = pool.records[pool.order[rank]]
-        if not known["finished"] and (rank == 0 or known["outcome"] > STALLED):
+        if not known["finished"] and (rank == 0 or not ran_to_end(known["outcome"])):
             known["finished"] = True
             return pool.order[rank]
     return -1
@@ -67,15 +67,20 @@ def _compare(steering: Steering) -> None:
     found = steering.found
     winner = pool.records[pool.order[0]]
     champion = found.order[0]
-    same_depth = abs(winner["value"] - course["best"]) <= winner["slack"] + course["best_slack"] + resolution(steering)
+    grade = grade_at(pool, 0)
+    best = best_grade(course)
+    alike = (grade[0] > 0.0) == (best[0] > 0.0)
+    same_depth = alike and abs(depth(grade) - depth(best)) <= winner["slack"] + course["best_slack"] + resolution(
+        steering
+    )
     same_place = distance(pool.points[pool.order[0]], found.points[champion]) < 1e-3 * course["range"]
     if same_depth or (same_place and found.records[champion]["hits"] > 1):
         course["agreed"] += 1
-    elif winner["value"] < course["best"]:
+    elif grade < best:
         course["agreed"] = 1
         course["best_round"] = course["rounds"]
-    if winner["value"] < course["best"]:
-        course["best"] = winner["value"]
+    if grade < best:
+        course["violation"], course["best"] = grade
         course["best_slack"] = winner["slack"]
 
 
@@ -85,14 +90,15 @@ def close_round(steering: Steering) -> int:
     course = steering.course[0]
     if steering.pool.size[0]:
         _compare(steering)
-    steering.evolution.records[0]["running"] &= not course["evolved"]  # it would hand its find to the next round
+    evolution = steering.evolution.records[0]
+    evolution["running"] &= not evolution["led"]  # it would hand its find to the next round
     steering.pool.size[0] = course["moves"] = course["stale"] = course["barren"] = 0
-    course["opened"] = course["closing"] = course["evolved"] = False
-    course["rounds"] = course["rounds"] + 1
+    course["opened"] = course["closing"] = evolution["led"] = False
+    course["rounds"] += 1
     course["cost"] = 0.0
-    if course["best"] == math.inf:
+    if course["violation"] == math.inf:
         return Status.NOT_FINITE.value if course["rounds"] >= AGREEMENT else Status.RUNNING.value
-    if course["best"] >= LEAST_INFEASIBLE:  # the least violations seldom agree
+    if course["violation"] > 0.0:  # the least violations seldom agree
         done = course["rounds"] > AGREEMENT
     elif course["rounds"] == 1 and not course["varied"] and course["drop"] < math.inf and course["stop"]:
         # Nothing steered the fresh descents, so each was a start of its own.

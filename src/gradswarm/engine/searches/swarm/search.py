@@ -12,6 +12,7 @@ from gradswarm.engine.protocol.requests import Findings, Gradients, new_requests
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.audit import DONE, Audit, check_gradient, new_audit
+from gradswarm.engine.searches.swarm.moves.table import MOVES
 from gradswarm.engine.searches.swarm.state import Steering, new_steering
 from gradswarm.engine.searches.swarm.steer import steer
 
@@ -46,7 +47,7 @@ class SwarmSearch:
         self.state = state = SwarmState(
             new_lanes(lanes, d),
             descent.new_state(lanes, d, int(np.count_nonzero(~space.integer)) if differences else 1, differences),
-            new_steering(space, differences, stop, rng),
+            new_steering(space, MOVES, lanes, differences, stop, rng),
             new_audit(space, rng, needed=not differences, outputs=descent.outputs),
         )
         self._space = space

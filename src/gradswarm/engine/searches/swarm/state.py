@@ -4,19 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradswarm.engine.numerics.cma import Evolution, new_evolution
+from gradswarm.engine.numerics.cma import Strategy, new_strategy
 from gradswarm.engine.numerics.compiled import Floats, Records, record_type
 from gradswarm.engine.numerics.random import Stream, new_stream
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.swarm.minima import Minima, new_minima
-from gradswarm.engine.searches.swarm.shares import new_shares
-from gradswarm.engine.searches.swarm.trend import Trend, new_trend
+from gradswarm.engine.searches.swarm.moves.trend import Trend, new_trend
+from gradswarm.engine.searches.swarm.shares import Move, new_shares
 
 FIRST_RANGE = 0.07
 FIRST_CAUTION = 32.0
 FIRST_HORIZON = 3.0
 WIDEST_HORIZON = 1e6
 ELITE = 10  # the best minima of a round, which moves combine and are rewarded for joining
+MOST_EVOLVED = 100  # variables; beyond this, learning a covariance takes too long to pay
 REPORTED = 32  # minima in the result
 
 COURSE = record_type(
@@ -36,10 +37,6 @@ COURSE = record_type(
     descents=np.int64,
     fresh=np.int64,  # those of them that began at a fresh start
     varied=np.bool_,  # more than one minimum has been seen
-    # The evolution strategy's present run.
-    evolving=np.bool_,  # a lane is running it
-    evolved=np.bool_,  # it has led the round
-    offered=np.float64,  # its best value when a descent last began from it
     # This round.
     opened=np.bool_,
     closing=np.bool_,
@@ -52,38 +49,76 @@ COURSE = record_type(
     rounds=np.int64,
     agreed=np.int64,  # rounds that ended at the best depth
     best_round=np.int64,  # the first of them
+    violation=np.float64,  # with `best`, the grade of the best minimum
     best=np.float64,
     best_slack=np.float64,
 )
+
+TASK = record_type(
+    move=np.int64,
+    advance=np.float64,  # charged to the move before its cost was known
+    parent_grade=(np.float64, 2),
+    stride=np.float64,  # from the parent to the start
+    turns=np.int64,  # of scouting left: candidates, variables to sweep, or evaluations
+    lowest=(np.float64, 2),  # the best grade that scouting has seen
+    shrink=np.float64,  # of an inner start
+    variable=np.int64,  # being swept
+    runner_up=(np.float64, 2),  # a sweep's best grade outside the parent's basin
+)
+
+EVOLUTION = record_type(
+    runs=np.int64,  # from fresh starts
+    running=np.bool_,
+    busy=np.bool_,  # a lane is taking a turn at it
+    led=np.bool_,  # it has led the round
+    best=(np.float64, 2),  # grades: the best of this run,
+    offered=(np.float64, 2),  # what that was when a descent last began from it,
+    level=(np.float64, 2),  # and the lowest median of a generation
+    levelled=np.int64,  # the generation that set it
+)
+
+
+class Evolution(NamedTuple):
+    records: Records  # (1,)
+    best: Floats  # (d,)
+    strategy: Strategy
 
 
 class Steering(NamedTuple):
     course: Records  # (1,)
     stream: Stream
+    tasks: Records  # (lanes,) the move that each is making
     shares: Records  # (moves,)
     pool: Minima  # this round's, some only roughly located
-    found: Minima  # every round's, for the result
+    found: Minima  # every round's feasible ones, for the result
     phases: Floats  # (d,) where each variable's sweep has got to, as a quantile
     trend: Trend
     evolution: Evolution
 
 
-def new_steering(space: Space, differences: bool, stop: bool, rng: np.random.Generator) -> Steering:
+def new_steering(
+    space: Space, moves: tuple[Move, ...], lanes: int, differences: bool, stop: bool, rng: np.random.Generator
+) -> Steering:
     course = np.zeros(1, COURSE)
     d = len(space.free)
-    course[["stop", "range", "caution", "horizon"]] = stop, FIRST_RANGE, FIRST_CAUTION, FIRST_HORIZON
+    course["stop"] = stop
+    course["range"] = FIRST_RANGE
+    course["caution"] = FIRST_CAUTION
+    course["horizon"] = FIRST_HORIZON
     course["boxed"] = np.isfinite(space.upper - space.lower).all()
     course["wall"] = WIDEST_HORIZON
-    course["best"] = course["drop"] = np.inf
+    course["violation"] = course["best"] = course["drop"] = np.inf
     room = max(2**20 // d, 4)
     capacity = min(max(8 * d, 32), 96, room)  # enough to fit a trend to
+    evolved = d if d <= MOST_EVOLVED else 0
     return Steering(
         course=course,
         stream=new_stream(rng),
-        shares=new_shares(differences, bool(space.integer.any())),
+        tasks=np.zeros(lanes, TASK),
+        shares=new_shares(moves, differences, bool(space.integer.any())),
         pool=new_minima(capacity, d),
         found=new_minima(min(REPORTED, room), d),
         phases=rng.random(d),
         trend=new_trend(capacity, d),
-        evolution=new_evolution(d),
+        evolution=Evolution(np.zeros(1, EVOLUTION), np.zeros(evolved), new_strategy(evolved)),
     )

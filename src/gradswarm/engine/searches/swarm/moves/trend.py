@@ -14,7 +14,10 @@ from gradswarm.engine.numerics.cholesky import factorise, solve
 from gradswarm.engine.numerics.compiled import Floats, compiled, vectorised
 from gradswarm.engine.numerics.random import Stream, log_uniform
 from gradswarm.engine.numerics.vectors import add, copy, dot, fill, multiply
-from gradswarm.engine.searches.swarm.minima import Minima, value_at
+from gradswarm.engine.searches.swarm.minima import Minima, depth_at
+from gradswarm.engine.searches.swarm.shares import Move
+
+MOVE = Move("trend", 1.3, needs=4)
 
 
 class Trend(NamedTuple):
@@ -53,7 +56,7 @@ def _fit(trend: Trend, pool: Minima, count: int, aligned: float, turned: float, 
         copy(offsets[rank], pool.points[pool.order[rank]])
         add(offsets[rank], -1.0, pool.points[best])
         squares[rank] = dot(offsets[rank], offsets[rank])
-        weights[rank] = value_at(pool, rank) - value_at(pool, 0)
+        weights[rank] = depth_at(pool, rank) - depth_at(pool, 0)
         total += squares[rank] / count
     multiply(weights[:count], 1.0 / weights[count - 1])  # lest huge or tiny values overflow when squared
     for a in range(count):
@@ -104,7 +107,7 @@ def _find_bottom(trend: Trend, count: int, aligned: float, turned: float, radius
 
 
 @compiled
-def follow_trend(trend: Trend, pool: Minima, stream: Stream, out: Floats) -> None:
+def propose(trend: Trend, pool: Minima, stream: Stream, out: Floats) -> None:
     """Each call draws its own prior and its own number of minima, so that calls differ."""
     count = min(pool.size[0], int(log_uniform(stream, 1.5, 5.0) * (len(out) + 2)))
     aligned = log_uniform(stream, 1e-5, 1.0)

@@ -1,0 +1,77 @@
+"""Hands a lane's start to the descent, with the limits that suit its move."""
+
+import math
+
+from gradswarm.engine.descents.lanes import (
+    DESCENDING,
+    Lanes,
+)
+from gradswarm.engine.numerics import cma
+from gradswarm.engine.numerics.compiled import Record, compiled
+from gradswarm.engine.numerics.random import log_uniform, uniform
+from gradswarm.engine.numerics.vectors import copy, distance, fill
+from gradswarm.engine.protocol.ledger import read_grade
+from gradswarm.engine.protocol.requests import ALWAYS, Requests
+from gradswarm.engine.searches.swarm.minima import grade_at
+from gradswarm.engine.searches.swarm.moves.table import EVOLVE, FINISH, OPEN
+from gradswarm.engine.searches.swarm.state import Steering
+
+SPARED = 0.06  # the share of descents that run on, to test the culling rule
+HOME = 0.5  # of the way to the next minimum; within this of the round's best, a descent may be taken to return to it
+FRESH_RADIUS = 0.1  # the longest first step, over the fourth root of the number of variables
+OPEN_RADIUS = 0.3  # a long first step sees the trend, and not the ripple that it starts on
+HOP_RADIUS = 0.8  # of the hop
+PULL = 0.065  # the spring's stiffness over that of a minimum, give or take a factor of two
+
+
+@compiled
+def _first_radius(steering: Steering, task: Record, root: float) -> float:
+    """`root` is the square root of the number of variables."""
+    move = task["move"]
+    usual = steering.course[0]["range"] * root
+    if move == OPEN:
+        return OPEN_RADIUS * math.sqrt(root)
+    if move == FINISH:
+        return 1e-3 * usual
+    if steering.shares[move]["fresh"]:
+        return FRESH_RADIUS * math.sqrt(root) * log_uniform(steering.stream, 0.5, 2.0)
+    return HOP_RADIUS * min(cma.width(steering.evolution.strategy) if move == EVOLVE else task["stride"], usual) + 1e-9
+
+
+@compiled
+def launch(steering: Steering, lanes: Lanes, requests: Requests, index: int) -> None:
+    """Begins a descent from the request's first point, or releases one that was pulled."""
+    course = steering.course[0]
+    task = steering.tasks[index]
+    traits = steering.shares[task["move"]]
+    lane = lanes.records[index]
+    start = requests.points[index, 0]
+    best = grade_at(steering.pool, 0)
+    root = math.sqrt(len(start))
+    usual = course["range"] * root  # the length of a hop
+    task["stride"] = distance(start, lanes.parent[index])
+    lane["phase"] = DESCENDING
+    lane["age"] = 0
+    lane["violation"] = lane["drop"] = 0.0
+    lane["promise"] = -math.inf
+    lane["radius"] = _first_radius(steering, task, root)
+    lane["cutoff"] = math.inf if task["move"] == FINISH else best[1]
+    lane["inherited"] = not traits["fresh"]
+    # A culled descent would pass for a second minimum, and one that seems to return may hide one.
+    lane["caution"] = course["caution"] if course["varied"] else math.inf
+    lane["spared"] = uniform(steering.stream) < SPARED or not (course["varied"] or course["moves"] >= 2)
+    lane["thorough"] = task["move"] == FINISH and not best < read_grade(task["parent_grade"])
+    lane["home"] = 0.0 if lane["spared"] else HOME * min(distance(start, lanes.leader), usual, course["clearance"])
+    if lane["pull"] > 0.0:
+        lane["pull"] = 0.0
+        lane["radius"] = 0.1 * usual
+    elif traits["pulled"] and course["stiffness"] > 0.0 and course["varied"]:  # its values compare with no others
+        lane["pull"] = PULL * course["stiffness"] * log_uniform(steering.stream, 0.5, 2.0)
+        lane["cutoff"] = -math.inf
+        lane["caution"] = math.inf
+        lane["home"] = 0.0
+    copy(lanes.origin[index], start)
+    fill(requests.lengths[index], 0.3)
+    requests.wanted[index] = 1
+    requests.gradient_below[index] = ALWAYS
+    requests.central[index] = lane["thorough"]

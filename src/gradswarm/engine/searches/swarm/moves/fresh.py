@@ -1,0 +1,63 @@
+"""Anywhere in the box, clear of the basins known. With no box, within a horizon that adapts."""
+
+import math
+
+from gradswarm.engine.descents.lanes import (
+    FAILED,
+    STALLED,
+)
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled
+from gradswarm.engine.numerics.random import uniform
+from gradswarm.engine.numerics.vectors import distance
+from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.searches.swarm.draws import draw, draw_spread
+from gradswarm.engine.searches.swarm.minima import Minima
+from gradswarm.engine.searches.swarm.shares import Move
+from gradswarm.engine.searches.swarm.state import FIRST_HORIZON, Steering
+
+MOVE = Move("fresh", 1.4, needs=0, fresh=True)
+MOST_CANDIDATES = 12.0
+CAPTURE = 0.6  # a start keeps this share of a minimum's capture radius away from it
+WALL = 1e10  # a point this many times higher than the function's relief is up a wall
+FEW_VARIABLES = 20  # beyond this a random point is far from every minimum anyway
+
+
+@compiled
+def _is_clear(pool: Minima, point: Floats) -> bool:
+    clear = True
+    for slot in pool.order[: pool.size[0]]:
+        clear = clear and distance(point, pool.points[slot]) > CAPTURE * pool.records[slot]["capture"]
+    return clear
+
+
+@compiled
+def propose(steering: Steering, space: Space, point: Floats) -> None:
+    stream = steering.stream
+    found = steering.found
+    for _ in range(8):
+        centre = found.points[found.order[0]] if found.size[0] and uniform(stream) < 0.3 else space.start
+        spread = draw_spread(stream, steering.course[0]["horizon"])
+        for i in range(len(point)):
+            point[i] = draw(space, i, uniform(stream), centre[i], spread)
+        if len(point) > FEW_VARIABLES or _is_clear(steering.pool, point):
+            return
+
+
+@compiled
+def note_walls(course: Record, space: Space, point: Floats, height: float) -> None:
+    """Notes how far a candidate has strayed, and whether its `height` above the best minimum puts it up a wall."""
+    strayed = 0.0
+    for i in range(len(point)):
+        strayed = max(strayed, abs(point[i] - space.start[i]))
+    if math.inf > height > WALL * course["drop"]:
+        course["wall"] = min(course["wall"], strayed)
+    else:
+        course["tame"] = max(course["tame"], strayed)
+
+
+@compiled
+def adapt_horizon(course: Record, outcome: int, known: bool) -> None:
+    """Looks farther while starts find nothing new, but only a little beyond where the function is known to be tame."""
+    farther = known or (course["drop"] == math.inf and outcome in (FAILED, STALLED))
+    horizon = min(course["horizon"] * (4.0 if farther else 0.8), 5.0 * course["tame"], course["wall"])
+    course["horizon"] = max(horizon, FIRST_HORIZON)

@@ -1,0 +1,20 @@
+"""Every move. Its place in `MOVES` is its number, and means nothing else."""
+
+from gradswarm.engine.searches.swarm.moves import blend, block, evolve, fresh, hop, inner, nudge, squeeze, sweep, trend
+from gradswarm.engine.searches.swarm.shares import Move
+
+MOVES = (
+    hop.MOVE,
+    squeeze.MOVE,
+    nudge.MOVE,
+    block.MOVE,
+    sweep.MOVE,
+    blend.MOVE,
+    trend.MOVE,
+    evolve.MOVE,
+    fresh.MOVE,
+    inner.MOVE,
+    Move("open", 0.0, fresh=True),  # a round's first descent
+    Move("finish", 0.0),  # and its last ones, from its best minima
+)
+HOP, SQUEEZE, NUDGE, BLOCK, SWEEP, BLEND, TREND, EVOLVE, FRESH, INNER, OPEN, FINISH = range(len(MOVES))
