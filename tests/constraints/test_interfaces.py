@@ -133,10 +133,22 @@ def test_jax_and_torch(single, constraints):
     check(minimize(fun, single, constraints=constraints, **{**UNTIL, "target": BEST + 1e-4}), accuracy=3e-5)
 
 
-def test_constraints_do_not_hide_a_detached_objective():
-    torch = pytest.importorskip("torch")
+def detach(value):
+    return value.detach() if hasattr(value, "detach") else pytest.importorskip("jax").lax.stop_gradient(value)
+
+
+def test_constraints_do_not_hide_a_detached_objective(single):
     with pytest.raises(ValueError, match="detached"):
-        minimize(lambda x: fun(x).detach(), torch.ones(4), bounds=BOX, constraints=PLAIN)
+        minimize(lambda x: detach(fun(x)), single, bounds=BOX, constraints=PLAIN)
+
+
+def test_a_detached_constraint_gets_finite_differences(single):
+    constraints = [NonlinearConstraint(lambda x: detach(product(x)), 25, inf), PLAIN[1]]
+    check(minimize(fun, single, constraints=constraints, **{**UNTIL, "target": BEST + 1e-4}), accuracy=3e-5)
+
+
+def test_a_constant_objective_asks_only_for_a_feasible_point(single):
+    assert minimize(lambda x: 0.0, single, constraints=PLAIN[0], **UNTIL | {"target": 0}).success
 
 
 @pytest.mark.parametrize("gradient", [None, jac])

@@ -5,11 +5,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
+from scipy.optimize import NonlinearConstraint
 
 from gradswarm import minimize
 from gradswarm.driver.lanes import default_lanes
-from gradswarm.problem import torch_backend
 from gradswarm.problem.backends import make_evaluator
 from gradswarm.problem.bounds import read_variables
 from gradswarm.problem.evaluator import Objective
@@ -138,7 +138,7 @@ def test_a_second_run_sees_that_a_closure_has_changed(framework):
         assert_allclose(minimize(fun, framework.array([1.0, 1.0]), rng=0).x, goal, atol=1e-3)
 
 
-def test_jax_traces_once_and_compiles_nothing_for_a_longer_run(caplog):
+def test_jax_traces_only_at_the_start_and_compiles_nothing_for_a_longer_run(caplog):
     traces = []
 
     def compilations(max_evals):
@@ -148,7 +148,7 @@ def test_jax_traces_once_and_compiles_nothing_for_a_longer_run(caplog):
         return caplog.text.count("Finished XLA compilation")
 
     x0 = jnp.ones(7)
-    assert 1 <= compilations(5000) <= 3 and len(traces) == 1
+    assert 1 <= compilations(5000) <= 3 and len(traces) == 2
     assert compilations(50_000) == 0
 
 
@@ -192,19 +192,113 @@ def test_torch_leaves_the_users_tensors_alone_and_works_without_grad_mode():
     assert_allclose(result.x, [1, 2], atol=1e-3)
 
 
-def test_a_traced_torch_function_gives_the_same_run(monkeypatch):
-    def run(calls_before_tracing):
-        calls = []
-        monkeypatch.setattr(torch_backend, "CALLS_BEFORE_TRACING", calls_before_tracing)
-        monkeypatch.setattr(torch_backend, "SECONDS_BEFORE_IMPORTING", 0)
-        monkeypatch.setattr(torch_backend, "SLOWEST_TRACED", np.inf)
-        x0 = torch.full((12,), 3.0, dtype=torch.float64)
-        result = minimize(lambda x: calls.append(1) or rastrigin(x, torch), x0, rng=0, target=-1, max_evals=20_000)
-        return result, len(calls)
+def cholesky(x):
+    return torch.linalg.cholesky(torch.diag(x)).sum()
 
-    (traced, few), (plain, many) = run(2), run(np.inf)
-    assert few < many / 4
-    assert_array_equal(traced.history, plain.history)
+
+def likelihood(x):
+    return -torch.distributions.Normal(1.0, x).log_prob(torch.tensor(2.0)).sum()
+
+
+def branching(x):
+    if (x <= 0).any():
+        raise ValueError("negative")
+    return x.log().sum()
+
+
+@pytest.mark.parametrize("start", [3.0, -1.0])
+@pytest.mark.parametrize("penalty", [lambda x: 1e3 + x.square().sum(), lambda x: torch.tensor(1e3), lambda x: np.inf])
+@pytest.mark.parametrize("fragile", [cholesky, likelihood, branching])
+def test_a_failure_that_a_torch_function_catches_belongs_to_one_point(fragile, penalty, start):
+    def fun(x):
+        try:
+            return (x - 1).square().sum() + 0 * fragile(x)
+        except Exception:
+            return penalty(x)
+
+    result = minimize(fun, torch.full((2,), start, dtype=torch.float64), bounds=(-2, 5), rng=0, lanes=8, target=1e-9)
+    assert result.success and result.nfev < 1000 and result.fun == pytest.approx(float(fun(result.x)), abs=1e-15)
+
+
+def test_torch_keeps_its_error_checks_through_a_long_run():
+    def fun(x):
+        try:
+            return (x + 4.5).square().sum() + cholesky(x + 4)
+        except torch.linalg.LinAlgError:
+            return np.inf
+
+    result = minimize(
+        fun, torch.ones(2, dtype=torch.float64), bounds=(-5, 5), rng=0, lanes=4, target=-1, max_evals=2000
+    )
+    assert (result.x > -4).all() and result.fun == pytest.approx(float(fun(result.x)))
+
+
+def test_a_failure_that_is_not_caught_is_raised_as_that_of_one_point():
+    with pytest.raises(torch.linalg.LinAlgError) as caught:
+        minimize(cholesky, torch.ones(2), bounds=(-5, 5), rng=0, lanes=8)
+    assert "Batch element" not in str(caught.value) and caught.value.partial_result.nfev
+
+
+def test_a_torch_distribution_is_batched_while_its_checks_pass():
+    calls = []
+    result = minimize(lambda x: calls.append(1) or likelihood(x), torch.full((2,), 3.0), bounds=(0.1, 5), rng=0)
+    assert len(calls) < result.nfev / 3
+    assert_allclose(result.x, 1, atol=2e-3)
+
+
+def test_single_precision_makes_no_double_tensor():
+    """Apple's GPUs have none."""
+
+    class Single(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            if getattr(result, "dtype", None) == torch.float64 and function is not torch.Tensor.double:
+                pytest.fail(f"{function} gave float64")
+            return result
+
+    with Single():
+        result = minimize(
+            lambda x: x.square().sum(), torch.ones(2), constraints=NonlinearConstraint(lambda x: x[0], 1, 9), rng=0
+        )
+    assert_allclose(result.x, [1, 0], atol=1e-3)
+
+
+def test_jax_sees_new_data_in_a_derivative_rule_and_a_new_callback():
+    def ruled(x, level):
+        misfit = jax.custom_jvp(lambda a: jnp.sum((a - level) ** 2))
+        misfit.defjvp(lambda at, along: (misfit(at[0]), 2 * jnp.sum(at[0] - level) * along[0]))
+        return misfit(x[0])
+
+    def calling(x, level):
+        return ((x - jax.pure_callback(lambda: np.asarray(level), level)) ** 2).sum()
+
+    for fun in (ruled, calling):
+        for level in (2.0, 5.0):
+            assert_allclose(minimize(fun, jnp.ones(1), (jnp.full(4, level),), rng=0).x, level, atol=1e-3)
+
+
+def test_jax_takes_a_compiled_function_that_closes_over_a_key():
+    for seed in range(2):
+        key = jax.random.key(seed)
+        fun = jax.jit(lambda x, key=key: ((x - jax.random.normal(key, (2,))) ** 2).sum())
+        assert_allclose(minimize(fun, jnp.ones(2), rng=0).x, jax.random.normal(key, (2,)), atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [None, 2])
+def test_jax_does_not_freeze_numbers_that_are_drawn_in_python(shape):
+    noise, calls = np.random.default_rng(0), []
+    fun = lambda x: calls.append(1) or ((x - noise.normal(size=shape)) ** 2).sum()  # noqa: E731
+    assert minimize(fun, jnp.ones(2), rng=0, max_evals=20).nfev <= len(calls)
+
+
+def test_a_jax_function_that_catches_everything_is_not_taken_for_its_penalty():
+    def fun(x):
+        try:
+            return ((x - 1) ** 2).sum() if x[0] > 0 else 1 / 0
+        except Exception:
+            return 1e3
+
+    assert minimize(fun, jnp.full(2, 3.0), bounds=(-1, 4), rng=0, target=1e-8, max_evals=300).success
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -17,6 +17,7 @@ from gradswarm import minimize
 from tests.minimizing.functions import summary
 
 SETTINGS = {"bounds": [(-2, 2)] * 3, "rng": 0, "lanes": 4, "max_evals": 200}
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
 SPAWN = multiprocessing.get_context("spawn")
 
 
@@ -66,13 +67,44 @@ def test_a_killed_worker_loses_nothing(tmp_path):
 
 
 def test_a_dask_cluster_gives_the_serial_result_even_if_a_worker_is_killed(tmp_path):
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, local_directory=tmp_path, **loopback) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, local_directory=tmp_path, **LOOPBACK) as cluster,
         Client(cluster) as client,
     ):
         assert summary(minimize(dying_once(tmp_path / "died"), workers=client, **SETTINGS)) == serial()
     assert (tmp_path / "died").exists()
+
+
+class Counted:
+    """Data that counts how often it is sent."""
+
+    sent = 0
+
+    def __reduce__(self):
+        Counted.sent += 1
+        return float, (0,)
+
+
+def test_data_are_not_sent_with_every_point_and_nothing_stays_on_a_cluster():
+    with Client(n_workers=2, threads_per_worker=1, processes=False, protocol="tcp://", **LOOPBACK) as client:
+        before = client.run(lambda dask_worker: list(dask_worker.plugins))
+        for workers in (2, client):
+            Counted.sent = 0
+            assert (
+                summary(minimize(lambda x, a: rosen(x) + a, args=(Counted(),), workers=workers, **SETTINGS)) == serial()
+            )
+            assert Counted.sent <= 3
+        assert client.run(lambda dask_worker: list(dask_worker.plugins)) == before
+
+
+@pytest.mark.parametrize("given", [None, "3"])
+def test_processes_share_the_cores_between_their_threads(given, monkeypatch):
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        monkeypatch.delenv(name)
+    if given:
+        monkeypatch.setenv("OMP_NUM_THREADS", given)
+    result = minimize(lambda x: float(os.environ["OPENBLAS_NUM_THREADS"]), [1.0], workers=-1, max_evals=1)
+    assert result.fun == float(given or 1)
 
 
 def test_a_point_that_always_kills_its_worker_is_named():
@@ -94,11 +126,10 @@ def test_a_function_that_cannot_be_sent_is_named():
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_busy_workers_end_with_the_run(number, source_environment):
-    script = """import gradswarm, os, time
+def test_busy_workers_and_the_programs_that_they_started_end_with_the_run(number, source_environment):
+    script = """import gradswarm, subprocess, sys
 def fun(x):
-    os.write(1, b"%d\\n" % os.getpid())
-    time.sleep(600)
+    subprocess.run([sys.executable, "-uc", "import os, time; os.write(1, b'%d\\\\n' % os.getpid()); time.sleep(600)"])
 print(gradswarm.minimize(fun, [1, 1], workers=2).message)"""
     with subprocess.Popen([sys.executable, "-c", script], env=source_environment, stdout=subprocess.PIPE) as run:
         assert run.stdout.readline() != run.stdout.readline()

@@ -60,7 +60,7 @@ class Swarm:
         layout, space = read_variables(x0, bounds, integrality, None, generator)
         if not layout.flat:
             raise ValueError("x0 must be a one-dimensional NumPy array or a list: a Swarm works on flat points")
-        self._told = told = Told(constraints, layout, bool(jac))
+        self._told = told = Told(constraints, layout, space, bool(jac))
         gradients = Gradients.JOINT if told.evaluator.gradients == Gradients.SEPARATE else told.evaluator.gradients
         limit = read_max_evals(max_evals, len(space.free), gradients)
         settings: dict[str, Any] = {

@@ -80,7 +80,7 @@ def minimize(
     generator = np.random.default_rng(rng)
     layout, space = read_variables(x0, bounds, integrality, jac, generator)
     objective = Objective(fun, jac, args if isinstance(args, tuple) else (args,), vectorized)
-    (evaluator, rows) = constrain(objective, constraints, layout, workers)
+    evaluator, rows = constrain(objective, constraints, layout, space, workers)
     variables = len(space.free)
     limit = read_max_evals(max_evals, variables, evaluator.gradients, max_time)
     engine = build_engine(

@@ -7,6 +7,7 @@ from scipy.optimize import NonlinearConstraint
 
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.exchange import Batch
+from gradswarm.engine.protocol.space import Space
 from gradswarm.problem.calls import shaped
 from gradswarm.problem.constraints.assemble import constrain
 from gradswarm.problem.evaluator import Objective
@@ -16,7 +17,7 @@ from gradswarm.problem.layout import Layout
 class Told:
     """With constraints it stands in for the functions, and looks up what was told for the row in hand."""
 
-    def __init__(self, constraints: Any, layout: Layout, jac: bool) -> None:
+    def __init__(self, constraints: Any, layout: Layout, space: Space, jac: bool) -> None:
         self._row = 0
         self._values = np.zeros(0)
         self._gradients = np.zeros((0, 0))
@@ -25,7 +26,7 @@ class Told:
         constraints = list(map(self._stand_in, constraints)) if listed else self._stand_in(constraints)
         gradient = (lambda x: self._gradients[self._row]) if jac else None
         self.evaluator, self.rows = constrain(
-            Objective(lambda x: self._values[self._row], gradient), constraints, layout
+            Objective(lambda x: self._values[self._row], gradient), constraints, layout, space
         )
 
     def _stand_in(self, given: Any) -> Any:

@@ -1,8 +1,8 @@
-"""What the JAX and torch back ends share: trees of arrays, and batches of a few fixed sizes."""
+"""What the JAX and torch back ends share: trees of arrays, and batches that fall back to single points."""
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.exchange import Batch
 from gradswarm.engine.protocol.requests import Gradients
-from gradswarm.problem.evaluator import Answer, Evaluator
+from gradswarm.problem.calls import FUN
+from gradswarm.problem.evaluator import Answer, Evaluator, Objective
 from gradswarm.problem.layout import Layout
 
 # Rough costs in microseconds. They only set the number of lanes, which timings would make differ from run to run.
@@ -20,20 +21,14 @@ PER_POINT = 1.0
 PER_VARIABLE = 0.03  # in the engine
 USEFUL_LANES = 32  # beyond about this many, more lanes hardly shorten a typical search
 ACCELERATOR_LANES = 256
+VALUES_PER_LANE = 8  # in one batch without derivatives, which takes that much less memory
 MOST_ELEMENTS = 2**28  # computed for one batch on an accelerator, to fit its memory
 
-Kernel = Callable[[], NDArray[Any]]
-"""Evaluates the array of points that it was made for. Each row returned has the m outputs, then any Jacobian, flat.
+Answered = tuple[NDArray[Any], bool]
+"""A row for each point, and whether the framework saw the outputs depend on x.
 
-They come as one array because each one fetched from a device has its own cost.
+A row has the m outputs, then any Jacobian, flat: one array, because each one fetched from a device has its own cost.
 """
-
-
-def detached(framework: str, causes: str) -> ValueError:
-    return ValueError(
-        f"fun's value is detached from x, so {framework} finds no gradient. Look for {causes}, "
-        "or pass jac='2-point' to use finite differences"
-    )
 
 
 def lanes_for(overhead: float, elements: int, variables: int, accelerator: bool) -> int:
@@ -57,14 +52,29 @@ def check_count(returned: int, outputs: int) -> None:
 class TreeLayout(Layout):
     """x0 as a framework's tree of arrays, each with its own precision."""
 
-    def __init__(self, x0: Any, structure: Any, dtypes: list[Any], native: list[bool], keyed: bool) -> None:
+    xp: Any  # the framework's counterpart of NumPy
+    detachers: str  # what hides a dependence on x from it
+
+    def __init__(self, x0: Any, structure: Any, dtypes: list[Any], native: list[bool]) -> None:
         self.structure = structure
         self.dtypes = dtypes
         self._native = native
         self.flat = False
         self.nested = structure.num_nodes > 1
-        self.keyed = keyed
+        self.keyed = isinstance(x0, Mapping)
         self._measure(x0)
+
+    @abstractmethod
+    def unravel(self, x: Any) -> Any:
+        """A flat array of the framework's as the user's function takes it, differentiably."""
+
+    @abstractmethod
+    def vector(self, returned: Any, like: Any) -> Any:
+        """An array or a number as a flat array of the framework's. If it was not one, it takes `like`'s precision."""
+
+    @abstractmethod
+    def follows(self, fun: Callable[[Any], Any]) -> bool:
+        """Whether the framework can differentiate a function of x. One that leaves it for NumPy or `math` it cannot."""
 
     @abstractmethod
     def _leaf(self, values: NDArray[Any], index: int) -> Any:
@@ -72,6 +82,20 @@ class TreeLayout(Layout):
 
     @abstractmethod
     def _round(self, values: Floats, dtype: Any) -> Floats: ...
+
+    def joined(self, returned: Any, like: Any, demand: str = FUN) -> Any:
+        """What a function returned, which may be a list of arrays and numbers, as one vector."""
+        if isinstance(returned, list | tuple):
+            return self.xp.concatenate([like[:0], *(self.joined(part, like, demand) for part in returned)])
+        if returned is None or "complex" in str(getattr(returned, "dtype", type(returned))):
+            raise TypeError(f"{demand} real numbers, not {returned!r:.200}")
+        return self.vector(returned, like)
+
+    def detached(self) -> ValueError:
+        return ValueError(
+            f"fun's value is detached from x, so {self.framework} finds no gradient. Look for {self.detachers}, "
+            "or pass jac='2-point' to use finite differences"
+        )
 
     def leaves(self, tree: Any) -> list[Any]:
         return self.structure.flatten_up_to(tree) if self.nested else [tree]
@@ -93,55 +117,71 @@ class TreeLayout(Layout):
 
 
 class Automatic(Evaluator):
-    """Pads each batch to a size for which there is a kernel. Spare rows hold points that were evaluated before."""
+    """Evaluates many points at once where that gives what single calls would, and otherwise one at a time."""
 
     gradients = Gradients.JOINT
-    batched = True
-    dtype: Any  # of the points handed to a kernel
+
+    def __init__(self, objective: Objective, layout: Any, dtype: Any) -> None:
+        self.objective = objective
+        self.layout = layout
+        self.dtype = dtype  # of the points handed to the framework
+        self._attached = False
+        self._plateau: NDArray[Any] | None = None
 
     @abstractmethod
-    def _sizes(self, most: int, lanes: int) -> list[int]:
-        """The sizes to make kernels for, in rising order, when a batch may have up to `most` rows."""
+    def _together(self, points: NDArray[Any], derivatives: bool, lanes: int) -> Answered | None:
+        """Answers the first few points, or all. None says that they must be evaluated one by one."""
 
     @abstractmethod
-    def _kernel(self, points: NDArray[Any], outputs: int, derivatives: bool) -> Kernel: ...
+    def _alone(self, point: NDArray[Any], derivatives: bool) -> Answered: ...
+
+    def _outputs(self, x: Any) -> Any:
+        return self.layout.joined(self.objective.fun(self.layout.unravel(x), *self.objective.args), x)
 
     def bind(self, batch: Batch) -> Answer:
-        points = batch.points
         outputs = batch.outputs
         leading = batch.tally["leading"].data
         lanes, m, n = batch.jacobians.shape
         jacobians = batch.jacobians.reshape(lanes, m * n)
-        kernels = dict[tuple[int, bool], tuple[NDArray[Any], Kernel]]()
-        value_sizes = self._sizes(len(points), lanes)
-        gradient_sizes = self._sizes(min(lanes, len(points)), lanes)
-        value_size = _size_by_rows(value_sizes, len(points))
-        gradient_size = _size_by_rows(gradient_sizes, lanes)
+        singly = 0  # rows still to go of a batch that could not be trusted
 
         def answer(first: int, count: int) -> int:
+            nonlocal singly
             wanted = leading[0] - first
-            key = (gradient_size[wanted], True) if wanted > 0 else (value_size[count - first], False)
-            if key not in kernels:
-                staged = np.tile(points[first].astype(self.dtype), (key[0], 1))
-                kernels[key] = staged, self._kernel(staged, m, key[1])
-            staged, kernel = kernels[key]
-            rows = min(key[0], count - first)  # rows that want only a value ride along in the spare places
-            _stage(staged[:rows], points[first : first + rows])
-            returned = kernel()
-            wanted = min(wanted, rows)
-            outputs[first : first + rows] = returned[:rows, :m]
-            if wanted > 0:
-                jacobians[first : first + wanted] = returned[:wanted, m:]
-            return first + rows
+            derivatives = wanted > 0
+            last = min(count, first + lanes * (1 if derivatives else VALUES_PER_LANE))  # spare places take values
+            points = _cast(batch.points[first:last], self.dtype)
+            answered = self._together(points, derivatives, lanes) if self.batched and not singly else None
+            if answered is None:
+                singly = (singly or len(points)) - 1
+                answered = self._alone(points[0], derivatives)
+            rows, attached = answered
+            check_count(rows.shape[1] // (1 + n * derivatives), m)
+            outputs[first : first + len(rows)] = rows[:, :m]
+            if derivatives:
+                wanted = min(wanted, len(rows))
+                jacobians[first : first + wanted] = rows[:wanted, m:]
+                self._note(rows[:, :m], attached)
+            return first + len(rows)
 
         return answer
 
+    def check_attached(self, points: Floats) -> None:
+        for point in _cast(points, self.dtype):
+            rows, attached = self._alone(point, True)
+            self._note(rows[:, :1], attached)
+
+    def _note(self, outputs: NDArray[Any], attached: bool) -> None:
+        """A fixed penalty has no gradient, rightly. A value that changes and has never had one is detached."""
+        self._attached |= attached
+        if self._attached:
+            return
+        for row in outputs[np.isfinite(outputs).all(1)]:
+            if self._plateau is not None and (row != self._plateau).any():
+                raise self.layout.detached()
+            self._plateau = row
+
 
 @np.errstate(over="ignore")  # a search that runs off to infinity says so itself
-def _stage(staged: NDArray[Any], points: Floats) -> None:
-    staged[...] = points
-
-
-def _size_by_rows(sizes: list[int], most: int) -> list[int]:
-    """For each number of rows, the smallest size that holds them all, or else the largest."""
-    return np.array(sizes)[np.minimum(np.searchsorted(sizes, np.arange(most + 1)), len(sizes) - 1)].tolist()
+def _cast(points: Floats, dtype: Any) -> NDArray[Any]:
+    return points.astype(dtype)

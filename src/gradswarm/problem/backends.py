@@ -16,25 +16,29 @@ FRAMEWORKS = ("jax", "torch")
 JAC_WORDS = (False, True, *DIFFERENCES, *FRAMEWORKS)
 
 
-def make_evaluator(objective: Objective, layout: Layout, workers: Any = 1) -> Evaluator:
+def check_objective(objective: Objective, layout: Layout, workers: Any) -> None:
     jac = objective.jac
     serial = workers is None or workers == 1
     if not callable(objective.fun):
         raise TypeError(f"fun must be callable, but it is {objective.fun!r:.200}")
     if not (callable(jac) or jac is None or (isinstance(jac, int | np.bool_ | str) and jac in JAC_WORDS)):
         raise ValueError(f"jac is {jac!r:.200}: give a function, True, None, 'jax' or 'torch'")
+    if is_automatic(objective, layout) and (objective.vectorized or not serial):
+        name = "vectorized" if objective.vectorized else "workers"
+        raise ValueError(f"leave out {name}: a {layout.framework} function of one point is batched automatically")
+    if objective.vectorized and not (serial and layout.flat):
+        raise ValueError("vectorized=True needs workers=1, and x0 as a one-dimensional NumPy array")
+
+
+def make_evaluator(objective: Objective, layout: Layout, workers: Any = 1) -> Evaluator:
+    check_objective(objective, layout, workers)
     if is_automatic(objective, layout):
-        if objective.vectorized or not serial:
-            name = "vectorized" if objective.vectorized else "workers"
-            raise ValueError(f"leave out {name}: a {layout.framework} function of one point is batched automatically")
-        return _automatic(objective, layout)
+        return automatic(objective, layout)
     fun, derivatives = flat_functions(objective, layout)
     if objective.vectorized:
-        if not serial or not layout.flat:
-            raise ValueError("vectorized=True needs workers=1, and x0 as a one-dimensional NumPy array")
         return Vectorized(fun, derivatives, objective.residuals)
     call = PointCall(fun, derivatives, objective.residuals)
-    if serial:
+    if workers is None or workers == 1:
         return Pointwise(call)
     from gradswarm.problem.workers import spread
 
@@ -46,7 +50,7 @@ def is_automatic(objective: Objective, layout: Layout) -> bool:
     return layout.framework is not None and (objective.jac is None or objective.jac in FRAMEWORKS)
 
 
-def _automatic(objective: Objective, layout: Any) -> Evaluator:
+def automatic(objective: Objective, layout: Any) -> Any:
     if layout.framework == "jax":
         from gradswarm.problem.jax_backend import JaxEvaluator
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import Bounds
 
 from gradswarm.engine.numerics.compiled import Flags, Floats
-from gradswarm.engine.protocol.space import Space, make_space
+from gradswarm.engine.protocol.space import Space, make_space, to_user
 from gradswarm.problem.layout import Layout, layout_of
 
 Shape = tuple[int, ...]
@@ -39,6 +39,15 @@ def read_variables(x0: Any, bounds: Any, integrality: Any, jac: Any, rng: np.ran
     lower, upper = layout.narrow(lower, upper)
     layout.x0 = np.clip(start, lower, upper)
     return layout, make_space(layout.x0, lower, upper, integer)
+
+
+def spare_points(space: Space, count: int) -> Floats:
+    """The start, then other points that the search might visit. They leave the run's own generator alone."""
+    lower = np.where(np.isfinite(space.lower), space.lower, space.start - 1.0)
+    upper = np.where(np.isfinite(space.upper), space.upper, space.start + 1.0)
+    return np.vstack(
+        [space.x0, to_user(space, np.random.default_rng(0).uniform(lower, upper, (count - 1, len(lower))))]
+    )
 
 
 def _looks_like_bounds(x0: Any) -> bool:

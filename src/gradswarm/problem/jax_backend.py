@@ -1,6 +1,7 @@
 """Evaluates a JAX function in compiled batches, with automatic derivatives."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -9,22 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.problem.automatic import Automatic, Kernel, TreeLayout, check_count, lanes_for
+from gradswarm.problem.automatic import Answered, Automatic, TreeLayout, lanes_for
 from gradswarm.problem.evaluator import Objective
-from gradswarm.problem.jax_programs import Program, check_attached, compiled_kernel, elements_of, is_data, with_jacobian
+from gradswarm.problem.jax_programs import Program, with_jacobian
 from gradswarm.problem.layout import as_one_array
 
 PER_CALL = 10.0
 PER_STEP = 0.2  # microseconds for a batch, however small
-UNTRACEABLE = (
-    jax.errors.ConcretizationTypeError,
-    jax.errors.NonConcreteBooleanIndexError,
-    jax.errors.TracerIntegerConversionError,
-)
 
 
 class JaxLayout(TreeLayout):
     framework = "jax"
+    xp = jnp
+    detachers = "stop_gradient, rounding or a conversion to NumPy"
 
     def __init__(self, x0: Any) -> None:
         x0 = as_one_array(x0)
@@ -32,8 +30,7 @@ class JaxLayout(TreeLayout):
         native = [isinstance(leaf, jax.Array) for leaf in leaves]
         held = [leaf.devices() for leaf in leaves if isinstance(leaf, jax.Array)] or [jnp.zeros(()).devices()]
         self.device = min(held[0], key=lambda device: device.id)
-        dtypes = [jnp.result_type(leaf, float) for leaf in leaves]
-        super().__init__(x0, structure, dtypes, native, isinstance(x0, Mapping))
+        super().__init__(x0, structure, [jnp.result_type(leaf, float) for leaf in leaves], native)
 
     def _leaf(self, values: NDArray[Any], index: int) -> Any:
         return jax.device_put(values.astype(self.dtypes[index]), self.device)
@@ -47,54 +44,84 @@ class JaxLayout(TreeLayout):
         parts = zip(self.slices, self.shapes, self.dtypes, strict=True)
         return self.structure.unflatten([x[part].reshape(shape).astype(dtype) for part, shape, dtype in parts])
 
+    def vector(self, returned: Any, like: Any) -> Any:
+        dtype = jnp.result_type(returned, float) if isinstance(returned, jax.Array) else like.dtype
+        return jnp.asarray(returned, dtype).ravel()
+
+    def follows(self, fun: Callable[[Any], Any]) -> bool:
+        attached = []
+
+        def differentiate(x: Any) -> None:
+            attached.append(with_jacobian(lambda x: self.joined(fun(self.unravel(x)), x), x, False)[1])
+
+        try:
+            jax.eval_shape(differentiate, self.x0)
+        except Exception:  # a fault of the function's own is raised again when it is called plainly
+            return False
+        return attached[0]
+
 
 class JaxEvaluator(Automatic):
-    """A function that cannot be traced, as when it branches on x, is differentiated one point at a time."""
+    """A function that one trace cannot stand for, as when it branches on x, is differentiated a point at a time."""
 
     def __init__(self, objective: Objective, layout: JaxLayout) -> None:
-        self.objective = objective
-        self.layout = layout
-        self.dtype = np.result_type(np.float32, *(dtype for dtype in layout.dtypes if dtype.itemsize > 2))
-        self._sharding = jax.sharding.SingleDeviceSharding(layout.device)
-        self._attached = False
+        super().__init__(objective, layout, np.result_type(np.float32, *(t for t in layout.dtypes if t.itemsize > 2)))
+        x = jax.ShapeDtypeStruct(layout.x0.shape, self.dtype)
         try:
-            traced = jax.make_jaxpr(lambda x: self._outputs(x))(jax.ShapeDtypeStruct(layout.x0.shape, self.dtype))
-        except UNTRACEABLE:
-            self.batched = False
+            traced, again = (jax.make_jaxpr(lambda x: self._outputs(x))(x) for _ in range(2))
+            if not _same(traced, again):  # it draws random numbers in Python, say
+                return
+            self._program = Program(traced, x, layout.device)
+        except Exception:  # a fault of the function's own is raised again, more clearly, by a plain call
             return
-        origin: Any = getattr(objective.fun, "__code__", type(objective.fun))
-        self._program = Program(traced, origin, self._sharding)
-        self._count = traced.out_avals[0].size
-        self._data = [jax.device_put(constant, self._sharding) for constant in traced.consts if is_data(constant)]
-        overhead = PER_CALL + PER_STEP * len(traced.eqns)
-        on_cpu = layout.device.platform == "cpu"
-        self.lanes = lanes_for(overhead, elements_of(traced.jaxpr), len(layout.x0), not on_cpu)
+        # A trace that ignores x comes from a function that caught the tracer's error, and returned its penalty.
+        self.batched = self._program.attached or _reads_x(traced)
+        if self.batched:
+            overhead = PER_CALL + PER_STEP * len(traced.eqns)
+            self.lanes = lanes_for(overhead, _elements(traced), len(layout.x0), layout.device.platform != "cpu")
 
-    def _outputs(self, x: Any) -> Any:
-        returned = self.objective.fun(self.layout.unravel(x), *self.objective.args)
-        if returned is None or jnp.iscomplexobj(outputs := jnp.asarray(returned)):
-            raise TypeError(f"fun must return real numbers, but it returned {returned!r:.200}")
-        return outputs.astype(jnp.result_type(outputs, float)).ravel()
+    def _together(self, points: NDArray[Any], derivatives: bool, lanes: int) -> Answered | None:
+        """Each size of batch takes a compilation, so there is one, filled up with copies."""
+        padded = points if len(points) == lanes else points.take(np.arange(lanes), 0, mode="clip")
+        try:
+            rows = np.asarray(self._program(padded, derivatives))
+        except Exception:  # it has an operation that vmap refuses, or a callback that raised
+            self.batched = False
+            return None
+        return rows[: len(points)], self._program.attached
 
-    def _sizes(self, most: int, lanes: int) -> list[int]:
-        """Each size takes a compilation, so there is one."""
-        return [min(most, lanes)] if self.batched else [1]
+    def _alone(self, point: NDArray[Any], derivatives: bool) -> Answered:
+        x = jax.device_put(point, self.layout.device)
+        if not derivatives:
+            return np.asarray(self._outputs(x))[None], False
+        row, attached = with_jacobian(self._outputs, x, self.objective.residuals)
+        return np.asarray(row)[None], attached
 
-    def _kernel(self, points: NDArray[Any], outputs: int, derivatives: bool) -> Kernel:
-        if not self.batched:
-            return lambda: self._eagerly(points[0], outputs, derivatives)
-        check_count(self._count, outputs)
-        compiled = compiled_kernel(self._program, len(points), outputs, derivatives)
-        data = self._data
-        return lambda: np.asarray(compiled(data, points))
 
-    def _eagerly(self, point: NDArray[Any], outputs: int, derivatives: bool) -> NDArray[Any]:
-        x = jax.device_put(point.copy(), self._sharding)
-        width = 1 + len(point) * derivatives
-        row = np.asarray(with_jacobian(self._outputs, outputs > len(x), x) if derivatives else self._outputs(x))
-        check_count(len(row) // width, outputs)
-        if derivatives and not self._attached and np.isfinite(row).all():
-            if not row[outputs:].any():
-                check_attached(jax.linearize(self._outputs, x)[1], x)
-            self._attached = True
-        return row[None]
+def _same(one: Any, other: Any) -> bool:
+    """Whether two traces have the same steps and data. Functions among the steps are printed with their addresses."""
+    texts = {re.sub(r"0x\w+", "", str(traced)) for traced in (one, other)}
+    pairs = zip(one.consts, other.consts, strict=False)
+    return len(texts) == 1 and all(a is b or _bits(a) == _bits(b) for a, b in pairs)
+
+
+def _bits(array: Any) -> bytes:
+    is_key = jnp.issubdtype(array.dtype, jax.dtypes.prng_key)
+    return np.asarray(jax.random.key_data(array) if is_key else array).tobytes()
+
+
+def _reads_x(traced: Any) -> bool:
+    needed = {id(variable) for variable in traced.jaxpr.outvars}
+    for step in reversed(traced.eqns):
+        if not needed.isdisjoint(map(id, step.outvars)):
+            needed.update(map(id, step.invars))
+    return id(traced.jaxpr.invars[0]) in needed
+
+
+def _elements(traced: Any) -> int:
+    """The total size of the arrays that it computes. A loop of unknown length counts once."""
+    total = 0
+    for step in traced.eqns:
+        inner = sum(_elements(part) for part in jax.tree.leaves(list(step.params.values())) if hasattr(part, "eqns"))
+        total += inner * step.params.get("length", 1) or sum(getattr(each.aval, "size", 0) for each in step.outvars)
+    return total

@@ -1,145 +1,85 @@
-"""A JAX function, traced once for each run, and its compiled kernels, kept from run to run.
+"""Derivatives of a JAX function, and its compiled batches, which are kept from run to run.
 
-JAX would keep kernels for the same function object, and miss that a variable it closes over has changed. Here they are
-kept for the same traced program instead. Its floating-point arrays stay arguments, so new data compile nothing.
+JAX would keep them for the same function object, and miss that a variable it closes over has changed. Here they are
+kept under the text that JAX hands its compiler, which spells out every operation, constant and derivative rule.
 """
 
 import functools
 import hashlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, jaxpr_as_fun, jaxprs_in_params
-from jax.interpreters.partial_eval import dce_jaxpr
+from jax.custom_derivatives import SymbolicZero
 
-from gradswarm.problem.automatic import detached
+KEPT_PROGRAMS = 32
 
-KEPT_KERNELS = 32
+
+def with_jacobian(function: Callable[[Any], Any], x: Any, forward: bool) -> tuple[Any, bool]:
+    """The outputs followed by their Jacobian, and whether they depend on x differentiably.
+
+    A custom_vjp has no forward mode and a while_loop no reverse mode, so `forward` is only tried first.
+    """
+    attached = False
+    witness = jax.custom_jvp(lambda outputs: outputs)
+
+    def pass_on(primals: Any, tangents: Any) -> Any:
+        nonlocal attached
+        attached = not isinstance(tangents[0], SymbolicZero)
+        return primals[0], tangents[0]
+
+    def forwards() -> tuple[Any, Any]:
+        return jax.jacfwd(lambda x: (witness(function(x)),) * 2, has_aux=True)(x)[::-1]
+
+    def backwards() -> tuple[Any, Any]:
+        outputs, pull_back = jax.vjp(lambda x: witness(function(x)), x)
+        if len(outputs) == 1:
+            return outputs, pull_back(jnp.ones_like(outputs))[0]
+        return outputs, jax.vmap(pull_back)(jnp.eye(len(outputs), dtype=outputs.dtype))[0]
+
+    witness.defjvp(pass_on, symbolic_zeros=True)
+    try:
+        outputs, jacobian = forwards() if forward else backwards()
+    except (ValueError, TypeError, NotImplementedError):
+        outputs, jacobian = backwards() if forward else forwards()
+    return jnp.concatenate([outputs, jacobian.ravel()]), attached
 
 
 class Program:
-    """Compares equal to one that does the same with its `data`. It holds none of them, so the cache does not."""
+    """The result of `jax.make_jaxpr`. The arrays that it closes over stay arguments, so new data compile nothing."""
 
-    def __init__(self, traced: ClosedJaxpr, origin: Hashable, sharding: Any) -> None:
+    def __init__(self, traced: Any, x: Any, device: Any) -> None:
         self._jaxpr = traced.jaxpr
-        self.sharding = sharding
-        self._indices = [None if is_data(constant) else constant for constant in traced.consts]
-        self._key: Hashable = (origin, sharding, _fingerprint(traced.jaxpr), *map(_fingerprint, self._indices))
-        try:
-            self._hash = hash(self._key)
-        except TypeError:  # a primitive with a parameter that cannot be compared
-            self._key = self._hash = id(self)
+        self._forward = traced.out_avals[0].size > x.size
+        self._sharding = jax.sharding.SingleDeviceSharding(device)
+        self._data = jax.device_put(traced.consts, self._sharding)
+        self._row = jax.jit(self._differentiated, keep_unused=True)
+        self._kernels: dict[tuple[int, bool], Any] = {}
+        self.attached = False
+        text = self._row.lower(self._data, x).as_text()
+        # The text does not say which Python function a callback runs, or what an argument of JAX's own adding holds.
+        arguments = text.partition("@main(")[2].partition("\n")[0].count("%arg")
+        if "callback" not in text and arguments == len(self._data) + 1:
+            self._kernels = _kernels_of(hashlib.sha256(text.encode()).digest(), device)
 
-    def __hash__(self) -> int:
-        return self._hash
+    def __call__(self, points: Any, derivatives: bool) -> Any:
+        key = len(points), derivatives
+        if key not in self._kernels:
+            batched = jax.vmap(self._row if derivatives else self._value, (None, 0))
+            shape = jax.ShapeDtypeStruct(points.shape, points.dtype, sharding=self._sharding)
+            self._kernels[key] = jax.jit(batched).lower(self._data, shape).compile()
+        return self._kernels[key](self._data, points)
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Program) and self._key == other._key
+    def _value(self, data: list[Any], x: Any) -> Any:
+        return jax.core.eval_jaxpr(self._jaxpr, data, x)[0]
 
-    def __call__(self, data: list[Any], x: Any) -> Any:
-        given = iter(data)
-        constants = [next(given) if indices is None else indices for indices in self._indices]
-        return jaxpr_as_fun(ClosedJaxpr(self._jaxpr, constants))(x)[0]
-
-    def inputs(self, size: int) -> tuple[list[Any], Any]:
-        """The types of the data, and of `size` points."""
-        shaped = functools.partial(jax.ShapeDtypeStruct, sharding=self.sharding)
-        data = [
-            each.aval for each, indices in zip(self._jaxpr.constvars, self._indices, strict=True) if indices is None
-        ]
-        point: Any = self._jaxpr.invars[0].aval
-        return [shaped(each.shape, each.dtype, weak_type=each.weak_type) for each in data], shaped(
-            (size, *point.shape), point.dtype
-        )
+    def _differentiated(self, data: list[Any], x: Any) -> Any:
+        row, self.attached = with_jacobian(functools.partial(self._value, data), x, self._forward)
+        return row
 
 
-def elements_of(jaxpr: Jaxpr) -> int:
-    """The total size of the arrays that it computes. A loop of unknown length counts once."""
-    total = 0
-    for step in jaxpr.eqns:
-        inner = sum(map(elements_of, jaxprs_in_params(step.params))) * step.params.get("length", 1)
-        total += inner or sum(getattr(variable.aval, "size", 0) for variable in step.outvars)
-    return total
-
-
-def is_data(constant: Any) -> bool:
-    """Indices and masks are compiled in, since the compiler makes good use of them."""
-    return not (jnp.issubdtype(constant.dtype, np.integer) or constant.dtype == np.bool_)
-
-
-@functools.lru_cache(KEPT_KERNELS)
-def compiled_kernel(program: Program, size: int, outputs: int, derivatives: bool) -> Callable[..., Any]:
-    data, points = program.inputs(size)
-
-    def build(row: Callable[[list[Any], Any], Any]) -> Any:
-        return jax.jit(jax.vmap(row, (None, 0))).lower(data, points).compile()
-
-    def with_derivatives(forward: bool) -> Any:
-        return build(lambda data, x: with_jacobian(functools.partial(program, data), forward, x))
-
-    if not derivatives:
-        return build(program.__call__)
-    x = jax.ShapeDtypeStruct(points.shape[1:], points.dtype)
-    try:
-        check_attached(
-            lambda data, x, tangent: jax.jvp(functools.partial(program, data), (x,), (tangent,))[1], data, x, x
-        )
-    except TypeError:  # custom_vjp has no forward mode
-        return with_derivatives(False)
-    try:
-        return with_derivatives(outputs > x.size)
-    except (ValueError, TypeError, NotImplementedError):  # and while_loop no reverse mode
-        return with_derivatives(outputs <= x.size)
-
-
-def with_jacobian(function: Callable[[Any], Any], forward: bool, x: Any) -> Any:
-    if forward:
-        jacobian, outputs = jax.jacfwd(lambda x: (function(x),) * 2, has_aux=True)(x)
-    else:
-        outputs, pull_back = jax.vjp(function, x)
-        basis = jnp.eye(len(outputs), dtype=outputs.dtype)
-        (jacobian,) = pull_back(basis[0]) if len(basis) == 1 else jax.vmap(pull_back)(basis)
-    return jnp.concatenate([outputs, jacobian.ravel()])
-
-
-def check_attached(derivative: Callable[..., Any], *arguments: Any) -> None:
-    """A gradient that is zero only here is no fault, so this looks for a use of the last argument, the tangent."""
-    if not dce_jaxpr(jax.make_jaxpr(derivative)(*arguments).jaxpr, [True])[1][-1]:
-        raise detached("JAX", "stop_gradient, rounding or a conversion to NumPy")
-
-
-def _fingerprint(part: Any) -> Hashable:
-    if isinstance(part, ClosedJaxpr):
-        return _fingerprint(part.jaxpr), *map(_fingerprint, part.consts)
-    if isinstance(part, Jaxpr):
-        return _program_fingerprint(part)
-    if type(part) is tuple:
-        return tuple(map(_fingerprint, part))
-    if hasattr(part, "__array__") and not isinstance(part, type):
-        array = np.asarray(part)
-        return array.shape, array.dtype, hashlib.sha256(array.tobytes()).digest()
-    return part
-
-
-def _program_fingerprint(jaxpr: Jaxpr) -> Hashable:
-    numbers = {variable: number for number, variable in enumerate([*jaxpr.constvars, *jaxpr.invars])}
-    steps: list[Hashable] = [variable.aval for variable in numbers]
-
-    def operands(atoms: Any) -> Hashable:
-        return tuple(
-            (atom.aval, np.asarray(atom.val).tobytes()) if isinstance(atom, Literal) else numbers[atom]
-            for atom in atoms
-        )
-
-    for step in jaxpr.eqns:
-        custom = step.primitive.name.startswith(("custom_jvp", "custom_vjp"))  # its rule is wrapped afresh each time
-        parameters = [
-            (name, value) for name, value in step.params.items() if not custom or isinstance(value, ClosedJaxpr)
-        ]
-        steps.append((step.primitive, operands(step.invars), _fingerprint(tuple(parameters))))
-        for variable in step.outvars:
-            numbers[variable] = len(numbers)
-    return *steps, operands(jaxpr.outvars)
+@functools.lru_cache(KEPT_PROGRAMS)
+def _kernels_of(digest: bytes, device: Any) -> dict[tuple[int, bool], Any]:
+    """Where a program's compiled batches are kept, by their size and whether they have derivatives."""
+    return {}

@@ -114,4 +114,5 @@ def _holds(x0: Any, framework: str) -> bool:
         return False
     if framework == "jax":
         return any(isinstance(leaf, module.Array) for leaf in module.tree.leaves(x0))
-    return any(isinstance(leaf, module.Tensor) for leaf in module.utils._pytree.tree_leaves(x0))
+    branches = x0.values() if isinstance(x0, Mapping) else x0 if isinstance(x0, list | tuple) else ()
+    return isinstance(x0, module.Tensor) or any(_holds(branch, framework) for branch in branches)

@@ -5,31 +5,35 @@ from typing import Any
 
 import numpy as np
 
-from gradswarm.problem.backends import flat_functions, flatten, is_automatic, make_evaluator
+from gradswarm.engine.protocol.space import Space
+from gradswarm.problem.backends import automatic, check_objective, flat_functions, flatten, is_automatic, make_evaluator
+from gradswarm.problem.bounds import spare_points
 from gradswarm.problem.calls import FUN, JAC, real_array
 from gradswarm.problem.constraints.forms import read_constraints
 from gradswarm.problem.constraints.mixed import Mixed
 from gradswarm.problem.constraints.rows import Constraint, Rows, check_size
 from gradswarm.problem.constraints.stack import Part, Stack
-from gradswarm.problem.constraints.traced import Framework, stack_traced
+from gradswarm.problem.constraints.traced import stack_traced
 from gradswarm.problem.evaluator import Evaluator, Objective
 from gradswarm.problem.layout import Layout
 
 COLUMNS = "with vectorized=True, x has one column for each point, and "
 
 
-def constrain(objective: Objective, given: Any, layout: Layout, workers: Any = 1) -> tuple[Evaluator, Rows | None]:
+def constrain(
+    objective: Objective, given: Any, layout: Any, space: Space, workers: Any = 1
+) -> tuple[Evaluator, Rows | None]:
     """The evaluator, and what its outputs mean. There are no rows if nothing is constrained."""
-    plain = make_evaluator(objective, layout, workers)
-    variables = len(layout.x0)  # this checks the arguments
+    check_objective(objective, layout, workers)
+    variables = len(layout.x0)
     if not (constraints := read_constraints(given, variables)):
-        return plain, None
+        return make_evaluator(objective, layout, workers), None
     check_size(variables, 0)
     firsts = [_first_values(constraint, layout, objective.vectorized) for constraint in constraints]
     rows = Rows(constraints, [first.size for first in firsts])
     check_size(variables, rows.outputs - 1)
     if rows.outputs == 1:
-        return plain, None
+        return make_evaluator(objective, layout, workers), None
     constraints = [_dense(constraint) for constraint in constraints]
     context = COLUMNS * objective.vectorized
     parts = [_part(*each, layout, context) for each in zip(constraints, rows.slices[1:], firsts, strict=True)]
@@ -43,12 +47,11 @@ def constrain(objective: Objective, given: Any, layout: Layout, workers: Any = 1
         return make_evaluator(Objective(fun, jac, (), objective.vectorized), Layout(layout.x0), workers)
 
     if is_automatic(objective, layout):
-        framework = Framework(layout)
-        traced = [
-            one if one.matrix is not None or framework.follows(one.fun, one.args) else None for one in constraints
-        ]
-        whole = make_evaluator(Objective(stack_traced(framework, objective, traced, rows)), layout)
-        left_out = stack([part for part, one in zip(parts, traced, strict=True) if one is None])
+        if not layout.follows(lambda x: objective.fun(x, *objective.args)):  # the constraints' gradients would hide it
+            automatic(objective, layout).check_attached(spare_points(space, 2))
+        together, followed = stack_traced(layout, objective, constraints, rows)
+        whole = make_evaluator(Objective(together), layout)
+        left_out = stack([part for part, inside in zip(parts, followed, strict=True) if not inside])
         return Mixed(whole, evaluator(left_out.outputs), left_out) if left_out.parts else whole, rows
     fun, jac = flat_functions(objective, layout)
     first = Part(fun, jac or None, rows.slices[0], context + FUN, context + JAC)
