@@ -219,6 +219,16 @@ def test_through_scipy():
     check(scipy.optimize.minimize(fun, [1, 5, 5, 1], method=scipy_method, bounds=BOX, constraints=FORMS["dicts"]))
 
 
+def test_loose_forms_that_scipy_takes():
+    rule = {"type": "ineq", "fun": lambda x, a, b: a - b * x[0], "args": np.array([1.0, 4.0]), "name": "cap"}
+    bounds = [(np.array([0.0]), None), (np.array([0.0]), np.array([0.5]))]
+    found = [
+        scipy.optimize.minimize(lambda x: square(x - 1), [0, 0], method=method, bounds=bounds, constraints=rule).x
+        for method in ("SLSQP", scipy_method)
+    ]
+    assert_allclose(found, [[0.25, 0.5]] * 2, atol=1e-6)
+
+
 def test_a_callback_is_told_the_violation():
     seen = []
     minimize(
@@ -241,8 +251,8 @@ def test_constraints_that_ask_nothing_change_nothing(nothing):
     [
         (product, "constraints is <function.*give a LinearConstraint"),
         ([PLAIN[0], {"type": "less", "fun": product}], r"constraints\[1\] has the type 'less'"),
-        ({"type": "eq", "func": product}, "has the key 'func'"),
-        ({"type": "eq"}, "the fun of constraints must be callable"),
+        ({"type": "eq", "func": product}, "'func'], but needs 'type' and 'fun'"),
+        ({"type": "eq", "fun": 3}, "the fun of constraints must be callable"),
         ({"type": "eq", "fun": product, "jac": True}, "the jac of constraints must be a function"),
         ({"type": "eq", "fun": lambda x: None}, "constraints must return real numbers"),
         ({"type": "eq", "fun": lambda x: x[x > 2]}, "constraints must return"),

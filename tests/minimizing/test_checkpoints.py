@@ -4,12 +4,16 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.optimize import LinearConstraint, NonlinearConstraint
 
+import gradswarm
 from gradswarm import Swarm, minimize
+from tests.minimizing import old_runs
 from tests.minimizing.functions import Recorded, bowl, himmelblau, raising, rastrigin, rastrigin_gradient, summary
 
 BOX = [(-5, 5)] * 4
@@ -31,9 +35,9 @@ def test_a_run_that_raises_again_and_again_ends_where_an_unbroken_one_does(setti
     assert summary(minimize(rastrigin, checkpoint=path, **settings)) == summary(minimize(rastrigin, rng=1, **settings))
 
 
-def test_a_finished_run_is_returned_after_one_call_to_check_the_function(path):
+def test_a_finished_run_is_returned_after_a_few_calls_to_check_the_function(path):
     first, fun = minimize(rastrigin, bounds=BOX, checkpoint=path), Recorded(rastrigin)
-    assert summary(minimize(fun, bounds=BOX, checkpoint=path)) == summary(first) and len(fun.points) == 1
+    assert summary(minimize(fun, bounds=BOX, checkpoint=path)) == summary(first) and len(fun.points) == 4
     assert list(path.parent.iterdir()) == [path]
 
 
@@ -115,7 +119,7 @@ def flip_a_bit(path):
         (flip_a_bit, "damaged"),
         (lambda path: rewrite(path, **{"found/x": None}), "damaged"),
         (lambda path: rewrite(path, extra=np.array([print], object)), "damaged"),
-        (lambda path: rewrite(path, gradswarm_checkpoint=2), "later release"),
+        (lambda path: rewrite(path, gradswarm_checkpoint=3), "later release"),
     ],
 )
 def test_a_damaged_file_is_refused_and_left_alone(spoil, words, path):
@@ -145,11 +149,132 @@ def test_a_best_value_of_exactly_zero_does_not_loosen_the_check_of_the_function(
         minimize(lambda x: np.sum((x - 1e-4) ** 2), [5, 5], bounds=(0, 9), checkpoint=path)
 
 
-def test_a_noisy_function_resumes(path):
+NOISE = np.random.default_rng(0)
+CHANGES = {
+    "whole numbers": (lambda x, c: 1e7 + np.sum((x - c) ** 2), {"integrality": True}),
+    "a vast offset": (lambda x, c: 1e13 + np.sum((x - c) ** 2), {}),
+    "small units": (lambda x, c: 1e-12 * np.sum((x - c) ** 2), {"constraints": LinearConstraint([1] * 4, ub=1e4)}),
+    "slight noise": (lambda x, c: np.sum((x - c) ** 2) + 1e-12 * NOISE.normal(), {}),
+    "noise": (lambda x, c: np.sum((x - c) ** 2) + 0.01 * NOISE.normal(), {}),
+    "the same at the best point": (lambda x, c: np.sum((x - 1) ** 2) * (1 if c == 1 else np.cos(x[0])), {}),
+    "fails now": (lambda x, c: np.sum((x - 1) ** 2) if c == 1 else np.nan, {}),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_changed_function_is_refused_in_any_units(change, path):
+    fun, settings = CHANGES[change]
+    settings = {"bounds": BOX, "rng": 0, "max_evals": 500, "checkpoint": path, **settings}
+    first = minimize(fun, args=1, **settings)
+    with pytest.raises(ValueError, match="another problem"):
+        minimize(fun, args=3, **settings)
+    assert minimize(fun, args=1, **settings).nfev == first.nfev
+
+
+@pytest.mark.parametrize("kind", ["normal", "standard_cauchy", "exponential", "rounding", "dropouts"])
+def test_a_noisy_function_resumes(kind, path):
     noise = np.random.default_rng(0)
-    for budget in (100, 200):
-        result = minimize(lambda x: bowl(x) + noise.normal(), bounds=BOX, target=-99, max_evals=budget, checkpoint=path)
-    assert result.nfev == 200
+    draws = {"rounding": lambda: 1e-15 * noise.integers(2), "dropouts": lambda: np.nan if noise.random() < 0.1 else 0}
+    draw = draws.get(kind) or getattr(noise, kind)
+    for budget in range(100, 1100, 100):
+        result = minimize(lambda x: bowl(x) + draw(), bounds=BOX, target=-1e9, rng=0, max_evals=budget, checkpoint=path)
+    assert 900 < result.nfev <= 1000
+
+
+@pytest.mark.parametrize("broken", [{"jac": lambda x: -rastrigin_gradient(x)}, {"fun": lambda x: np.nan}])
+def test_a_verdict_on_what_has_since_been_mended_is_forgotten(broken, path):
+    settings = {"fun": rastrigin, "jac": rastrigin_gradient, "bounds": BOX[:2], "rng": 0, "checkpoint": path}
+    for _ in range(2):
+        assert not minimize(**settings | broken).success
+    mended = minimize(**settings)
+    assert mended.success and mended.fun < 1e-9
+
+
+@pytest.fixture
+def old(tmp_path):
+    """Unpacks a file that release 0.1.0 wrote."""
+
+    def unpack(name):
+        with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+            (tmp_path / name).write_bytes(archive.extractfile(f"{name}.npz").read())
+        return tmp_path / name, dict(np.load(tmp_path / name))
+
+    return unpack
+
+
+@pytest.mark.parametrize("name", old_runs.RUNS)
+def test_a_run_of_the_first_release_opens_whole_and_is_no_success_until_checked(name, old):
+    path, saved = old(name)
+    settings = {"bounds": old_runs.BOX, "rng": 0, "checkpoint": path, **old_runs.RUNS[name][0]}
+    opened = minimize(max_evals=int(saved["found/nfev"]), **settings)
+    assert not opened.success and (opened.nfev, opened.njev) == (saved["found/nfev"], saved["found/njev"])
+    assert opened.fun == saved["found/outputs"][0] and np.array_equal(opened.x, saved["found/x"])
+    assert opened.history.tolist() == [tuple(row) for row in saved["found/history"] if row[1] < 1e150]
+    assert [one.fun for one in opened.minima] == [value for value in saved["found/minima"][:, 0] if value < 1e150]
+    if name != "pole":
+        ended = minimize(**settings)
+        assert ended.nfev > opened.nfev and (ended.fun <= opened.fun or name == "infeasible")
+        assert name == "deng-fan" or (
+            ended.success and ended.fun == pytest.approx(133.18 * ("maxcv" in ended), abs=0.01)
+        )
+
+
+def test_a_fit_of_the_first_release_opens(old):
+    path, saved = old("fit")
+    result = gradswarm.fit(old_runs.decay, old_runs.T, old_runs.Y, rng=0, checkpoint=path)
+    assert result.success and result.nfev > saved["found/nfev"]
+    assert result.params == pytest.approx({"a": 5.02068926, "tau": 2.00113961})
+
+
+@pytest.mark.parametrize("name", old_runs.SWARMS)
+def test_a_swarm_of_the_first_release_can_be_told_what_it_asked(name, old):
+    path, saved = old(name)
+    settings = old_runs.SWARMS[name][0]
+    constraints = settings.get("constraints", ())
+    asked = saved["engine/batch/points"][: saved["engine/batch/tally"]["count"][0]]
+    Swarm.load(path, constraints=constraints).save(path)
+    swarm = Swarm.load(path, constraints=constraints)
+    assert not swarm.result().success and np.array_equal(swarm.result().x, saved["found/x"])
+    if len(asked):
+        old_runs.tell(swarm, asked, settings)
+    assert swarm.result().nfev == saved["found/nfev"] + len(asked)
+    if not constraints:
+        assert swarm.result().fun == min([saved["found/value"], *old_runs.wells(asked.T)])
+    while not swarm.done:
+        old_runs.tell(swarm, swarm.ask(), settings)
+    assert swarm.result().success and swarm.result().fun == pytest.approx(133.18 * bool(constraints), abs=0.01)
+
+
+@pytest.mark.parametrize("jac", [False, True])
+@pytest.mark.parametrize(("before", "after"), [(None, 1e-9), (1e-9, None), (None, 1e9), (-1, 1e9)])
+def test_asked_points_can_be_told_after_a_new_target(before, after, jac, path):
+    def tell(swarm, points):
+        swarm.tell(rastrigin(points.T), rastrigin_gradient(points) if jac else None)
+
+    swarm = Swarm(bounds=BOX[:2], jac=jac, rng=0, lanes=4, target=before)
+    tell(swarm, swarm.ask())
+    points, earlier = swarm.ask(), swarm.result()
+    swarm.save(path)
+    swarm = Swarm.load(path, target=after)
+    tell(swarm, points)
+    assert swarm.result().nfev == earlier.nfev + len(points)
+    assert swarm.result().fun == min(earlier.fun, *rastrigin(points.T))
+    while not swarm.done:
+        tell(swarm, swarm.ask())
+    assert swarm.result().success and swarm.result().fun <= (after or 1e-9)
+
+
+def test_a_swarm_refuses_other_constraints(path):
+    def constraints(weight=1, limit=3):
+        return [LinearConstraint([weight, 1, 1, 1], ub=2), NonlinearConstraint(None, 0, limit)]
+
+    swarm = Swarm(bounds=BOX, constraints=constraints(), rng=0)
+    swarm.tell(bowl(swarm.ask().T), constraints=swarm.ask()[:, 0])
+    swarm.save(path)
+    assert Swarm.load(path, constraints=constraints()).result().nfev
+    for change in ({"weight": 2}, {"limit": 4}):
+        with pytest.raises(ValueError, match="another problem"):
+            Swarm.load(path, constraints=constraints(**change))
 
 
 def test_a_file_of_the_first_format_opens_with_all_that_it_found(path):

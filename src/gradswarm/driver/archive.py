@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-FORMAT = 1
+FORMAT = 2
 MARK = "gradswarm_checkpoint"  # the array that holds the format's number
 Arrays = dict[str, NDArray[Any]]
 
@@ -38,15 +38,17 @@ def read_archive(path: Path) -> Arrays:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 arrays = dict(archive)
             version = int(arrays[MARK])
+            if version == 1:
+                _upgrade(arrays)
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError) as error:
             raise refusal(path, f"is damaged, or is not a checkpoint ({error})") from error
     if version > FORMAT:
         raise refusal(path, f"has format {version}, which needs a later release of gradswarm")
-    return _with_violation(arrays) if "found/earlier" in arrays and "found/violation" not in arrays else arrays
+    return arrays
 
 
-def _with_violation(arrays: Arrays) -> Arrays:
-    """Release 0.1.0 gave an infeasible point the value 1e200 times its violation, and at least 1e150."""
+def _upgrade(arrays: Arrays) -> None:
+    """From format 1, in which an infeasible point's value is 1e200 times its violation, and at least 1e150."""
     count, residuals, _ = arrays["problem/outputs"]
     infeasible = 1e150 if count > 1 and not residuals else np.inf
     value = arrays["found/value"]
@@ -54,7 +56,10 @@ def _with_violation(arrays: Arrays) -> Arrays:
     arrays["found/value"] = np.where(value < infeasible, value, np.inf)
     for name, column in ("found/history", 1), ("found/minima", 0), ("found/earlier", 0):
         arrays[name] = arrays[name][arrays[name][:, column] < infeasible]
-    return arrays
+    arrays["found/witnesses"] = np.zeros((0, arrays["problem/variables"] + count))
+    if "swarm/settings" in arrays:
+        tally = arrays["engine/batch/tally"][0]
+        arrays["swarm/points"] = arrays["engine/batch/points"][: tally["count"]]
 
 
 def refusal(path: Path, cause: str) -> ValueError:

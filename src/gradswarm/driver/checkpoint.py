@@ -7,7 +7,7 @@ as after an upgrade, a new search takes over from the best point, with everythin
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -18,16 +18,22 @@ from numpy.typing import NDArray
 from gradswarm import __version__
 from gradswarm.driver.archive import Arrays, read_archive, refusal, write_archive
 from gradswarm.driver.outcome import Minimum, outcome_of
+from gradswarm.driver.witnesses import Likeness, collecting, likeness
 from gradswarm.engine.core import Engine
 from gradswarm.engine.numerics.compiled import DIGEST, Floats
 from gradswarm.engine.protocol.requests import arrays_in
 from gradswarm.engine.protocol.status import Status
-from gradswarm.problem.evaluator import Evaluator
+from gradswarm.problem.evaluator import Answer, Evaluator, outputs_at
 
 SHORTEST_INTERVAL = 1.0  # seconds between saves
 WORK_PER_SAVE = 50.0  # and at least this many times as long as a save takes
-FINAL = (Status.CONVERGED, Status.NOT_FINITE, Status.UNBOUNDED, Status.WRONG_GRADIENT, Status.INFEASIBLE)
-FOUND = ("x", "violation", "value", "outputs", "nfev", "njev", "history", "minima", "earlier")
+PAUSED = (
+    *(Status.RUNNING, Status.TARGET, Status.MAX_EVALS, Status.MAX_TIME),
+    *(Status.CALLBACK, Status.INTERRUPTED, Status.RAISED),
+)
+# Verdicts on what the witnesses cannot show, and what a user may have mended since: a gradient, or calls that failed.
+MENDABLE = (Status.WRONG_GRADIENT, Status.NOT_FINITE, Status.NOT_A_MINIMUM)
+FOUND = ("x", "violation", "value", "outputs", "nfev", "njev", "history", "minima", "earlier", "witnesses")
 
 
 def saved_lanes(path: str | os.PathLike[str] | None) -> int | None:
@@ -42,6 +48,7 @@ class Checkpoint:
         self.path = Path(path).expanduser()
         self.engine = engine
         self.earlier: list[Minimum] = []  # found by a search that could not be continued
+        self._witnesses: list[Floats] = []
         self._due = monotonic() + SHORTEST_INTERVAL
 
     def open(self, evaluator: Evaluator) -> None:
@@ -49,29 +56,40 @@ class Checkpoint:
         if not self.path.exists():
             return self.save()
         saved = read_archive(self.path)
-        self.check(saved)
-        if np.isfinite(saved["found/violation"]) and not _same_function(saved, self.engine, evaluator):
-            raise refusal(self.path, "belongs to another problem: the function has a different value at its best point")
-        self.load(saved)
+        trusted = self.check(saved, lambda points: outputs_at(points, evaluator, self.engine.batch))
+        status = int(saved["status"]) if "status" in saved else Status.RUNNING
+        self.load(saved, afresh=status in MENDABLE or not (trusted or status in PAUSED))
 
-    def check(self, saved: Arrays) -> None:
+    def watching(self, answer: Answer) -> Answer:
+        return collecting(answer, self.engine.batch, self._witnesses)
+
+    def check(self, saved: Arrays, evaluate: Callable[[Floats], Floats]) -> bool:
+        """Refuses another problem's file. Returns whether it is surely this one's, which noise can leave in doubt."""
         problem = self._problem()
         if missing := {*problem, *(f"found/{name}" for name in FOUND)} - set(saved):
             raise refusal(self.path, f"is damaged: it lacks {min(missing)}")
         for name, array in problem.items():
             if not np.array_equal(saved[name], array):
                 raise refusal(self.path, f"belongs to another problem: it differs in its {name.split('/')[1]}")
+        if not np.isfinite(saved["found/violation"]):
+            return False
+        table = np.vstack([np.concatenate([saved["found/x"], saved["found/outputs"]]), saved["found/witnesses"]])
+        points, outputs = np.hsplit(table, [len(saved["found/x"])])
+        found = likeness(evaluate, points, outputs, _scale(saved))
+        if found == Likeness.DIFFERENT:
+            raise refusal(self.path, "belongs to another problem: the functions now have other values at its points")
+        return found == Likeness.SAME
 
-    def load(self, saved: Arrays) -> bool:
+    def load(self, saved: Arrays, afresh: bool = False) -> bool:
         """Returns whether the run resumes exactly. The limits stay this call's, so a spent run can be given more."""
         engine = self.engine
-        account = self.engine.ledger.account[0]
+        account = engine.ledger.account[0]
         max_evals = account["max_evals"]
         target = account["target"]
         state = dict(self._state())
-        exact = str(saved.get("search")) == self._search() and all(
-            _fits(saved.get(name), state[name]) for name in state
-        )
+        same_search = not afresh and str(saved.get("search")) == self._search()
+        exact = same_search and all(_fits(saved.get(name), state[name]) for name in state)
+        self._witnesses[:] = saved["found/witnesses"]
         if exact:
             for name, array in state.items():
                 array[...] = saved[name]
@@ -80,7 +98,7 @@ class Checkpoint:
             self._take_over(saved)
         account["max_evals"] = max_evals
         account["target"] = target
-        if engine.status not in FINAL:
+        if engine.status in PAUSED:
             engine.status = Status.TARGET if account["best"] <= target and account["violation"] == 0 else Status.RUNNING
         tally = engine.batch.tally[0]
         if tally["count"] - tally["collected"] > max(max_evals - account["evaluations"], 0):
@@ -94,9 +112,11 @@ class Checkpoint:
             *(outcome.x, outcome.violation, outcome.value, outcome.outputs, outcome.nfev, outcome.njev),
             np.column_stack([outcome.history.nfev, outcome.history.fun]),
             *(_minima_table(minima, variables) for minima in (outcome.minima, self.earlier)),
+            np.reshape(self._witnesses, (-1, variables + len(outcome.outputs))),
         )
         arrays = {f"found/{name}": value for name, value in zip(FOUND, found, strict=True)}
         search = {"search": self._search(), "lanes": len(self.engine.search.requests.wanted), **dict(self._state())}
+        search["status"] = int(self.engine.status)
         write_archive(self.path, {**self._problem(), **arrays, **search, **(extra or {})})
 
     def save_or_warn(self) -> None:
@@ -111,6 +131,12 @@ class Checkpoint:
         if (started := monotonic()) >= self._due:
             self.save_or_warn()
             self._due = monotonic() + max(SHORTEST_INTERVAL, WORK_PER_SAVE * (monotonic() - started))
+
+    def start_from_best(self) -> None:
+        """For a search that has not begun."""
+        space = self.engine.space
+        space.x0[:] = self.engine.ledger.best_x
+        space.start[:] = space.x0[space.free] / space.scale
 
     def _problem(self) -> Arrays:
         space = self.engine.space
@@ -138,7 +164,6 @@ class Checkpoint:
         yield from arrays_in(self.engine.state, "engine")
 
     def _take_over(self, saved: Arrays) -> None:
-        space = self.engine.space
         ledger = self.engine.ledger
         account = ledger.account[0]
         history = saved["found/history"][-len(ledger.history) :]
@@ -149,8 +174,8 @@ class Checkpoint:
         account["gradients"] = saved["found/njev"]
         ledger.history[: len(history)] = history
         ledger.best_outputs[:] = saved["found/outputs"]
-        ledger.best_x[:] = space.x0[:] = saved["found/x"]
-        space.start[:] = space.x0[space.free] / space.scale
+        ledger.best_x[:] = saved["found/x"]
+        self.start_from_best()
         self.earlier = [minimum for minimum in _minima_from(saved["found/minima"]) if minimum.hits]
 
 
@@ -167,25 +192,12 @@ def _minima_from(table: Floats) -> list[Minimum]:
     return [Minimum(row[2:], float(row[0]), int(row[1])) for row in table]
 
 
-def _same_function(saved: Arrays, engine: Engine, evaluator: Evaluator) -> bool:
-    """Evaluates the saved best point. A function that then disagrees with itself is noisy, and cannot be checked."""
-    batch = engine.batch._replace(tally=np.zeros_like(engine.batch.tally), points=engine.batch.points.copy())
-    batch = batch._replace(outputs=batch.outputs.copy(), jacobians=batch.jacobians.copy())
-    batch.points[0] = saved["found/x"]
-    batch.tally["count"] = 1
-    answer = evaluator.bind(batch)
-    expected = saved["found/outputs"]
-    answer(0, 1)
-    first = batch.outputs[0].copy()
-    # Near a minimum of zero all digits may be rounding, so the run's typical gain sets the scale as well.
+def _scale(saved: Arrays) -> Floats:
+    """For each output, a change that matters: the run's typical gain. Constraints have absolute tolerances."""
     values = saved["found/history"][:, 1]
-    gain = np.median(values) - saved["found/value"] if len(values) else 0.0
-    gain = np.sqrt(gain) if saved["problem/outputs"][1] else gain
-    with np.errstate(over="ignore"):  # a saved 0 fits single precision too, so the new outputs must as well
-        rounding = (
-            1e-5 if all((outputs == outputs.astype(np.float32)).all() for outputs in (expected, first)) else 1e-11
-        )
-    if np.abs(first - expected).max() <= rounding * (np.abs(expected).max() + min(gain, 1e100)):
-        return True
-    answer(0, 1)
-    return not np.array_equal(batch.outputs[0], first, equal_nan=True)
+    values = values[np.isfinite(values)]
+    gain = np.median(values) - values[-1] if len(values) else 0.0
+    count, residuals, _ = saved["problem/outputs"]
+    if residuals:
+        return np.full(count, np.sqrt(gain) + np.abs(saved["found/outputs"]).max())
+    return np.array([gain, *[1.0] * (count - 1)])

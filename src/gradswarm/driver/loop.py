@@ -46,6 +46,8 @@ def drive(
         if run.checkpoint is not None:
             run.checkpoint.open(evaluator)
         answer = evaluator.bind(engine.batch)
+        if run.checkpoint is not None:
+            answer = run.checkpoint.watching(answer)
         stack.callback(run.close)
         try:
             with run.interrupts:

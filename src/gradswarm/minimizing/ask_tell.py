@@ -1,5 +1,6 @@
 """`gradswarm.Swarm`: the same search, for a loop that the user runs."""
 
+import functools
 import json
 import os
 from collections.abc import Mapping
@@ -9,11 +10,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gradswarm.driver.archive import read_archive, refusal
+from gradswarm.driver.archive import Arrays, read_archive, refusal
 from gradswarm.driver.checkpoint import Checkpoint
 from gradswarm.driver.controls import read_max_evals, read_target
 from gradswarm.driver.outcome import outcome_of
 from gradswarm.engine.numerics.compiled import Flags, Floats
+from gradswarm.engine.protocol.ledger import enter
 from gradswarm.engine.protocol.requests import NEVER, Gradients
 from gradswarm.engine.protocol.status import Status
 from gradswarm.minimizing.methods import build_engine
@@ -21,6 +23,7 @@ from gradswarm.minimizing.result import MinimizeResult, report
 from gradswarm.minimizing.told import Told
 from gradswarm.problem.bounds import read_variables
 from gradswarm.problem.calls import shaped
+from gradswarm.problem.evaluator import batch_of
 
 
 class Swarm:
@@ -74,8 +77,13 @@ class Swarm:
         self._settings = {**settings, "jac": bool(jac), "max_evals": limit, "target": target and read_target(target)}
         self._checkpoint = Checkpoint("", self._engine)
         self._x0 = np.zeros(0) if x0 is None else layout.x0
-        self._rows = self._engine.step()
+        self._batch = self._engine.batch  # or points that an earlier search asked for, and that are still to be told
         self._asked = False
+
+    @functools.cached_property
+    def _rows(self) -> int:
+        """The points that are out. The search begins only when this is first read, so that a file can be loaded."""
+        return self._engine.step()
 
     @property
     def done(self) -> bool:
@@ -86,13 +94,13 @@ class Swarm:
         if self.done:
             raise RuntimeError(f"the search is over, so there is nothing to ask. {self.result().message}")
         self._asked = True
-        return self._engine.batch.points[: self._rows].copy()
+        return self._batch.points[: self._rows].copy()
 
     @property
     def wants_gradient(self) -> Flags:
         """For each point asked, whether its gradient will be read."""
-        batch = self._engine.batch
         wanted = np.zeros(self._rows, bool)
+        batch = self._batch
         leading = batch.tally["leading"][0]
         wanted[:leading] = batch.gradient_below[:leading] > NEVER
         return wanted
@@ -103,8 +111,8 @@ class Swarm:
         With `jac=True`, `gradients` has a row for each point too. Rows outside `wants_gradient` may hold anything.
         `constraints` has a row for each point, with the values of the constraints that have no function, in order.
         """
-        batch = self._engine.batch
-        leading = self._engine.batch.tally["leading"][0]
+        batch = self._batch
+        leading = batch.tally["leading"][0]
         if not self._asked:
             raise RuntimeError("there are no points to tell about: call ask() before each tell()")
         if gradients is not None and not self._settings["jac"]:
@@ -113,6 +121,11 @@ class Swarm:
             raise ValueError("this Swarm has jac=True, so tell() needs gradients as well as values")
         slopes = shaped(gradients, (self._rows, batch.points.shape[1]), "gradients must be") if leading else None
         self._told.enter(batch, shaped(values, (self._rows,), "values must be"), slopes, constraints)
+        if batch is not self._engine.batch:
+            for x, outputs in zip(batch.points, batch.outputs, strict=True):
+                enter(self._engine.ledger, x, outputs)
+            self._checkpoint.start_from_best()
+            self._batch = self._engine.batch
         self._rows = self._engine.step()
         self._asked = False
 
@@ -126,7 +139,10 @@ class Swarm:
         """Writes a checkpoint, atomically. Points that have been asked may be told after loading it."""
         self._checkpoint.path = Path(path).expanduser()
         settings = json.dumps(self._settings, default=lambda value: np.asarray(value).tolist())
-        self._checkpoint.save({"swarm/settings": settings, "swarm/asked": self._asked, "swarm/x0": self._x0})
+        points = self._batch.points[: self._rows]
+        extra = {"settings": settings, "points": points, "asked": self._asked, "x0": self._x0}
+        extra["limits"] = self._told.limits
+        self._checkpoint.save({f"swarm/{name}": value for name, value in extra.items()})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, constraints: Any = (), **limits: Any) -> Self:
@@ -143,13 +159,21 @@ class Swarm:
         if saved["problem/outputs"][0] > 1 and not constraints:
             raise refusal(path, "was saved with constraints: give them again, as in load(path, constraints=...)")
         x0 = saved["swarm/x0"] if len(saved["swarm/x0"]) else None
+        settings["rng"] = int(saved["found/nfev"])  # if a new search takes over, it is the same one at every loading
         swarm = cls(x0, bounds=saved["problem/bounds"].T, integrality=saved["problem/integrality"], **settings)
-        swarm._checkpoint.path = path
-        engine = swarm._engine
-        swarm._checkpoint.check(saved)
-        exact = swarm._checkpoint.load(saved)
-        swarm._rows = int(engine.batch.tally["count"][0])
-        swarm._asked = exact and bool(saved["swarm/asked"])
-        if not swarm._rows and engine.status == Status.RUNNING:
-            swarm._rows = engine.step()
+        swarm._resume(path, saved)
         return swarm
+
+    def _resume(self, path: Path, saved: Arrays) -> None:
+        engine = self._engine
+        self._checkpoint.path = path
+        self._checkpoint.check(saved, lambda points: self._told.untold(points, saved["found/outputs"], engine.batch))
+        if not np.array_equal(saved.get("swarm/limits", self._told.limits), self._told.limits):
+            raise refusal(path, "belongs to another problem: it differs in the limits of its constraints")
+        self._checkpoint.load(saved)
+        self._rows = len(saved["swarm/points"])
+        self._asked = bool(saved["swarm/asked"])
+        if self._rows and not engine.batch.tally["count"][0]:
+            self._batch = batch_of(saved["swarm/points"], engine.batch)
+        elif not self._rows and engine.status == Status.RUNNING:
+            self._rows = engine.step()

@@ -10,7 +10,7 @@ from gradswarm.engine.protocol.exchange import Batch
 from gradswarm.engine.protocol.space import Space
 from gradswarm.problem.calls import shaped
 from gradswarm.problem.constraints.assemble import constrain
-from gradswarm.problem.evaluator import Objective
+from gradswarm.problem.evaluator import Objective, batch_of
 from gradswarm.problem.layout import Layout
 
 
@@ -28,6 +28,14 @@ class Told:
         self.evaluator, self.rows = constrain(
             Objective(lambda x: self._values[self._row], gradient), constraints, layout, space
         )
+        self.limits = np.zeros((2, 0)) if self.rows is None else np.array([self.rows.limit, self.rows.sign])
+
+    def untold(self, points: Floats, told: Floats, like: Batch) -> Floats:
+        """The outputs of the constraints that have functions. The others are taken from `told`."""
+        batch = batch_of(points, like)
+        count = self._measured.shape[1]
+        self.enter(batch, np.full(len(points), np.nan), None, np.full((len(points), count), np.nan) if count else None)
+        return np.where(np.isnan(batch.outputs), told, batch.outputs)
 
     def _stand_in(self, given: Any) -> Any:
         if not isinstance(given, NonlinearConstraint) or given.fun is not None:

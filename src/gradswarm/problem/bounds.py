@@ -130,11 +130,18 @@ def _sides(bounds: Any) -> tuple[Floats, Floats]:
     if isinstance(bounds, Bounds):
         lower, upper = bounds.lb, bounds.ub
     else:
-        pairs = np.asarray((None, None) if bounds is None else bounds)
+        pairs = np.asarray((None, None) if bounds is None else _unboxed(bounds))
         if pairs.shape[-1:] != (2,):
             raise ValueError(f"expected (lower, upper) pairs, but got shape {pairs.shape}. {NOT_SIDES}")
         lower, upper = pairs[..., 0], pairs[..., 1]
     return none_as(-np.inf, lower), none_as(np.inf, upper)
+
+
+def _unboxed(bounds: Any) -> Any:
+    """SciPy takes an array of one number for a bound."""
+    if isinstance(bounds, list | tuple):
+        return [_unboxed(part) for part in bounds]
+    return bounds.item() if isinstance(bounds, np.ndarray) and bounds.size == 1 else bounds
 
 
 def none_as(default: float, side: Any) -> Floats:

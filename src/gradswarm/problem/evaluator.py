@@ -5,6 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.exchange import Batch
 from gradswarm.engine.protocol.requests import Gradients
 
@@ -40,3 +43,21 @@ class Evaluator(ABC):
 
 def gradients_from(jac: Callable[..., Any] | bool) -> Gradients:
     return Gradients.SEPARATE if callable(jac) else Gradients.JOINT if jac else Gradients.DIFFERENCES
+
+
+def batch_of(points: Floats, like: Batch) -> Batch:
+    """A batch that no search asked for. It wants no derivatives."""
+    tally = np.zeros_like(like.tally)
+    tally["count"] = len(points)
+    outputs = np.zeros((len(points), like.outputs.shape[1]))
+    origins = np.zeros(len(points), like.origins.dtype)
+    return like._replace(tally=tally, points=points.copy(), outputs=outputs, origins=origins)
+
+
+def outputs_at(points: Floats, evaluator: Evaluator, like: Batch) -> Floats:
+    batch = batch_of(points, like)
+    answer = evaluator.bind(batch)
+    row = 0
+    while row < len(points):
+        row = answer(row, len(points))
+    return batch.outputs

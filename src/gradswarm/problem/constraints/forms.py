@@ -13,7 +13,6 @@ from scipy.sparse import eye_array, issparse
 from gradswarm.problem.constraints.rows import Constraint
 
 FORMS = (Mapping, LinearConstraint, NonlinearConstraint, Bounds)
-KEYS = ("type", "fun", "jac", "args")
 
 
 def read_constraints(given: Any, variables: int) -> list[Constraint]:
@@ -47,13 +46,14 @@ def _read(given: Any, name: str, variables: int) -> Constraint:
 
 
 def _read_dict(given: Mapping[str, Any], name: str) -> Constraint:
-    if unknown := [key for key in given if key not in KEYS]:
-        raise ValueError(f"{name} has the key {unknown[0]!r}: the keys are {', '.join(map(repr, KEYS))}")
+    """As in SciPy, other keys are ignored."""
+    if "fun" not in given:
+        raise ValueError(f"{name} has the keys {list(given)}, but needs 'type' and 'fun'")
     kind = given.get("type")
     args = given.get("args", ())
     if not isinstance(kind, str) or kind.lower() not in ("eq", "ineq"):
         raise ValueError(f"{name} has the type {kind!r}: give 'eq' for fun(x) == 0, or 'ineq' for fun(x) >= 0")
-    args = tuple(args) if isinstance(args, tuple | list) else (args,)
+    args = tuple(args) if isinstance(args, tuple | list) or (isinstance(args, np.ndarray) and args.ndim) else (args,)
     upper = 0.0 if kind.lower() == "eq" else np.inf
     return _checked(Constraint(name, given.get("fun"), given.get("jac"), args, 0.0, upper))
 
