@@ -56,10 +56,10 @@ KILLED = """
 import os, signal, threading
 import numpy as np
 from gradswarm import minimize
-from gradswarm.driver import checkpoint, loop
+from gradswarm.driver import checkpoint, run
 from tests.minimizing.functions import Recorded, rastrigin, summary
 
-loop.ROUND_SECONDS, checkpoint.SHORTEST_INTERVAL, checkpoint.WORK_PER_SAVE = 0.001, 0, 1  # half the time is saving
+run.ROUND_SECONDS, checkpoint.SHORTEST_INTERVAL, checkpoint.WORK_PER_SAVE = 0.001, 0, 1  # half the time is saving
 settings = {"bounds": [(-5, 5)] * 12, "target": -1, "max_evals": 12_000, "lanes": 2}
 for seed in range(20):
     unbroken, path, chance = minimize(rastrigin, rng=seed, **settings), f"{seed}.npz", np.random.default_rng(seed)

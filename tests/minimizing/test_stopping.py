@@ -11,7 +11,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gradswarm import minimize
-from gradswarm.driver import loop
 from tests.minimizing.functions import Recorded, bowl, bowl_gradient, raising, rastrigin, summary
 
 ENDLESS = {"bounds": [(-5, 5)] * 6, "rng": 0, "target": -1}
@@ -109,10 +108,17 @@ def test_progress_is_shown_for_long_runs_in_a_terminal_or_on_request(
     progress, terminal, quiet, shown, capsys, monkeypatch
 ):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
-    monkeypatch.setattr(loop, "QUIET_SECONDS", quiet)
+    monkeypatch.setattr("gradswarm.driver.progress.QUIET_SECONDS", quiet)
     minimize(bowl, max_evals=1234, progress=progress, **ENDLESS)
     printed = capsys.readouterr()
     assert not printed.out and ("1,234 evaluations" in printed.err if shown else not printed.err)
+
+
+def test_progress_reaches_a_log_while_the_run_goes_on(capsys, monkeypatch):
+    monkeypatch.setattr("gradswarm.driver.progress.LINE_SECONDS", (0.1, 0.1))
+    lines = []
+    minimize(lambda x: lines.extend(capsys.readouterr().err.splitlines()) or 0, max_time=0.5, progress=True, **ENDLESS)
+    assert len(lines) >= 2 and all(line.startswith("gradswarm: ") and "\x1b" not in line for line in lines)
 
 
 def peak_memory(variables, max_evals):

@@ -39,6 +39,7 @@ class Callback:
         self._shown = NO_ANSWER
         self._due = LONGEST_SILENCE
         self._form = _form_of(callback)
+        self._calls = 0
 
     def wants_to_stop(self) -> bool:
         """Shows the callback the best point, if that has improved or a while has passed."""
@@ -47,6 +48,7 @@ class Callback:
             return False
         self._shown = grade
         self._due = self._evaluations[0] + LONGEST_SILENCE
+        self._calls += 1
         x = self._restore(self._ledger.best_x)
         try:
             if self._form == "result":
@@ -61,8 +63,8 @@ class Callback:
         outputs = self._ledger.best_outputs
         nfev = self._evaluations[0]
         if self._ledger.account["residuals"][0]:
-            return OptimizeResult(x=x, fun=outputs.copy(), cost=self._best[0], nfev=nfev)
-        result = OptimizeResult(x=x, fun=float(outputs[0]), nfev=nfev)
+            return OptimizeResult(x=x, fun=outputs.copy(), cost=self._best[0], nfev=nfev, nit=self._calls)
+        result = OptimizeResult(x=x, fun=float(outputs[0]), nfev=nfev, nit=self._calls)
         if len(outputs) > 1:
             result.maxcv = result.constr_violation = largest_violation(outputs, self._ledger.account["equalities"][0])
         return result

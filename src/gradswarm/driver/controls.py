@@ -1,18 +1,29 @@
 """The settings that every entry point shares, checked at the entrance."""
 
+import difflib
+import functools
+import inspect
 import math
 import numbers
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
+from gradswarm.engine.numerics.compiled import Function
 from gradswarm.engine.protocol.requests import Gradients
 
 NO_LIMIT = 2**62
 EVALS_PER_VARIABLE = 100_000  # the default limit, up to
 MOST_VARIABLES = 100  # this many variables
 FEWEST_GRADIENTS = 2_000  # that the default limit leaves room for, when each is found by differences
+SYNONYMS = (
+    ("rng", "seed", "random_state"),
+    ("progress", "disp", "verbose"),
+    ("guess", "p0", "x0"),
+    ("max_evals", "maxfev", "max_nfev", "maxfun", "maxiter"),
+    ("target", "f_target"),
+)
 
 
 @dataclass(frozen=True)
@@ -64,3 +75,25 @@ def read_target(target: Any) -> float:
     if math.isnan(value):
         raise ValueError(f"target is {target!r}: give the value that is good enough, or None")
     return value
+
+
+def check_keywords(name: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Refuses a keyword that `name` does not take. If it takes another word for the same thing, the error says so."""
+    for word in given:
+        if word not in known:
+            meant = [other for words in SYNONYMS if word in words for other in words if other in known]
+            meant = meant or difflib.get_close_matches(word, known, 1)
+            hint = f"; use {meant[0]!r}" if meant else ""
+            raise TypeError(f"{name}() got an unexpected keyword argument {word!r}{hint}")
+
+
+def checking_keywords(function: Function) -> Function:
+    """Applies `check_keywords` to each call of an entry point."""
+    known = inspect.signature(function).parameters
+
+    @functools.wraps(function)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        check_keywords(function.__qualname__.removesuffix(".__init__"), keywords, known)
+        return function(*arguments, **keywords)
+
+    return cast(Function, checked)

@@ -1,48 +1,44 @@
-"""Holds Ctrl-C back while the engine is between two of its steps, so that its state is always whole."""
+"""Holds Ctrl-C back while gradswarm's own code runs, so that its state is always whole."""
 
 import signal
 import threading
 from collections.abc import Callable
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
-from gradswarm.engine.core import Engine
-
-_UNSAFE = (Engine.step.__code__, Engine.cut_short.__code__)
+# These call the user's code or the compiler, either of which may take any time.
+IMPATIENT = ("gradswarm.problem.", "gradswarm.driver.callback", "gradswarm.engine.numerics.compiled")
 
 
 class Interrupts:
-    """While entered, an interrupt in the engine, or in `loop` itself, calls `wake` and waits for `deliver`.
+    """Once installed, an interrupt in the user's code takes effect at once. Any other calls `wake` and waits.
 
-    One that arrives anywhere else, the objective above all, takes effect at once. This costs the loop nothing.
+    This costs the loop nothing.
     """
 
-    def __init__(self, loop: CodeType, wake: Callable[[], None]) -> None:
-        self._loop = loop
+    def __init__(self, wake: Callable[[], None]) -> None:
         self._wake = wake
-        self.held = False
+        self._held = False
         self._previous: Any = None
 
-    def __enter__(self) -> None:
+    def install(self) -> None:
         if threading.current_thread() is threading.main_thread() and callable(signal.getsignal(signal.SIGINT)):
-            self._previous = signal.getsignal(signal.SIGINT)
-            signal.signal(signal.SIGINT, self._handle)
+            self._previous = signal.signal(signal.SIGINT, self._handle)
 
-    def __exit__(self, *exception: object) -> None:
+    def remove(self) -> None:
         if self._previous is not None:
             signal.signal(signal.SIGINT, self._previous)
 
     def deliver(self) -> None:
-        if self.held:
-            self.held = False
+        if self._held:
+            self._held = False
             self._previous(signal.SIGINT, None)
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
-        caller = frame
-        while caller is not None and caller.f_code not in _UNSAFE:
-            caller = caller.f_back
-        if caller is None and (frame is None or frame.f_code is not self._loop):
-            self._previous(number, frame)
+        while frame is not None and not frame.f_globals.get("__name__", "").startswith("gradswarm."):
+            frame = frame.f_back
+        self._held = True
+        if frame is None or frame.f_globals["__name__"].startswith(IMPATIENT):
+            self.deliver()
         else:
-            self.held = True
             self._wake()

@@ -47,7 +47,13 @@ class Data:
         weights = None if self.weights is None else self.weights[:, kept]
         return Data(self.values[:, kept], _varying(self.predictors[:, kept]), weights)
 
+    def repeated(self, size: int) -> "Data":
+        weights = None if self.weights is None else self.weights.repeat(size, axis=1)
+        return Data(self.values.repeat(size, axis=1), np.zeros((0, size)), weights)
+
     def sets(self, kept: Any) -> "Data":
+        if len(self.values) == len(kept) == 1:
+            return self
         weights = self.weights if self.weights is None or len(self.weights) == 1 else self.weights[kept]
         return replace(self, values=self.values[kept], weights=weights)
 
@@ -154,9 +160,11 @@ def read_data(x: Any, y: Any, sigma: Any, nan_policy: Any, names: tuple[str, str
 
 
 def read_weights(sigma: Floats, shape: tuple[int, ...]) -> Floats:
-    for where in np.argwhere(~(sigma > 0))[:1]:
-        raise ValueError(f"sigma[{', '.join(map(str, where))}] is {sigma[tuple(where)]}: errors must be above zero")
-    return 1.0 / np.broadcast_to(sigma, shape)
+    for where in np.argwhere(~(np.abs(sigma) > 0))[:1]:
+        raise ValueError(
+            f"sigma[{', '.join(map(str, where))}] is {sigma[tuple(where)]}: an error must be a number other than zero"
+        )
+    return 1.0 / np.broadcast_to(np.abs(sigma), shape)
 
 
 def take_samples(x: Any, shape: tuple[int, ...], kept: Flags | Integers) -> Any:

@@ -1,63 +1,10 @@
 """Turns a model's curves into the residuals that the engine minimises: less the data, weighted, and made robust."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
-
-from gradswarm.engine.numerics.compiled import Floats, Integers
+from gradswarm.engine.numerics.compiled import Integers
 from gradswarm.engine.protocol.exchange import Batch
 from gradswarm.fitting.data import Data
 from gradswarm.problem.evaluator import Answer, Evaluator
-
-# Each gives rho(z) with its first two derivatives, where z is the squared residual, as SciPy defines them.
-LOSSES: dict[str, Callable[[Floats], Any]] = {
-    "soft_l1": lambda z: (2 * z / (np.sqrt(1 + z) + 1), (1 + z) ** -0.5, -0.5 * (1 + z) ** -1.5),
-    "huber": lambda z: np.where(z <= 1, (z, 1 + 0 * z, 0 * z), (2 * np.sqrt(z) - 1, z**-0.5, -0.5 * z**-1.5)),
-    "cauchy": lambda z: (np.log1p(z), 1 / (1 + z), -1 / (1 + z) ** 2),
-    "arctan": lambda z: (np.arctan(z), 1 / (1 + z * z), -2 * z / (1 + z * z) ** 2),
-}
-
-
-@dataclass(frozen=True)
-class Loss:
-    """A robust loss, as a change of each residual after which the plain sum of squares is the robust cost."""
-
-    rho: Callable[[Floats], Any]
-    scale: float
-
-    def soften(self, residuals: Floats) -> tuple[Floats, Floats]:
-        """The changed residuals, and their derivatives by the plain ones."""
-        z = (residuals / self.scale) ** 2
-        rho, slope, _ = np.reshape(self.rho(z.ravel()), (3, *z.shape))
-        shrink = np.where(z > 1e-16, np.sqrt(rho / z), np.sqrt(slope))
-        return residuals * shrink, slope / shrink
-
-    def harden(self, softened: Floats) -> Floats:
-        """Undoes `soften`, by Newton's method from below, which cannot overshoot since the change is concave."""
-        residuals = softened.copy()
-        for _ in range(200):
-            reached, slopes = self.soften(residuals)
-            step = np.nan_to_num((softened - reached) / slopes, posinf=0.0, neginf=0.0)
-            residuals += step
-            if not (np.abs(step) > 1e-13 * np.abs(residuals)).any():
-                break
-        return residuals
-
-    def curvature(self, residuals: Floats) -> Floats:
-        """The weight of each row of the Jacobian in the Gauss-Newton Hessian of the robust cost."""
-        z = (residuals / self.scale) ** 2
-        _, slope, bend = self.rho(z)
-        return np.sqrt(np.maximum(slope + 2 * bend * z, np.finfo(float).eps))
-
-
-def read_loss(loss: Any, f_scale: Any) -> Loss | None:
-    if not callable(loss) and loss not in ("linear", *LOSSES):
-        raise ValueError(f"loss is {loss!r}: give a function or one of {', '.join(['linear', *LOSSES])}")
-    if not 0 < f_scale < np.inf:
-        raise ValueError(f"f_scale is {f_scale!r}: give the size of residual beyond which a sample is an outlier")
-    return None if loss == "linear" else Loss(loss if callable(loss) else LOSSES[loss], float(f_scale))
+from gradswarm.problem.models.losses import Loss
 
 
 class Misfit(Evaluator):
@@ -74,22 +21,18 @@ class Misfit(Evaluator):
 
     def bind(self, batch: Batch) -> Answer:
         fill = self.curves.bind(batch)
-        data = self.data
-        loss = self.loss
-        owners = self.owners
-        outputs = batch.outputs
         lanes = batch.origins["lane"]
         leading = batch.tally["leading"]
-        many = len(data.values) > 1
+        many = len(self.data.values) > 1
 
         def answer(first: int, count: int) -> int:
             end = fill(first, count)
-            rows = data.residuals(outputs[first:end], owners[lanes[first:end]] if many else 0)
-            if loss is not None:
-                rows[:], slopes = loss.soften(rows)
+            rows = self.data.residuals(batch.outputs[first:end], self.owners[lanes[first:end]] if many else 0)
+            if self.loss is not None:
+                rows[:], slopes = self.loss.soften(rows)
             for row in range(first, min(end, leading[0])):
-                columns = data.weigh(batch.jacobians[row].T, owners[lanes[row]])
-                if loss is not None:
+                columns = self.data.weigh(batch.jacobians[row].T, self.owners[lanes[row]])
+                if self.loss is not None:
                     columns *= slopes[row - first]
             return end
 

@@ -4,11 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import OptimizeResult
 
-from gradswarm.driver.controls import Controls
-from gradswarm.driver.loop import drive
 from gradswarm.driver.outcome import Outcome
+from gradswarm.driver.run import Run, StoppedError
 from gradswarm.engine.core import Engine
 from gradswarm.engine.numerics.compiled import Flags, Floats, Records
 from gradswarm.engine.protocol.ledger import new_ledger
@@ -18,10 +16,9 @@ from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.fits.clues import new_clues
 from gradswarm.engine.searches.fits.search import FitSearch, Plan
 from gradswarm.fitting.data import Data
-from gradswarm.fitting.misfit import Loss, Misfit
-from gradswarm.fitting.model import Model
-
-SILENT = Controls(progress=False)
+from gradswarm.fitting.misfit import Misfit
+from gradswarm.problem.models.losses import Loss
+from gradswarm.problem.models.model import Model
 
 
 @dataclass(frozen=True)
@@ -32,13 +29,34 @@ class Problem:
     data: Data
     lower: Floats
     upper: Floats
+    guess: Floats  # NaN where there is none
     linear: Flags
+    trials: Floats  # (count, n) for the survey; the first is the first start
     rng: np.random.Generator
+    run: Run
     loss: Loss | None = None
 
     @property
     def free(self) -> Flags:
         return self.lower < self.upper
+
+    def where(self, **changes: Any) -> "Problem":
+        """With these changes to the model."""
+        return replace(self, model=replace(self.model, **changes))
+
+    def sets(self, kept: Any) -> "Problem":
+        return replace(self, data=self.data.sets(kept))
+
+    def evaluate(self, points: Floats) -> Floats:
+        """The curves, outside the engine but within the run's limits."""
+        if len(points) > self.run.left:
+            raise StoppedError
+        outputs = np.empty((len(points), self.model.size))
+        fill, chunk = self.model.filler()
+        for first in range(0, len(points), chunk):
+            self.run.spend(min(chunk, len(points) - first))
+            fill(points[first : first + chunk], outputs[first : first + chunk])
+        return outputs
 
     def holds(self, points: Floats) -> Flags:
         """Whether each point is within the bounds."""
@@ -51,9 +69,9 @@ class Problem:
         chunk = max(1, 2**20 // self.model.size)
         inside = np.flatnonzero(same)
         for rows in (inside[first : first + chunk] for first in range(0, len(inside), chunk)):
-            curves = model.evaluate(others if len(others) == 1 else others[rows])
+            curves = self.evaluate(others if len(others) == 1 else others[rows])
             margin = model.precision**0.35 * np.ptp(curves, axis=1) + 10 * model.precision * np.abs(curves).max(axis=1)
-            same[rows] = np.abs(model.evaluate(points[rows]) - curves).max(axis=1) <= margin
+            same[rows] = np.abs(self.evaluate(points[rows]) - curves).max(axis=1) <= margin
         return same
 
     def residuals(self, curves: Floats) -> Floats:
@@ -62,7 +80,7 @@ class Problem:
         return residuals if self.loss is None else self.loss.soften(residuals)[0]
 
     def costs(self, points: Floats) -> Floats:
-        residuals = self.residuals(self.model.evaluate(points))
+        residuals = self.residuals(self.evaluate(points))
         return 0.5 * np.vecdot(residuals, residuals)
 
 
@@ -74,6 +92,11 @@ class Seeds(NamedTuple):
 
     def take(self, rows: Any) -> "Seeds":
         return Seeds(self.points[rows], self.lengths[rows])
+
+    def put(self, rows: Any, others: "Seeds") -> "Seeds":
+        changed = Seeds(self.points.copy(), self.lengths.copy())
+        changed.points[rows], changed.lengths[rows] = others
+        return changed
 
 
 class Stage(NamedTuple):
@@ -88,6 +111,11 @@ class Stage(NamedTuple):
     @property
     def data_sets(self) -> Records:
         return self.search.state.data_sets
+
+    @property
+    def factors(self) -> Floats:
+        """After a polish, the columns of each Jacobian's QR triangle."""
+        return self.search.state.minima.factors[:, :-1]
 
     @property
     def ties(self) -> Flags:
@@ -106,48 +134,34 @@ def first_seeds(points: Floats, lower: Floats, upper: Floats) -> Seeds:
     return Seeds(points, np.minimum(np.where(points == 0, 1.0, np.abs(points)), upper - lower))
 
 
-def run(problem: Problem, seeds: Seeds, plan: Plan, controls: Controls = SILENT, target: float = -np.inf) -> Stage:
+def search(problem: Problem, seeds: Seeds, plan: Plan, watched: bool = False, target: float = -np.inf) -> Stage:
     model = problem.model
     data = problem.data
     free = problem.free
-    budget = problem.model.budget
     space = make_space(seeds.points[0], problem.lower, problem.upper, scale=np.ones(len(free)))
     curves = model.evaluator(plan.polish)
     plan = plan._replace(precision=model.precision, thrifty=curves.gradients == Gradients.DIFFERENCES)
     linear = problem.linear[free] & (problem.loss is None)
     sets = np.arange(len(seeds.points)) % len(data.values)  # one data set may have several seeds
     clues = new_clues(space, linear, seeds.points[:, free], seeds.lengths[:, free], data.signals[sets], data.predictors)
-    search = FitSearch(clues, data.scales[sets], plan, problem.rng)
-    ledger = new_ledger(space.x0, budget.evaluations + budget.left, target, model.size, residuals=True)
-    ledger.account["evaluations"] = budget.evaluations
-    ledger.account["gradients"] = budget.gradients
-    if controls.max_time is None and budget.max_time is not None:
-        controls = replace(controls, max_time=max(budget.seconds_left, 1e-9))
-
-    def report(outcome: Outcome) -> OptimizeResult:
-        x = model.layout.restore(outcome.x)
-        return OptimizeResult(x=x, cost=outcome.value, fun=outcome.outputs, nfev=outcome.nfev, outcome=outcome)
-
-    engine = Engine(search, space, ledger, curves.gradients)
-    evaluator = Misfit(curves, data, problem.loss, search.owners)
-    outcome = drive(engine, evaluator, controls, report, model.layout.restore).outcome
-    budget.evaluations = outcome.nfev
-    budget.gradients = outcome.njev
-    found = search.state.minima
+    method = FitSearch(clues, data.scales[sets], plan, problem.rng)
+    engine = Engine(method, space, new_ledger(space.x0, 0, target, model.size, residuals=True), curves.gradients)
+    outcome = problem.run.drive(engine, Misfit(curves, data, problem.loss, method.owners), watched)
+    found = method.state.minima
     minima = Seeds(*(np.repeat(array[:, None], found.points.shape[1], axis=1) for array in seeds))
     known = np.isfinite(found.records["cost"])[:, :, None]
     for full, part in zip(minima, (found.points, found.lengths), strict=True):
         full[:, :, free] = np.where(known, part, full[:, :, free])
-    return Stage(search, outcome, minima)
+    return Stage(method, outcome, minima)
 
 
-def polish(problem: Problem, seeds: Seeds, iterations: int = 300, controls: Controls = SILENT) -> Stage:
-    return run(problem, seeds, Plan(polish=True, tolerance=1e-12, iterations=iterations), controls)
+def polish(problem: Problem, seeds: Seeds, iterations: int = 300) -> Stage:
+    return search(problem, seeds, Plan(polish=True, tolerance=1e-12, iterations=iterations))
 
 
 def best_of(stage: Stage, problem: Problem) -> Seeds:
-    """The best minimum, or the best point if a descent was cut short on its way lower."""
-    outcome = stage.outcome
-    if outcome.status != Status.CONVERGED and outcome.value < stage.data_sets["best"][0]:
-        return first_seeds(outcome.x[None], problem.lower, problem.upper)
+    """The best minima. For a single data set, the best point if no descent ended as low."""
+    lower = stage.outcome.value < stage.data_sets["best"][0] - stage.data_sets["blur"][0]
+    if lower and len(stage.data_sets) == 1 and stage.outcome.status != Status.CONVERGED:
+        return first_seeds(stage.outcome.x[None], problem.lower, problem.upper)
     return stage.leaders()

@@ -8,7 +8,7 @@ import numpy as np
 
 from gradswarm.driver.controls import Controls, read_max_evals
 from gradswarm.driver.lanes import default_lanes
-from gradswarm.driver.loop import drive
+from gradswarm.driver.run import Run
 from gradswarm.minimizing.methods import build_engine
 from gradswarm.minimizing.result import MinimizeResult, report
 from gradswarm.problem.bounds import read_variables
@@ -95,6 +95,5 @@ def minimize(
         max_evals=limit,
         drawn=x0 is None,
     )
-    return drive(
-        engine, evaluator, controls, lambda outcome: report(outcome, layout.restore, method, rows), layout.restore
-    )
+    with Run(controls, limit, lambda outcome: report(outcome, layout.restore, method, rows), layout.restore) as run:
+        return run.report(run.drive(engine, evaluator))

@@ -2,36 +2,32 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gradswarm.driver.controls import NO_LIMIT, Controls
+from gradswarm.driver.controls import Controls, checking_keywords
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
 from gradswarm.engine.protocol.status import Status
-from gradswarm.engine.searches.fits.search import Plan
-from gradswarm.fitting.api.arguments import default_seed, layout_like, read_jac, set_up
+from gradswarm.fitting.api.arguments import Options, opened
 from gradswarm.fitting.api.parameters import read_parameters
 from gradswarm.fitting.data import Data, check_policy, floats, read_data
-from gradswarm.fitting.pipeline import hushed
-from gradswarm.fitting.refine.aliases import even_step, find_frequencies, fold
-from gradswarm.fitting.refine.symmetry import tidy
-from gradswarm.fitting.report.uncertainty import freedom_of, spread_of, unfrozen
-from gradswarm.fitting.stages import Problem, first_seeds, run
-from gradswarm.fitting.survey.trials import reviewed, surveyed
+from gradswarm.fitting.pipeline import Wishes, solve
+from gradswarm.fitting.refine.uncertainty import freedom_of
+from gradswarm.fitting.report.summary import errors_of, warn_of_jac
+from gradswarm.fitting.survey.sampling import FIRST_SAMPLE, SHORTEST
 from gradswarm.problem.models.calls import Curve
 
-# Each start may draw on the data sets already fitted, so less evidence is needed than for a fit that stands alone.
-PLAN = Plan(agreement=2.0, patience=0.1, iterations=60)
 MOST_NUMBERS = 2**22
-MOST_SETS = 2**14  # in the data sets that one run of the engine takes
+MOST_SETS = 2**14  # in the data sets that go through the pipeline together
+UNFINISHED = "the run ended before this data set was finished"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class FitResults:
-    """Each array has the shape of `ys` without its last axis. Where `success` is false, the values are NaN."""
+    """Each array has the shape of `ys` without its last axis. Where no fit was found, the values are NaN."""
 
     names: tuple[str, ...]
     nfev: int  # for all data sets together
@@ -68,6 +64,7 @@ class FitResults:
         return "\n".join([*lines, *(f"{count:,} failed: {cause}" for cause, count in zip(causes, counts, strict=True))])
 
 
+@checking_keywords
 def fit_many(
     model: Callable[..., Any],
     x: Any,
@@ -97,48 +94,41 @@ def fit_many(
     [0.5, 2.0, 7.0]
     """
     parameters = read_parameters(model, names, guess, bounds, fixed)
-    jac = read_jac(jac)
-    controls = Controls(max_time, None, progress)
     ys = floats(ys, "ys")
     if ys.ndim < 2 or not ys.shape[-1]:
         raise ValueError(f"ys has shape {ys.shape}: give one data set to a row, or use fit for a single one")
-    samples, _, blank = read_data(x, np.zeros(ys.shape[-1]), None, None, ("x", "ys"))
-    data, messages = _read_sets(
-        ys, sigma, nan_policy, blank.predictors, int((parameters.lower < parameters.upper).sum())
-    )
-    layout = layout_like(default_seed(*parameters[1:]), jac, x)
-    function = Curve(model, samples)
-    sides = (parameters.lower, parameters.upper)
-    jac = Curve(jac, samples) if callable(jac) else jac
-    problem, trials = set_up(function, jac, layout, data, ys.shape[-1:], sides, rng=rng, max_evals=NO_LIMIT)
-    count = len(messages)
+    size = ys.shape[-1]
     n = len(parameters.names)
-    sound = np.flatnonzero(messages == "")
-    sound = problem.rng.permutation(sound)  # so that what the first sets teach the search holds for the rest
-    popt, pcov, chi_square = (np.full((count, *shape), np.nan) for shape in ((n,), (n, n), ()))
-    agreed = np.zeros(count, np.int64)
-    messages[sound] = "the run ended before this data set was finished"
-    with hushed():
-        if len(sound):
-            problem = surveyed(replace(problem, data=data.sets(sound[:64])), trials, broadcast)
-        chunk = int(np.clip(MOST_NUMBERS // ys.shape[-1], 1, MOST_SETS))
-        for first in range(0, len(sound), chunk):
-            sets = sound[first : first + chunk]
-            left = None if max_time is None else max(max_time - problem.model.budget.elapsed, 1e-9)
-            problem = replace(problem, data=data.sets(sets))
-            problem, done, found = _fit_sets(
-                problem, parameters.guess, replace(controls, max_time=left), absolute_sigma
-            )
-            messages[sets[done]] = "the model was not finite at any point tried"
-            if found is not None:
-                sets = sets[found[0]]
-                messages[sets] = ""
-                (popt[sets], pcov[sets], chi_square[sets], agreed[sets]) = found[1:]
-            if not done.all():
+    samples, _, blank = read_data(x, np.zeros(size), None, None, ("x", "ys"))
+    data, messages = _read_sets(ys, sigma, nan_policy, blank.predictors, (parameters.lower < parameters.upper).sum())
+    popt, pcov, chi_square = (np.full((len(messages), *shape), np.nan) for shape in ((n,), (n, n), ()))
+    agreed = np.zeros(len(messages), np.int64)
+    options = Options(jac, rng=rng, max_evals=math.inf)
+    controls = Controls(max_time, progress=progress)
+    solution = None
+    with opened(Curve(model, samples), parameters, data, (size,), (x,), options, controls) as problem:
+        sound = problem.rng.permutation(np.flatnonzero(messages == ""))  # so that the first sets stand for the rest
+        messages[sound] = UNFINISHED
+        chunk = (
+            1 if size >= SHORTEST * FIRST_SAMPLE else min(MOST_NUMBERS // size, MOST_SETS)
+        )  # each has its own sample
+        for sets in (sound[first : first + chunk] for first in range(0, len(sound), chunk)):
+            solution = solve(problem.sets(sets), Wishes(broadcast=broadcast))
+            ended = (solution.status == Status.CONVERGED) | (solution.flaws != "")
+            messages[sets[ended]] = "the model was not finite at any point tried"
+            found = ended & (solution.costs < np.inf)
+            messages[sets[found]] = solution.flaws[found]
+            popt[sets[found]] = solution.best.points[found]
+            pcov[sets[found]] = errors_of(solution, absolute_sigma).covariances()[found]
+            chi_square[sets[found]] = 2.0 * solution.costs[found]
+            agreed[sets[found]] = solution.explored.data_sets["agreed"][found]
+            if problem.run.cause is not None:
                 break
-    arrays = (popt, pcov, chi_square, freedom_of(replace(problem, data=data)), agreed, messages)
-    shaped: Any = [array.reshape(ys.shape[:-1] + array.shape[1:]) for array in arrays]
-    return FitResults(parameters.names, problem.model.budget.evaluations, *shaped)
+        arrays = (popt, pcov, chi_square, freedom_of(problem), agreed, messages)
+        shaped: Any = [array.reshape(ys.shape[:-1] + array.shape[1:]) for array in arrays]
+    if solution is not None:
+        warn_of_jac(solution, jac)
+    return FitResults(parameters.names, problem.run.evaluations, *shaped)
 
 
 def _read_sets(ys: Floats, sigma: Any, nan_policy: str, predictors: Floats, free: int) -> tuple[Data, Any]:
@@ -150,12 +140,12 @@ def _read_sets(ys: Floats, sigma: Any, nan_policy: str, predictors: Floats, free
     weights = None
     omitted = np.isnan(values) & (nan_policy == "omit")
     if sigma is not None:
-        sigma = floats(sigma, "sigma")
+        sigma = np.abs(floats(sigma, "sigma"))
         try:
             sigma = np.broadcast_to(sigma, ys.shape).reshape(shape)
         except ValueError:
             raise ValueError(f"sigma has shape {sigma.shape}, which does not broadcast to ys, {ys.shape}") from None
-        messages[~((sigma > 0) | omitted).all(axis=1)] = "sigma holds a value that is not above zero"
+        messages[~((sigma > 0) | omitted).all(axis=1)] = "sigma holds zero or NaN"
         weights = 1.0 / np.where(sigma > 0, sigma, np.inf)
     if omitted.any():
         weights = np.where(omitted, 0.0, 1.0 if weights is None else weights)
@@ -164,35 +154,3 @@ def _read_sets(ys: Floats, sigma: Any, nan_policy: str, predictors: Floats, free
     if weights is not None:
         messages[(np.count_nonzero(weights, axis=1) < free) & omitted.any(axis=1)] = "fewer points than parameters"
     return Data(values, predictors, weights), messages
-
-
-def _fit_sets(problem: Problem, guess: Floats, controls: Controls, absolute_sigma: bool) -> tuple[Problem, Flags, Any]:
-    """Returns the problem as reviewed, which sets were finished, and for those with a fit their rows and results."""
-    count = len(problem.data.values)
-    guessed = not np.isnan(guess[problem.free]).all()
-    seeds = first_seeds(np.tile(problem.model.layout.x0, (count, 1)), problem.lower, problem.upper)
-    plan = PLAN._replace(seeded=guessed, trusted=guessed, patience=PLAN.patience * max(1.0, 10.0 / math.sqrt(count)))
-    while True:
-        stage = run(problem, seeds, plan, controls)
-        done = stage.data_sets["done"]
-        costs = stage.data_sets["best"]
-        if not len(sets := np.flatnonzero(done & np.isfinite(costs))):
-            return problem, done, None
-        best = stage.leaders().take(sets)
-        part = replace(problem, data=problem.data.sets(sets))
-        example = int(np.nan_to_num(costs / stage.data_sets["spread"] ** 2, nan=np.inf)[sets].argmin())  # the clearest
-        checked = problem if stage.outcome.status != Status.CONVERGED else reviewed(problem, best.points[example])
-        if checked is problem:
-            break
-        problem = checked
-    frequencies = find_frequencies(part, best.take([example]), even_step(part.data.predictors))
-    best = tidy(part, fold(part, best, frequencies), np.tile(guess, (len(sets), 1)), frequencies, example)
-    polished = run(part, unfrozen(part, best), Plan(polish=True, tolerance=1e-9))
-    best = polished.leaders()
-    chi_square = 2.0 * polished.data_sets["best"]
-    spread = spread_of(part, polished.search.state.minima.factors[:, :-1], best.lengths, polished.data_sets)
-    if not absolute_sigma:
-        spread = spread.scaled(chi_square / freedom_of(part))
-    found = (sets, best.points, spread.covariances(), chi_square, stage.data_sets["agreed"][sets])
-    done[sets[~polished.data_sets["done"]]] = False
-    return problem, done, [array[np.isfinite(chi_square)] for array in found]

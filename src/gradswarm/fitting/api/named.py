@@ -1,25 +1,25 @@
 """`fit`: parameters by name, and the full report."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
-from gradswarm.driver.controls import Controls
-from gradswarm.fitting.api.arguments import default_seed, layout_like, read_jac, set_up
+from gradswarm.driver.controls import Controls, checking_keywords
+from gradswarm.driver.verdict import succeeded
+from gradswarm.fitting.api.arguments import Options, opened
 from gradswarm.fitting.api.parameters import read_parameters
-from gradswarm.fitting.budget import optional
 from gradswarm.fitting.data import read_data
-from gradswarm.fitting.misfit import read_loss
-from gradswarm.fitting.pipeline import Solution, Wishes, hushed, solve
+from gradswarm.fitting.pipeline import Wishes, solve
 from gradswarm.fitting.refine.rivals import find_rivals
-from gradswarm.fitting.refine.symmetry import tidy
+from gradswarm.fitting.refine.uncertainty import freedom_of
 from gradswarm.fitting.report.result import FitResult, Rival
-from gradswarm.fitting.report.summary import summarise
-from gradswarm.fitting.report.uncertainty import freedom_of
+from gradswarm.fitting.report.summary import errors_of, message_of, outcome_of, residuals_of, warn_of_jac
 from gradswarm.problem.models.calls import Curve
 
 
+@checking_keywords
 def fit(
     model: Callable[..., Any],
     x: Any,
@@ -59,59 +59,37 @@ def fit(
     8.0e-07 +- 4e-09
     """
     parameters = read_parameters(model, names, guess, bounds, fixed)
-    jac = read_jac(jac)
+    options = Options(jac, loss, f_scale, rng, max_evals, workers)
     controls = Controls(max_time, callback, progress, checkpoint)
     samples, y, data = read_data(x, y, sigma, nan_policy, ("x", "y"))
-    layout = layout_like(default_seed(*parameters[1:]), jac, x)
-    problem, trials = set_up(
-        Curve(model, samples),
-        Curve(jac, samples) if callable(jac) else jac,
-        layout,
-        data,
-        y.shape,
-        (parameters.lower, parameters.upper),
-        loss=read_loss(loss, f_scale),
-        rng=rng,
-        max_evals=max_evals,
-        max_time=max_time,
-        workers=workers,
-    )
-    solution = solve(problem, trials, Wishes(parameters.guess, controls, broadcast=broadcast))
-    rivals = _rivals_of(solution, parameters.names, parameters.guess)
-    summary = summarise(solution, absolute_sigma)
+    rivals = []
+    with opened(Curve(model, samples), parameters, data, y.shape, (x,), options, controls) as problem:
+        solution = solve(problem, Wishes(broadcast=broadcast))
+        with problem.run.optional():
+            rivals = find_rivals(solution)
+        spread = errors_of(solution, absolute_sigma)
+        residuals = residuals_of(solution)[0]
+    warn_of_jac(solution, jac)
+    outcome = outcome_of(solution)
     point = solution.best.points[0]
-    at_bounds = problem.free & ((point <= problem.lower) | (point >= problem.upper))
+    labels = np.array(parameters.names)
     return FitResult(
         names=parameters.names,
         popt=point,
-        pcov=summary.spread.covariances()[0],
-        fixed=tuple(np.array(parameters.names)[~problem.free].tolist()),
-        undetermined=tuple(np.array(parameters.names)[summary.spread.undetermined[0]].tolist()),
-        at_bounds=tuple(np.array(parameters.names)[at_bounds].tolist()),
-        chi_square=2.0 * solution.cost if summary.success or solution.cost > 0 else np.inf,
+        pcov=spread.covariances()[0],
+        fixed=tuple(labels[~problem.free].tolist()),
+        undetermined=tuple(labels[spread.undetermined[0]].tolist()),
+        at_bounds=tuple(labels[problem.free & ((point <= problem.lower) | (point >= problem.upper))].tolist()),
+        chi_square=2.0 * float(solution.costs[0]),
         dof=int(freedom_of(problem)[0]),
         absolute_sigma=absolute_sigma,
-        residuals=summary.residuals,
-        rivals=rivals,
-        success=summary.success,
-        message=summary.message,
-        nfev=solution.outcome.nfev,
-        starts=solution.outcome.starts,
-        agreed=solution.outcome.agreed,
-        _problem=solution.problem,
-        _root=summary.spread.roots[0],
+        residuals=residuals,
+        rivals=[Rival(dict(zip(parameters.names, each[0], strict=True)), *each[1:]) for each in rivals],
+        success=succeeded(outcome),
+        message=message_of(solution, outcome),
+        nfev=outcome.nfev,
+        starts=outcome.starts,
+        agreed=outcome.agreed,
+        _problem=replace(solution.problem, run=cast(Any, None)),  # a run cannot be pickled
+        _root=spread.roots[0],
     )
-
-
-def _rivals_of(solution: Solution, names: tuple[str, ...], guess: Any) -> list[Rival]:
-    if solution.polished is None:
-        return []
-    with hushed(), optional():
-        seeds, costs, aliases = find_rivals(
-            solution.problem, solution.sample, solution.explored, solution.best, solution.cost, solution.frequencies
-        )
-        if len(costs):
-            points = tidy(solution.sample, seeds, np.tile(guess, (len(costs), 1)), solution.frequencies).points.tolist()
-            found = zip(points, costs.tolist(), aliases, strict=True)
-            return [Rival(dict(zip(names, point, strict=True)), 2.0 * cost, alias) for point, cost, alias in found]
-    return []

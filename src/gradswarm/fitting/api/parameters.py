@@ -1,12 +1,17 @@
-"""Reads parameters that are guessed, bounded or fixed by name."""
+"""Reads parameters that are guessed, bounded or fixed: by name, or by position as in SciPy."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import Bounds
 
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.fitting.api.arguments import check_limits, parameter_names
+from gradswarm.fitting.data import check_finite, floats
+from gradswarm.problem.bounds import none_as
+
+MOST_PARAMETERS = 2_000  # a step costs their number cubed
 
 
 class Parameters(NamedTuple):
@@ -38,9 +43,7 @@ def read_parameters(
         if not table[i, 1] <= (value := _number(value, f"fixed[{names[i]!r}]")) <= table[i, 2] or np.isinf(value):
             raise ValueError(f"fixed[{names[i]!r}] is {value}, outside its bounds ({table[i, 1]}, {table[i, 2]})")
         table[i] = value
-    parameters = Parameters(tuple(names), *table.T.copy())
-    check_limits(*parameters[1:], [repr(name) for name in names], "guess")
-    return parameters
+    return _checked(Parameters(tuple(names), *table.T.copy()), [repr(name) for name in names], "guess")
 
 
 def _entries(given: Any, names: Sequence[str], argument: str) -> list[tuple[int, Any]]:
@@ -60,3 +63,61 @@ def _number(value: Any, where: str) -> float:
     if np.isnan(number):
         raise ValueError(f"{where} is {value!r}: give a number")
     return number
+
+
+def read_start(start: Any, bounds: Any, count: int | None, name: str) -> Parameters:
+    lower, upper = _read_sides(bounds)
+    if start is not None:
+        guess = np.atleast_1d(floats(start, name).squeeze())
+        if guess.ndim != 1:
+            raise ValueError(f"{name} has shape {guess.shape}: give one number for each parameter")
+        check_finite(guess, name)
+    elif count is None and np.isinf([lower, upper]).all() and len(lower) == 1:
+        raise ValueError(f"the number of parameters is not known: give {name}, or bounds with an entry for each")
+    else:
+        guess = np.full(len(lower) if count is None else count, np.nan)
+    if len(lower) not in (1, len(guess)):
+        raise ValueError(f"bounds has {len(lower)} entries on each side, but there are {len(guess)} parameters")
+    labels = [str(i) for i in range(len(guess))]
+    return _checked(Parameters(tuple(labels), *np.array(np.broadcast_arrays(guess, lower, upper))), labels, name)
+
+
+def parameter_names(model: Callable[..., Any]) -> list[str] | None:
+    """The positional parameters after the first. None if the signature does not tell."""
+    if not callable(model):
+        raise TypeError(f"the model must be callable, but it is {model!r:.200}")
+    try:
+        parameters = inspect.signature(model).parameters.values()
+    except (TypeError, ValueError):
+        return None
+    names = [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+    return None if any(each.kind == each.VAR_POSITIONAL for each in parameters) else names[1:]
+
+
+def _read_sides(bounds: Any) -> tuple[Floats, Floats]:
+    """SciPy's `(lower, upper)` or `Bounds`. Each side is a number, or one for each parameter."""
+    try:
+        lower, upper = (
+            (bounds.lb, bounds.ub) if isinstance(bounds, Bounds) else (None, None) if bounds is None else bounds
+        )
+        lower, upper = np.broadcast_arrays(none_as(-np.inf, lower), none_as(np.inf, upper))
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"bounds is {bounds!r:.200}: give (lower, upper), each a number or one for each parameter"
+        ) from None
+    return lower.ravel(), upper.ravel()
+
+
+def _checked(parameters: Parameters, labels: list[str], name: str) -> Parameters:
+    """`name` is the argument that holds the guess."""
+    (_, guess, lower, upper) = parameters
+    if len(guess) > MOST_PARAMETERS:
+        raise ValueError(f"there are {len(guess):,} parameters, and a fit takes at most {MOST_PARAMETERS:,}")
+    for label, value, low, high in zip(labels, guess, lower, upper, strict=True):
+        if not low <= high or low == np.inf or high == -np.inf:
+            raise ValueError(f"bounds[{label}] is ({low}, {high}): the lower bound must come first")
+        if value < low or value > high or np.isinf(value):
+            raise ValueError(f"{name}[{label}] is {value}, outside its bounds ({low}, {high})")
+    if not (lower < upper).any():
+        raise ValueError("there is nothing to fit: no parameter is free to vary")
+    return parameters

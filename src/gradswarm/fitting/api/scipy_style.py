@@ -7,29 +7,24 @@ from typing import Any
 import numpy as np
 from scipy.optimize import OptimizeResult, OptimizeWarning
 
-from gradswarm.driver.controls import Controls, read_count, read_target
-from gradswarm.driver.outcome import Minimum
-from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.engine.protocol.requests import DOUBLE
-from gradswarm.fitting.api.arguments import (
-    check_limits,
-    default_seed,
-    layout_like,
-    parameter_names,
-    read_jac,
-    read_sides,
-    set_up,
-)
-from gradswarm.fitting.budget import optional
-from gradswarm.fitting.data import check_finite, floats, read_data
-from gradswarm.fitting.misfit import read_loss
-from gradswarm.fitting.pipeline import Solution, Wishes, hushed, solve
-from gradswarm.fitting.report.summary import Summary, summarise
-from gradswarm.problem.models.calls import Curve, Residuals
+from gradswarm.driver.controls import NO_LIMIT, Controls, check_keywords, checking_keywords, read_count, read_target
+from gradswarm.driver.verdict import succeeded
+from gradswarm.engine.protocol.status import Status
+from gradswarm.fitting.api.arguments import Options, opened
+from gradswarm.fitting.api.parameters import parameter_names, read_start
+from gradswarm.fitting.data import read_data
+from gradswarm.fitting.pipeline import Wishes, solve
+from gradswarm.fitting.refine.solution import Solution
+from gradswarm.fitting.report.summary import errors_of, message_of, outcome_of, residuals_of, warn_of_jac
+from gradswarm.problem.models.calls import Curve, Residuals, Transposed
 
 METHODS = (None, "lm", "trf", "dogbox")
-# These tune SciPy's descents. Here the descent sets its own scales and ends at the limit of rounding.
-UNUSED = {"ftol", "xtol", "gtol", "x_scale", "tr_solver", "tr_options", "jac_sparsity", "verbose", "factor", "diag"}
+OPTIONS = ("loss", "f_scale", "rng", "max_evals", "workers")
+CONTROLS = ("max_time", "callback", "progress", "checkpoint")
+WISHES = ("target", "broadcast", "maxfev", "max_nfev", "col_deriv")
+# These tune SciPy's descents. Here the descent measures its own scales and steps, and ends at the limit of rounding.
+UNUSED = ("ftol", "xtol", "gtol", "x_scale", "tr_solver", "tr_options", "jac_sparsity", "verbose", "factor", "diag")
+UNUSED_STEPS = ("diff_step", "epsfcn")
 
 
 def curve_fit(
@@ -60,36 +55,37 @@ def curve_fit(
     """
     if "args" in options:
         raise ValueError("curve_fit takes no args: bind them to f with functools.partial or a lambda")
+    check_keywords("curve_fit", options, (*OPTIONS, *CONTROLS, *WISHES, *UNUSED, *UNUSED_STEPS, "p0"))
     names = parameter_names(f)
-    jac = read_jac(jac)
     x, y, data = read_data(xdata, ydata, sigma, nan_policy, ("xdata", "ydata"))
-    guess, sides = _read_start(p0, bounds, None if names is None else len(names), "p0")
-    layout = layout_like(default_seed(guess, *sides), jac, p0, xdata, ydata)
-    if callable(jac):
-        jac = Curve(jac, x) if not options.pop("col_deriv", False) else _Transposed(Curve(jac, x))
-    solution = _solve(Curve(f, x), jac, layout, data, y.shape, sides, guess, method, **options)
-    summary = summarise(solution, absolute_sigma)
-    if not np.isfinite(solution.cost):
-        raise RuntimeError(f"Optimal parameters not found: {summary.message}")
-    if not summary.success:
-        warnings.warn(summary.message, OptimizeWarning, stacklevel=2)
-    elif (undetermined := np.flatnonzero(summary.spread.undetermined[0])).size:
-        labels = ", ".join(names[i] if names and i < len(names) else f"parameter {i}" for i in undetermined)
-        message = f"Covariance of the parameters could not be estimated: the data do not determine {labels}"
+    parameters = read_start(p0, bounds, None if names is None else len(names), "p0")
+    jac = Transposed(jac) if callable(jac) and options.get("col_deriv") else jac
+    longest = options.get("maxfev") or options.get("max_nfev")
+    wishes = _wishes(method, options.get("target"), longest, len(parameters.names), options.get("broadcast", True))
+    shared = Options(jac, **{name: options[name] for name in OPTIONS if name in options})
+    controls = Controls(*map(options.get, CONTROLS))
+    shape = y.shape if y.size > 1 else ()
+    with opened(Curve(f, x), parameters, data, shape, (p0, xdata, ydata), shared, controls) as problem:
+        solution = solve(problem, wishes)
+        spread = errors_of(solution, absolute_sigma)
+        residuals = residuals_of(solution)[0]
+    warn_of_jac(solution, jac)
+    outcome = outcome_of(solution)
+    message = message_of(solution, outcome)
+    if solution.costs[0] == np.inf:
+        raise RuntimeError(f"Optimal parameters not found: {message}")
+    if not succeeded(outcome):
         warnings.warn(message, OptimizeWarning, stacklevel=2)
-    popt = solution.best.points[0]
-    pcov = summary.spread.covariances()[0]
-    if not full_output:
-        return popt, pcov
-    details = {
-        "nfev": solution.outcome.nfev,
-        "fvec": summary.residuals,
-        "starts": solution.outcome.starts,
-        "agreed": solution.outcome.agreed,
-    }
-    return popt, pcov, details, summary.message, 1 if summary.success else 5
+    elif (undetermined := np.flatnonzero(spread.undetermined[0])).size:
+        labels = ", ".join(names[i] if names and i < len(names) else f"parameter {i}" for i in undetermined)
+        warning = f"Covariance of the parameters could not be estimated: the data do not determine {labels}"
+        warnings.warn(warning, OptimizeWarning, stacklevel=2)
+    found = solution.best.points[0], spread.covariances()[0]
+    details = {"nfev": outcome.nfev, "fvec": residuals, "starts": outcome.starts, "agreed": outcome.agreed}
+    return (*found, details, message, 1 if succeeded(outcome) else 5) if full_output else found
 
 
+@checking_keywords
 def least_squares(
     fun: Callable[..., Any],
     x0: Any = None,
@@ -135,113 +131,64 @@ def least_squares(
     """
     if not callable(fun):
         raise TypeError(f"fun must be callable, but it is {fun!r:.200}")
-    jac = read_jac(jac)
-    (guess, sides) = _read_start(x0, bounds, None, "x0")
-    layout = layout_like(default_seed(guess, *sides), jac, x0)
-    function = Residuals(fun, tuple(args), kwargs or {})
-    jac = Residuals(jac, tuple(args), kwargs or {}) if callable(jac) else jac
-    shared = {"rng": rng, "target": target, "max_evals": max_evals, "max_time": max_time, "workers": workers}
-    shared |= {"callback": callback, "progress": progress, "checkpoint": checkpoint, "broadcast": broadcast}
-    shared |= {"loss": loss, "f_scale": f_scale, "diff_step": diff_step, "max_nfev": max_nfev}
-    solution = _solve(function, jac, layout, None, (), sides, guess, method, **shared)
-    result = _result_of(solution, summarise(solution, absolute_sigma=True))
+    parameters = read_start(x0, bounds, None, "x0")
+    wishes = _wishes(method, target, max_nfev, len(parameters.names), broadcast)
+    options = Options(jac, loss, f_scale, rng, max_evals, workers)
+    controls = Controls(max_time, callback, progress, checkpoint)
+    with opened(Residuals(fun, tuple(args), kwargs or {}), parameters, None, (), (x0,), options, controls) as problem:
+        solution = solve(problem, wishes)
+        result = _result_of(solution)
+    warn_of_jac(solution, jac)
     if verbose:
         print(f"{result.message}\nFunction evaluations {result.nfev}, final cost {result.cost:.4e}.")
     return result
 
 
-def _read_start(start: Any, bounds: Any, count: int | None, name: str) -> tuple[Floats, tuple[Floats, Floats]]:
-    lower, upper = read_sides(bounds)
-    if start is not None:
-        guess = np.atleast_1d(floats(start, name).squeeze())
-        if guess.ndim != 1:
-            raise ValueError(f"{name} has shape {guess.shape}: give one number for each parameter")
-        check_finite(guess, name)
-    elif count is None and np.isinf([lower, upper]).all() and len(lower) == 1:
-        raise ValueError(f"the number of parameters is not known: give {name}, or bounds with an entry for each")
-    else:
-        guess = np.full(len(lower) if count is None else count, np.nan)
-    if len(lower) not in (1, len(guess)):
-        raise ValueError(f"bounds has {len(lower)} entries on each side, but there are {len(guess)} parameters")
-    sides = np.broadcast_to(lower, guess.shape).copy(), np.broadcast_to(upper, guess.shape).copy()
-    check_limits(guess, *sides, [str(i) for i in range(len(guess))], name)
-    return guess, sides
-
-
-def _solve(
-    function: Any,
-    jac: Any,
-    layout: Any,
-    data: Any,
-    shape: tuple[int, ...],
-    sides: tuple[Floats, Floats],
-    guess: Floats,
-    method: str | None,
-    **options: Any,
-) -> Solution:
+def _wishes(method: str | None, target: Any, max_nfev: Any, parameters: int, broadcast: bool) -> Wishes:
     if method not in METHODS:
         raise ValueError(f"method is {method!r}: give 'lm', 'trf' or 'dogbox', which all run the same search, or None")
-    take = options.pop
-    controls = Controls(*(take(name, None) for name in ("max_time", "callback", "progress", "checkpoint")))
-    longest = take("maxfev", None) or take("max_nfev", None) or 1
-    iterations = int(np.clip(read_count(longest, "max_nfev") // (len(guess) + 1), Wishes.iterations, 1000))
-    wishes = Wishes(guess, controls, read_target(take("target", None)), iterations, take("broadcast", True))
-    step = take("diff_step", None)
-    precision = max(take("epsfcn", None) or DOUBLE, DOUBLE if step is None else float(np.max(step)) ** 2, DOUBLE)
-    loss = read_loss(take("loss", "linear"), take("f_scale", 1.0))
-    limits = {"rng": take("rng", None), "max_evals": take("max_evals", None), "workers": take("workers", 1)}
-    if unknown := set(options) - UNUSED - {"max_nfev", "col_deriv"}:
-        raise TypeError(f"curve_fit() got an unexpected keyword argument {min(unknown)!r}")
-    limits |= {"max_time": controls.max_time, "loss": loss, "precision": precision}
-    return solve(*set_up(function, jac, layout, data, shape, sides, **limits), wishes)
+    longest = 1 if max_nfev is None else NO_LIMIT if max_nfev == np.inf else read_count(max_nfev, "max_nfev")
+    return Wishes(read_target(target), min(max(longest // (parameters + 1), Wishes.iterations), 1000), broadcast)
 
 
-class _Transposed:
-    def __init__(self, function: Callable[[Any], Any]) -> None:
-        self.function = function
-
-    def __call__(self, point: Any) -> Any:
-        return np.transpose(self.function(point))
-
-
-def _on_all(solution: Solution, minima: list[Minimum]) -> list[Minimum]:
-    """Minima that were found on a sample of the data, with their cost on all of it. None if the limits forbid that."""
-    if solution.sample.model.size == solution.problem.model.size or not minima:
-        return minima
-    with hushed(), optional():
-        costs = [float(solution.problem.costs(each.x[None])[0]) for each in minima]
-        found = [each._replace(value=cost) for each, cost in zip(minima, costs, strict=True) if cost < np.inf]
-        return sorted(found, key=lambda each: each.value)
-    return []
-
-
-def _result_of(solution: Solution, summary: Summary) -> OptimizeResult:
+def _minima_of(solution: Solution) -> list[OptimizeResult]:
+    """Those that were found on a sample have their cost on all the data, or are left out if the limits forbid that."""
     problem = solution.problem
-    outcome = solution.outcome
-    x = solution.best.points[0]
     restore = problem.model.layout.restore
+    (point, lengths) = solution.best.take(0)
+    best = OptimizeResult(x=restore(point), cost=float(solution.costs[0]), hits=0)
+    others = []
+    for x, cost, hits in solution.explored.outcome.minima:
+        with problem.run.optional():
+            if (np.abs(x - point) <= 0.05 * lengths).all():
+                best.hits += hits
+            elif solution.sample.model.size == problem.model.size or (cost := problem.costs(x[None])[0]) < np.inf:
+                others.append(OptimizeResult(x=restore(x), cost=float(cost), hits=hits))
+    return [best, *sorted(others, key=lambda each: each.cost)]
+
+
+def _result_of(solution: Solution) -> OptimizeResult:
+    problem = solution.problem
+    minima = _minima_of(solution)
+    outcome = outcome_of(solution)
+    residuals, jacobian, gradient = residuals_of(solution)
+    x = solution.best.points[0]
     active = (x >= problem.upper).astype(int) - (x <= problem.lower)
-    others = [
-        each for each in outcome.minima if not np.allclose(each.x, x, rtol=0, atol=0.05 * solution.best.lengths[0])
-    ]
-    hits = sum(each.hits for each in outcome.minima) - sum(each.hits for each in others)
-    minima = [OptimizeResult(x=restore(x), cost=solution.cost, hits=hits)]
-    minima += [OptimizeResult(x=restore(each.x), cost=each.value, hits=each.hits) for each in _on_all(solution, others)]
     return OptimizeResult(
-        x=restore(x),
-        cost=solution.cost,
-        fun=summary.residuals,
-        jac=summary.jacobian,
-        grad=summary.gradient,
-        optimality=float(np.abs(np.where(active * summary.gradient < 0, 0.0, summary.gradient)).max()),
+        x=problem.model.layout.restore(x),
+        cost=minima[0].cost,
+        fun=residuals,
+        jac=jacobian,
+        grad=gradient,
+        optimality=float(np.abs(np.where(active * gradient < 0, 0.0, gradient)).max()),
         active_mask=active,
-        nfev=solution.outcome.nfev,
+        nfev=outcome.nfev,
         njev=outcome.njev,
-        status=int(summary.success),
-        message=summary.message,
-        success=summary.success,
+        status=-2 if outcome.status == Status.CALLBACK else int(succeeded(outcome)),
+        message=message_of(solution, outcome),
+        success=succeeded(outcome),
         minima=minima,
         history=outcome.history,
-        starts=solution.outcome.starts,
-        agreed=solution.outcome.agreed,
+        starts=outcome.starts,
+        agreed=outcome.agreed,
     )

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.fitting.model import Model
-from gradswarm.fitting.report.uncertainty import plausible_cost
+from gradswarm.fitting.refine.uncertainty import plausible_cost
 from gradswarm.fitting.stages import Problem, Seeds, polish
 from gradswarm.problem.models.calls import Curve
 
@@ -30,16 +29,13 @@ class Frequency(NamedTuple):
         return points
 
 
-def curve_at(model: Model, x: Floats) -> Model | None:
-    """The model at other values of its predictors, if it was given them as an array."""
-    function = model.function
+def curve_at(problem: Problem, x: Floats) -> Problem | None:
+    """With the model at other values of its predictors, if it was given them as an array."""
+    function = problem.model.function
     shapes = [x.shape, x.shape[1:]] if len(x) == 1 else [x.shape]
     if not isinstance(function, Curve) or getattr(function.x, "shape", None) not in shapes:
         return None
-    x = x.reshape(function.x.shape)
-    if hasattr(function.x, "new_tensor"):
-        x = function.x.new_tensor(x)
-    return model.calling(replace(function, x=x), model.shape)
+    return replace(problem, model=problem.model.calling(function.on(x.reshape(function.x.shape)), problem.model.shape))
 
 
 def even_step(predictors: Floats) -> float | None:
@@ -56,7 +52,10 @@ def find_frequencies(problem: Problem, seed: Seeds, step: float | None) -> list[
     """Tests each parameter on a grid that starts at zero, where an alias needs no change of phase."""
     size = problem.model.size
     (point, lengths) = seed
-    if step is None or (model := curve_at(problem.model, step * np.arange(size, dtype=float)[None])) is None:
+    if step is None:
+        return []
+    on_grid, between = (curve_at(problem, step * (np.arange(size) + shift)[None]) for shift in (0.0, 0.3719))
+    if on_grid is None or between is None:
         return []
     tried = []
     for i in np.flatnonzero(problem.free & ~problem.linear).tolist():
@@ -68,9 +67,8 @@ def find_frequencies(problem: Problem, seed: Seeds, step: float | None) -> list[
     with contextlib.suppress(Exception):  # the model need not work between its samples
         higher, lower = (np.vstack([each.moved(point, way) for each in tried]) for way in (1.0, -1.0))
         moved = np.where(problem.holds(higher)[:, None], higher, lower)
-        on_grid = replace(problem, model=model)
         same = on_grid.same_curves(moved, point)
-        same[same] = ~on_grid.same_curves(point + 0.37 * (moved[same] - point), point)  # or else it has no effect
+        same[same] = ~between.same_curves(moved[same], point)  # or else it is a phase, or has no effect
         found = {each.parameter: each for each, tie in zip(tried[::-1], same[::-1], strict=True) if tie}
     return list(found.values())
 
@@ -83,15 +81,12 @@ def fold(problem: Problem, seeds: Seeds, frequencies: list[Frequency]) -> Seeds:
     points = np.where(points < problem.lower, -points, points)
     changed = (np.abs(points - seeds.points) > 1e-9 * np.abs(points)).any(axis=1)
     sets = np.flatnonzero(changed & problem.holds(points))
-    if not len(sets) or problem.model.budget.left <= 0:
+    if not len(sets) or problem.run.left <= 0:
         return seeds
-    part = replace(problem, data=problem.data.sets(sets))
+    part = problem.sets(sets)
     stage = polish(part, reseed(seeds.take(sets), points[sets], frequencies), iterations=30)
     better = stage.data_sets["best"] <= plausible_cost(part, part.costs(seeds.points[sets])) + stage.data_sets["blur"]
-    folded = Seeds(seeds.points.copy(), seeds.lengths.copy())
-    for old, new in zip(folded, stage.leaders(), strict=True):
-        old[sets[better]] = new[better]
-    return folded
+    return seeds.put(sets[better], stage.leaders().take(better))
 
 
 def reseed(seeds: Seeds, points: Floats, frequencies: list[Frequency]) -> Seeds:

@@ -4,9 +4,11 @@ import contextlib
 
 import numpy as np
 
-from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.fitting.refine.aliases import Frequency, curve_at, reseed
-from gradswarm.fitting.report.uncertainty import freedom_of, plausible_cost
+from gradswarm.engine.numerics.compiled import Floats, Integers
+from gradswarm.fitting.refine.aliases import curve_at, reseed
+from gradswarm.fitting.refine.solution import Solution
+from gradswarm.fitting.refine.symmetry import tidy
+from gradswarm.fitting.refine.uncertainty import freedom_of, plausible_cost
 from gradswarm.fitting.stages import Problem, Seeds, Stage, polish
 
 BETWEEN = (0.19, 0.47, 0.73)  # of the way to the next sample; no simple fractions, at which some aliases would meet
@@ -18,40 +20,54 @@ MOST_NUMBERS = 2**21  # candidates times samples
 def fine_curves(problem: Problem, points: Floats) -> Floats:
     """(points, m, places): each curve at every sample, in order, and on the way to the next if the model allows."""
     predictors = problem.data.predictors
-    curves = [problem.model.evaluate(points)]
+    curves = [problem.evaluate(points)]
     order = np.argsort(predictors[0], kind="stable") if len(predictors) else np.arange(problem.model.size)
     steps = np.zeros_like(predictors)
     steps[:, order[:-1]] = np.diff(predictors[:, order])
     for share in BETWEEN:
-        if (model := curve_at(problem.model, predictors + share * steps)) is not None:
+        if (shifted := curve_at(problem, predictors + share * steps)) is not None:
             with contextlib.suppress(Exception):
-                between = model.evaluate(points)
+                between = shifted.evaluate(points)
                 curves.append(np.where(np.isfinite(between), between, curves[0]))
     return np.stack(curves, axis=2)[:, order]
 
 
-def smoothest(problem: Problem, stage: Stage) -> Seeds:
-    """Of the best minima, the leader, unless another rises and falls less between the samples."""
-    leader = stage.leaders()
-    ties = np.flatnonzero(stage.ties[0])
-    if len(ties) < 2 or len(ties) * problem.model.size > MOST_NUMBERS:
-        return leader
-    curves = fine_curves(problem, np.vstack([leader.points, stage.minima.points[0, ties]]))
-    travel = np.abs(np.diff(curves.reshape(len(curves), -1))).sum(axis=1)
-    return stage.minima.take((0, [ties[travel[1:].argmin()]])) if travel.min() < 0.97 * travel[0] else leader
+def smoothest(problem: Problem, stage: Stage, sets: Integers) -> Seeds:
+    """Of each set's best minima, the leader, unless another rises and falls less between the samples."""
+    leaders = stage.leaders().take(sets)
+    ties = stage.ties[sets]
+    minima = stage.minima.take(sets)
+    tied = np.flatnonzero(ties.sum(axis=1) > 1)
+    if not len(tied) or ties[0].sum() * problem.model.size > MOST_NUMBERS:
+        return leaders
+    travel = np.full(ties.shape, np.inf)
+    found = _travel(problem, np.vstack([leaders.points[tied], minima.points[tied][ties[tied]]]))
+    travel[ties & (ties.sum(axis=1, keepdims=True) > 1)] = found[len(tied) :]
+    smoother = tied[travel[tied].min(axis=1) < 0.97 * found[: len(tied)]]
+    return leaders.put(smoother, minima.take((smoother, travel[smoother].argmin(axis=1))))
 
 
-def find_rivals(
-    problem: Problem, sample: Problem, stage: Stage, best: Seeds, cost: float, frequencies: list[Frequency]
-) -> tuple[Seeds, Floats, list[bool]]:
-    """Other curves that the data cannot rule out, their costs, and whether each is the best one's alias.
+def _travel(problem: Problem, points: Floats) -> Floats:
+    parts = np.array_split(points, min(len(points), 1 + len(points) * problem.model.size // 2**16))
+    return np.concatenate([np.abs(np.diff(fine_curves(problem, part).reshape(len(part), -1))).sum(1) for part in parts])
 
-    `stage` explored `sample`. Of minima that draw the same curve, one stands for all.
+
+def find_rivals(solution: Solution) -> list[tuple[list[float], float, bool]]:
+    """Other curves that the data cannot rule out: the parameters, the chi-square and whether it is an alias.
+
+    Of minima that draw the same curve, one stands for all.
     """
+    if solution.polished is None:
+        return []
+    problem = solution.problem
+    sample = solution.sample
+    stage = solution.explored
+    best = solution.best
+    cost = solution.costs[0]
     costs = stage.records["cost"][0]
     rows = np.flatnonzero(costs <= plausible_cost(sample, costs.min()) + stage.data_sets["blur"][0])
     candidates = [stage.minima.take((0, rows[np.argsort(costs[rows])]))]
-    for each in frequencies:
+    for each in solution.frequencies:
         away = np.sign(best.points[0, each.parameter])
         aliases = np.vstack([each.moved(best.points, -away), each.moved(best.points, away)])
         candidates.insert(0, reseed(best, aliases, [each]))
@@ -61,23 +77,22 @@ def find_rivals(
     variance = 2.0 * cost / max(freedom_of(problem)[0], 1)
     seeds = seeds.take(_distinct(sample, best, seeds, variance)[0])
     if not len(seeds.points):
-        return seeds, np.zeros(0), []
+        return []
     polished = polish(problem, seeds, iterations=50 if problem.model.size == sample.model.size else 4)
     costs = polished.data_sets["best"]
     rows = np.flatnonzero(costs <= plausible_cost(problem, np.array(cost)) + polished.data_sets["blur"])
     seeds = polished.leaders().take(rows)
     costs = costs[rows]
     kept, alias = _distinct(sample, best, seeds, variance)
-    return seeds.take(kept), costs[kept], alias
+    points = tidy(sample, seeds.take(kept), solution.frequencies).points if kept else np.zeros(0)
+    return list(zip(points.tolist(), (2.0 * costs[kept]).tolist(), alias, strict=True))
 
 
 def _distinct(problem: Problem, best: Seeds, seeds: Seeds, variance: float) -> tuple[list[int], list[bool]]:
     """The seeds whose curves are half a standard error from the best and from each other, and which are aliases."""
     curves = fine_curves(problem, np.vstack([best.points, seeds.points]))
     weights = problem.data.weigh(np.ones((1, problem.model.size)))
-    curves *= np.sqrt(
-        np.mean(weights**2) if problem.data.whitener is None else np.mean(problem.data.whitener.diagonal() ** 2)
-    )
+    curves *= np.sqrt(np.mean((weights if problem.data.whitener is None else problem.data.whitener.diagonal()) ** 2))
     margin = 0.25 * variance + problem.model.precision**0.6 * problem.data.scales["spread"][0] ** 2
     kept = [0]
     alias: list[bool] = []

@@ -33,11 +33,12 @@ class Moves(NamedTuple):
         return np.tensordot(points, self.matrices, (1, 2)) + self.shifts
 
 
-def tidy(problem: Problem, seeds: Seeds, guesses: Floats, frequencies: list[Frequency], example: int = 0) -> Seeds:
-    """`guesses` is NaN where there is none. The symmetries are those of the data set `example`."""
+def tidy(problem: Problem, seeds: Seeds, frequencies: list[Frequency], example: int = 0) -> Seeds:
+    """The symmetries are those of the data set `example`."""
     if len(problem.free) > MOST_PARAMETERS or problem.linear[problem.free].all():
         return seeds
     model = problem.model
+    guesses = np.broadcast_to(problem.guess, seeds.points.shape)
     centres = np.nan_to_num(guesses)
     lengths = seeds.lengths.copy()
     phases = _find_phases(problem, seeds.points[example], frequencies)

@@ -1,7 +1,7 @@
 """The report of one fit."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -92,9 +92,7 @@ class FitResult:
 
     def _curve(self, x: Any, point: Floats) -> Floats:
         model = self._problem.model
-        curve = cast(Curve, model.function)
-        x = curve.x.new_tensor(np.asarray(x)) if hasattr(curve.x, "new_tensor") else read_x(x)
-        function = replace(curve, x=x, by_sample=curve.by_sample and np.ndim(x) == np.ndim(curve.x))
+        function = cast(Curve, model.function).on(read_x(x))
         return real_array(model.calling(function, ()).at(point), "the model must return").astype(float)
 
     def band(self, x: Any, confidence: float = 0.95) -> tuple[Floats, Floats]:
@@ -123,17 +121,8 @@ class FitResult:
 
     def to_dict(self) -> dict[str, Any]:
         """The report in plain types, with None for what is not finite, ready for JSON."""
-        fields: tuple[str, ...] = (
-            "params",
-            "errors",
-            "fixed",
-            "undetermined",
-            "at_bounds",
-            "correlations",
-            "chi_square",
-            "dof",
-        )
-        fields += ("reduced_chi_square", "aic", "bic", "rivals", "success", "message", "nfev", "starts", "agreed")
+        fields = ["params", "errors", "fixed", "undetermined", "at_bounds", "correlations", "chi_square", "dof"]
+        fields += ["reduced_chi_square", "aic", "bic", "rivals", "success", "message", "nfev", "starts", "agreed"]
         return {name: _plain(getattr(self, name)) for name in fields}
 
     def __repr__(self) -> str:

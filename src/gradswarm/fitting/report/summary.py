@@ -1,46 +1,68 @@
-"""What every entry point reports about one solution."""
+"""What every entry point reports about a solution."""
 
-from typing import NamedTuple
+import warnings
 
 import numpy as np
+from scipy.optimize import OptimizeWarning
 
-from gradswarm.driver.verdict import succeeded, verdict
+from gradswarm.driver.outcome import Outcome
+from gradswarm.driver.verdict import verdict
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.fitting.pipeline import Solution, hushed
-from gradswarm.fitting.report.uncertainty import Spread, freedom_of, spread_of
+from gradswarm.engine.protocol.status import Status
+from gradswarm.fitting.refine.solution import Solution
+from gradswarm.fitting.refine.uncertainty import Spread, freedom_of, spread_of
 
 
-class Summary(NamedTuple):
-    success: bool
-    message: str
-    residuals: Floats  # (m,) weighted, but not softened by a robust loss
-    jacobian: Floats  # (m, n) whose square is the Gauss-Newton Hessian of the cost; NaN if a limit left no room for it
-    gradient: Floats  # (n,)
-    spread: Spread
+def outcome_of(solution: Solution) -> Outcome:
+    """Of a single fit, over all its stages."""
+    run = solution.problem.run
+    outcome = solution.explored.outcome
+    status = run.cause if run.cause in (Status.INTERRUPTED, Status.CALLBACK) else Status(solution.status[0])
+    if outcome.status == Status.CONVERGED:  # the ledger's best may be a lucky rounding, on which none agree
+        outcome = outcome._replace(agreed=int(solution.explored.data_sets["agreed"][0]))
+    return outcome._replace(status=status, nfev=run.evaluations, njev=run.gradients)
 
 
-def summarise(solution: Solution, absolute_sigma: bool) -> Summary:
+def message_of(solution: Solution, outcome: Outcome) -> str:
+    failures = solution.problem.model.failures
+    message = (
+        f"{solution.flaws[0]}." if solution.flaws[0] and outcome.status == solution.status[0] else verdict(outcome)
+    )
+    if failures.raised:
+        message += f" {failures.raised:,} calls of the model raised an exception (last, {failures.error})."
+    if failures.abandoned:
+        message += f" {failures.abandoned:,} calls of the model were abandoned as too slow; bounds avoid them."
+    return message
+
+
+def residuals_of(solution: Solution) -> tuple[Floats, Floats, Floats]:
+    """Of a single fit: the residuals, not softened; the matrix whose square is the Gauss-Newton Hessian; the gradient.
+
+    The last two are NaN if a limit left no room for them.
+    """
     problem = solution.problem
-    outcome = solution.outcome
-    polished = solution.polished
-    free = solution.problem.free
     residuals = solution.residuals
-    jacobian = np.zeros((problem.model.size, len(free)))
-    jacobian[:, free] = np.nan if polished is None else polished.search.requests.jacobians[0]
-    with hushed():
-        gradient = residuals @ jacobian
-        if problem.loss is not None:
-            residuals = problem.loss.harden(residuals)
-            jacobian *= (problem.loss.curvature(residuals) / problem.loss.soften(residuals)[1])[:, None]
-        spread = solution.spread
-        if polished is None or spread is None:
-            spread = Spread(np.full((1, len(free), len(free)), np.nan), np.zeros((1, len(free)), bool))
-        elif problem.loss is not None and not spread.undetermined.any():
-            as_scipy = spread_of(problem, jacobian.T[None, free], solution.best.lengths, polished.data_sets)
-            spread = spread if as_scipy.undetermined.any() else as_scipy
-        if polished is not None and not absolute_sigma:
-            spread = spread.scaled(2.0 * solution.cost / freedom_of(problem).clip(min=0))
-    message = verdict(outcome)
-    if abandoned := problem.model.budget.abandoned:
-        message += f" {abandoned:,} calls of the model were abandoned as far slower than its first; bounds avoid them."
-    return Summary(succeeded(outcome), message, residuals, jacobian, gradient, spread)
+    jacobian = np.zeros((problem.model.size, len(problem.free)))
+    jacobian[:, problem.free] = np.nan if solution.polished is None else solution.polished.search.requests.jacobians[0]
+    gradient = residuals @ jacobian
+    if problem.loss is not None:
+        residuals = problem.loss.harden(residuals)
+        jacobian *= (problem.loss.curvature(residuals) / problem.loss.soften(residuals)[1])[:, None]
+    return residuals, jacobian, gradient
+
+
+def errors_of(solution: Solution, absolute_sigma: bool) -> Spread:
+    problem = solution.problem
+    spread = solution.spread
+    if solution.polished is None:
+        return spread
+    if problem.loss is not None and not spread.undetermined.any():
+        as_scipy = spread_of(problem, solution.polished, residuals_of(solution)[1].T[None, problem.free])
+        spread = spread if as_scipy.undetermined.any() else as_scipy
+    return spread if absolute_sigma else spread.scaled(2.0 * solution.costs / freedom_of(problem).clip(min=0))
+
+
+def warn_of_jac(solution: Solution, given: object) -> None:
+    if callable(given) and solution.problem.model.jac is None:
+        message = "jac disagrees with the function's own changes, so finite differences were used instead"
+        warnings.warn(message, OptimizeWarning, stacklevel=4)

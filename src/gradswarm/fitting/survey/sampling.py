@@ -13,6 +13,7 @@ from gradswarm.problem.models.calls import Curve, Residuals
 
 FIRST_SAMPLE = 2048
 GROWTH = 8
+SHORTEST = 3  # data that are less than this many times as long as a sample are searched whole
 
 
 def _on_samples(function: Any, shape: tuple[int, ...], kept: Integers) -> Any:
@@ -28,11 +29,11 @@ def _on_samples(function: Any, shape: tuple[int, ...], kept: Integers) -> Any:
     )
 
 
-def sample_of(problem: Problem, trials: Floats, size: int, residuals: Floats | None = None) -> Problem:
+def sample_of(problem: Problem, size: int, residuals: Floats | None = None) -> Problem:
     """About `size` samples, a tenth of them those with the largest `residuals`. Or all, if the model needs them all."""
     model = problem.model
     data = problem.data
-    if model.size < 3 * size or data.whitener is not None:
+    if model.size < SHORTEST * size or data.whitener is not None or len(data.values) > 1:
         return problem
     kept = np.random.default_rng(size).choice(model.size, size, replace=False)  # the same again when a run resumes
     if residuals is None:  # a narrow peak or dip must not slip between the samples
@@ -41,12 +42,10 @@ def sample_of(problem: Problem, trials: Floats, size: int, residuals: Floats | N
         if isinstance(model.function, Residuals) and model.first is not None:
             residuals = model.first[1] - np.median(model.first[1])
     kept = np.union1d(kept, np.argpartition(-np.abs(residuals), size // 10)[: size // 10])
-    with contextlib.suppress(Exception):
+    with problem.run.optional(), contextlib.suppress(Exception):
         part = model.calling(_on_samples(model.function, model.shape, kept), kept.shape)
-        whole = model.evaluate(trials[:3])[:, kept]
-        found = part.evaluate(trials[:3])
-        if np.allclose(whole, found, rtol=1e3 * model.precision, atol=0.0, equal_nan=True):
-            return replace(
-                problem, model=replace(part, seconds=model.seconds * len(kept) / model.size), data=data.samples(kept)
-            )
+        sample = replace(problem, model=part, data=data.samples(kept)).where(seconds=model.seconds * size / model.size)
+        whole = problem.evaluate(problem.trials[:3])[:, kept]
+        if np.allclose(whole, sample.evaluate(problem.trials[:3]), rtol=1e3 * model.precision, atol=0, equal_nan=True):
+            return sample
     return problem

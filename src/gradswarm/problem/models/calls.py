@@ -1,9 +1,12 @@
 """The user's function as a function of one flat point. These are classes so that any executor can pickle them."""
 
+import contextlib
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+import re
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,20 +15,42 @@ from gradswarm.problem.models.watchdog import TooSlow, call_within
 
 # What a sound model may raise at wild parameters. Anything else is a fault in it, and passes through.
 OUT_OF_RANGE = (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError, Warning)
+HUSH = ("ignore", None, Warning, re.compile(r"(?!gradswarm\.driver)"), 0)  # a checkpoint may still warn
+
+
+@contextlib.contextmanager
+def hushed() -> Iterator[None]:
+    """Wild parameters make models warn. Those warnings say nothing about the fit.
+
+    `warnings.catch_warnings` would not do: fits that overlap in two threads could leave its filter in place for good.
+    """
+    filters = cast(list[Any], warnings.filters)
+    filters.insert(0, HUSH)
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        with contextlib.suppress(ValueError):  # the model reset the filters
+            filters.remove(HUSH)
 
 
 @dataclass(frozen=True)
 class Curve:
-    """`model(x, *parameters)`. A model that takes only one sample at a time is called `by_sample`."""
+    """`fun(x, *parameters)`. A model that takes only one sample at a time is called `by_sample`."""
 
-    model: Callable[..., Any]
+    fun: Callable[..., Any]
     x: Any
     by_sample: bool = False
 
     def __call__(self, point: Any) -> Any:
         if self.by_sample:
-            return [self.model(sample, *point) for sample in np.transpose(self.x)]
-        return self.model(self.x, *point)
+            return [self.fun(sample, *point) for sample in np.transpose(self.x)]
+        return self.fun(self.x, *point)
+
+    def on(self, x: Any) -> "Curve":
+        """At other samples."""
+        x = self.x.new_tensor(np.asarray(x)) if hasattr(self.x, "new_tensor") else x
+        return Curve(self.fun, x, self.by_sample and np.ndim(x) == np.ndim(self.x))
 
 
 @dataclass(frozen=True)
@@ -39,6 +64,51 @@ class Residuals:
 
 
 @dataclass(frozen=True)
+class Transposed:
+    function: Callable[..., Any]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return np.transpose(self.function(*arguments))
+
+
+@dataclass(frozen=True)
+class Turned:
+    """The function on other axes. It broadcasts if the function does."""
+
+    function: Callable[[Any], Any]
+    origin: Any  # (n,)
+    axes: Any  # (n, d)
+    lower: Any
+    upper: Any
+
+    def point(self, place: Any) -> Any:
+        return np.clip(self.origin + place.T @ self.axes.T, self.lower, self.upper).T
+
+    def __call__(self, place: Any) -> Any:
+        return self.function(self.point(place))
+
+
+@dataclass(frozen=True)
+class Quiet:
+    """A worker does not share this process's handling of overflow."""
+
+    function: Callable[[Any], Any]
+
+    def __call__(self, point: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return self.function(point)
+
+
+@dataclass
+class Failures:
+    """Calls in this process that gave no curve."""
+
+    raised: int = 0
+    abandoned: int = 0
+    error: str = ""  # the last that was raised
+
+
+@dataclass(frozen=True)
 class Guarded:
     """Gives `shape`, with NaN wherever the function cannot be evaluated."""
 
@@ -46,7 +116,7 @@ class Guarded:
     shape: tuple[int, ...]
     name: str = "the model"
     seconds: float | None = None  # after which a call is abandoned
-    on_abandon: Callable[[], None] | None = None
+    failures: Failures = field(default_factory=Failures)
 
     def __call__(self, point: Any) -> Any:
         try:
@@ -56,11 +126,11 @@ class Guarded:
             if np.iscomplexobj(returned):  # as from the root of a negative number
                 returned = np.where(np.imag(returned) == 0, np.real(returned), np.nan)
             return self.conform(returned)  # a solver that gives up may return too few values
-        except OUT_OF_RANGE:
-            pass
+        except OUT_OF_RANGE as error:
+            self.failures.raised += 1
+            self.failures.error = f"{type(error).__name__}: {error!s:.200}"
         except TooSlow:
-            if self.on_abandon is not None:
-                self.on_abandon()
+            self.failures.abandoned += 1
         return np.full(self.shape, np.nan)
 
     def conform(self, returned: Any) -> Any:

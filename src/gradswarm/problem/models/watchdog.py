@@ -3,6 +3,7 @@
 import signal
 import threading
 from collections.abc import Callable
+from time import thread_time
 from typing import Any
 
 TICKS = 5  # those in one pause, such as a garbage collection, count as one, so a pause alone abandons nothing
@@ -13,18 +14,22 @@ class TooSlow(BaseException):
 
 
 def call_within(seconds: float, function: Callable[[Any], Any], point: Any) -> Any:
-    """Raises `TooSlow` after `seconds` of processor time. Only the main thread of a POSIX process can be watched."""
+    """Raises `TooSlow` after `seconds` of this thread's time. Only the main thread of a POSIX process can be watched.
+
+    The timer runs on the time of all threads, those of BLAS included, so it only says when to look at the clock.
+    """
     if not hasattr(signal, "setitimer") or threading.current_thread() is not threading.main_thread():
         return function(point)
     if signal.getsignal(signal.SIGVTALRM) != signal.SIG_DFL:  # an outer fit, or a profiler, has the timer
         return function(point)
     ticks = 0
     running = True
+    started = thread_time()
 
     def tick(*_: Any) -> None:
         nonlocal ticks
         ticks += 1
-        if running and ticks % TICKS == 0:
+        if running and ticks >= TICKS and thread_time() - started >= seconds:
             raise TooSlow
 
     signal.signal(signal.SIGVTALRM, tick)

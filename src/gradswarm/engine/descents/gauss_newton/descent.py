@@ -19,7 +19,7 @@ from gradswarm.engine.descents.gauss_newton.steps import (
     solve,
     stride_of,
 )
-from gradswarm.engine.descents.lanes import CULLED, DESCENDING, FAILED, SCREENING, SETTLED, STALLED, TIRED, land
+from gradswarm.engine.descents.lanes import CULLED, DESCENDING, FAILED, SCOUTING, SETTLED, STALLED, TIRED, land
 from gradswarm.engine.numerics.compiled import Flags, Floats, Record, compiled
 from gradswarm.engine.numerics.qr import triangularise
 from gradswarm.engine.numerics.vectors import copy, dot
@@ -46,12 +46,12 @@ def ask(lane: Record, index: int, settings: Record, data: Record, descents: Desc
             step = max(vast * (data["level"] if data["level"] > 0.0 else 1.0), value)
         else:
             step = max(share * lengths[i], FEWEST_ULPS * settings["precision"] * value)
-        to.lengths[index, i] = -step if descents.linear[i] or lane["phase"] != SCREENING else 0.0
+        to.lengths[index, i] = -step if descents.linear[i] or lane["phase"] != SCOUTING else 0.0
     to.wanted[index] = 1
     to.central[index] = lane["central"]
     to.gradient_below[index] = ALWAYS
-    if settings["linear"] == 0 and (lane["phase"] == SCREENING or (lane["purpose"] == TRIAL and settings["thrifty"])):
-        to.gradient_below[index] = NEVER if lane["phase"] == SCREENING else lane["value"]
+    if settings["linear"] == 0 and (lane["phase"] == SCOUTING or (lane["purpose"] == TRIAL and settings["thrifty"])):
+        to.gradient_below[index] = NEVER if lane["phase"] == SCOUTING else lane["value"]
 
 
 @compiled
@@ -86,7 +86,7 @@ def project(lane: Record, index: int, settings: Record, descents: Descents, told
     if value == math.inf or NEVER < told.gradient_below[index] <= value:
         return math.inf
     for i in range(len(point)):
-        used[i] = descents.linear[i] or lane["phase"] != SCREENING
+        used[i] = descents.linear[i] or lane["phase"] != SCOUTING
         if used[i]:
             for k in range(tall.shape[1]):
                 tall[i, k] = told.jacobians[index, k, i]

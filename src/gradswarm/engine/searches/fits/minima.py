@@ -107,6 +107,7 @@ def checks_needed(data: Record, settings: Record, shapes: int) -> float:
 def _has_evidence(data: Record, settings: Record, shapes: int, samples_each: float) -> bool:
     """Enough starts agree and enough hops from their fit have failed, or nothing has improved for a long time."""
     doubt = data["doubt"]
+    data["confirmed"] = shapes == 0 or doubt == 0.0 or data["agreed"] >= 2
     if data["best"] < math.inf and shapes == 0:
         return True
     if settings["endless"]:
@@ -116,6 +117,7 @@ def _has_evidence(data: Record, settings: Record, shapes: int, samples_each: flo
     if agreed and doubt < BLANK and data["checks"] >= checks_needed(data, settings, shapes):
         return True
     wait = doubt * WAIT * (min(shapes, 20) + 1) + 0.5 * WAIT  # even an exact fit may have a smoother twin
+    wait *= 1.0 if data["confirmed"] or data["best"] == math.inf else 3.0
     return data["descents"] >= data["found_at"] * (2 if doubt else 1) + settings["patience"] * wait
 
 
@@ -137,6 +139,7 @@ def is_settled(which: int, state: FitState, shapes: int, samples_each: float) ->
     counts = state.track_record[data["grade"]]
     graded = data["grade"] >= 0
     if graded and counts[BEATEN] + 1.0 <= RISK * counts[SEARCHED] and which % DISTRUSTED:
+        data["confirmed"] = True
         return True
     settled = _has_evidence(data, state.settings[0], shapes, samples_each)
     counts[SEARCHED] += settled and graded

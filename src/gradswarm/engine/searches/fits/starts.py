@@ -9,7 +9,7 @@ import math
 
 from gradswarm.engine.descents.gauss_newton.descent import ask, begin, blur, descend, project, take_step
 from gradswarm.engine.descents.gauss_newton.state import Scratch
-from gradswarm.engine.descents.lanes import DESCENDING, IDLE, LANDED, SCREENING
+from gradswarm.engine.descents.lanes import DESCENDING, IDLE, LANDED, SCOUTING
 from gradswarm.engine.numerics.compiled import Record, compiled, entry
 from gradswarm.engine.numerics.random import below, uniform
 from gradswarm.engine.numerics.vectors import copy
@@ -103,7 +103,7 @@ def _open(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
     for i in range(len(clues.linear)):
         homes.kinds[index, 1, i] = KEPT
     if count and not lane["seeded"]:
-        lane["phase"] = SCREENING
+        lane["phase"] = SCOUTING
         lane["draws_made"] = 0
         lane["draws_left"] = 1 + int(2.0 * DRAWS * count * uniform(state.stream))
 
@@ -209,6 +209,7 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
         data["best"] = cost
         data["blur"] = same
         data["agreed"] = 0
+        data["outcome"] = lane["outcome"]
         data["noise"] = lane["noise"]
         data["signal"] = lane["signal"]
         lane["tones_known"] = False
@@ -254,7 +255,7 @@ def advance(clues: Clues, state: FitState, requests: Requests, scratch: Scratch)
     for index in range(len(state.lanes)):
         lane = state.lanes[index]
         data = state.data_sets[lane["data_set"]]
-        if lane["phase"] == SCREENING and not data["done"]:
+        if lane["phase"] == SCOUTING and not data["done"]:
             _screen(lane, index, clues, state, requests, scratch)
         elif lane["phase"] == DESCENDING and not data["done"]:
             cutoff = max(bar_for(data, freedom), min(lane["home_cost"], 0.9 * lane["value"]))
@@ -269,7 +270,7 @@ def advance(clues: Clues, state: FitState, requests: Requests, scratch: Scratch)
                 continue
         if lane["phase"] == IDLE or lane["phase"] == LANDED:
             _open(lane, index, clues, state, requests)
-        if lane["phase"] == SCREENING:
+        if lane["phase"] == SCOUTING:
             _draw(lane, index, clues, state, requests)
         ask(lane, index, settings, state.data_sets[lane["data_set"]], state.descents, requests)
     return Status.CONVERGED.value if settings["finished"] == len(state.data_sets) else Status.RUNNING.value

@@ -30,6 +30,7 @@ DATA_SET = descent.extended(
     lanes=np.int64,  # at work on it
     grade=np.int64,  # of its best fit, or -1
     done=np.bool_,
+    confirmed=np.bool_,  # it is done on evidence, and not merely for lack of progress
     best=np.float64,
     blur=np.float64,  # costs this close to the best are the same
     doubt=np.float64,  # multiplies the evidence needed to stop
@@ -38,7 +39,8 @@ DATA_SET = descent.extended(
     checks=np.int64,  # hops from the best that found nothing better
     descents=np.int64,
     found_at=np.int64,  # descents when the best last improved by much
-    noise=np.float64,  # these two are those of the lane that found the best
+    outcome=np.int64,  # these three are those of the lane that found the best
+    noise=np.float64,
     signal=np.float64,
 )
 MINIMUM = record_type(cost=np.float64, roughness=np.float64, hits=np.int64)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from gradswarm.engine.numerics.compiled import Flags, Floats, Records
-from gradswarm.fitting.stages import Problem, Seeds
+from gradswarm.engine.numerics.compiled import Flags, Floats
+from gradswarm.fitting.stages import Problem, Seeds, Stage
 
 CONFIDENCE = 0.99  # with which the data must rule a fit out
 INVOLVED = 1e-3  # a parameter's share in a direction that changes nothing, above which it is undetermined
@@ -55,18 +55,20 @@ def unfrozen(problem: Problem, seeds: Seeds) -> Seeds:
     return Seeds(seeds.points, np.minimum(lengths, problem.upper - problem.lower))
 
 
-def spread_of(problem: Problem, columns: Floats, lengths: Floats, data_sets: Records) -> Spread:
-    """For residuals of unit variance. `columns` is (sets, d, any): those of each Jacobian, or of its QR triangle.
+def spread_of(problem: Problem, polished: Stage, columns: Floats | None = None) -> Spread:
+    """For residuals of unit variance. `columns`, (sets, d, m), replaces those of the polish's own Jacobians.
 
     A direction counts as undetermined when what it changes is within the error of the derivatives themselves.
     """
     free = problem.free
     precision = problem.model.precision
-    columns = np.nan_to_num(columns, posinf=0.0, neginf=0.0)
+    columns = np.nan_to_num(polished.factors if columns is None else columns, posinf=0.0, neginf=0.0)
     norms = np.linalg.norm(columns, axis=2)
-    noise = data_sets["noise"][:, None]
-    signal = data_sets["signal"][:, None]
-    errors = np.cbrt(noise**2 * signal) / (lengths[:, free] * norms)  # of central differences, relative
+    noise = polished.data_sets["noise"][:, None]
+    signal = polished.data_sets["signal"][:, None]
+    errors = np.cbrt(noise**2 * signal) / (
+        polished.leaders().lengths[:, free] * norms
+    )  # of central differences, relative
     exact = problem.linear[free] & (problem.loss is None) | problem.model.automatic
     errors = np.minimum(np.where(exact, 10.0 * precision, np.nan_to_num(errors, nan=1.0)), 1.0)
     norms = np.where((norms > 0) & (errors < 0.3), norms, np.inf)

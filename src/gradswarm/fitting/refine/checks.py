@@ -1,0 +1,62 @@
+"""Checks each fit where it stands. One that fails a check is returned, but is no success."""
+
+import numpy as np
+
+from gradswarm.engine.descents.lanes import TIRED
+from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
+from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.searches.fits.minima import BLANK
+from gradswarm.fitting.refine.solution import Solution
+from gradswarm.fitting.refine.uncertainty import plausible_cost
+from gradswarm.fitting.stages import Problem, Seeds, Stage
+
+PRESSED = "The fit is pressed against parameters at which the model fails; mend the model, or bound them"
+VALLEY = "The fit was still improving along a valley that may have no end; bound or fix a parameter"
+CONSTANT = "A constant fits the data better than this does; check the model and its bounds"
+ALONE = "No two starts agreed on this fit, so a better one may exist; give bounds or a guess"
+PLATEAU = "The fit misses much of the data, and a parameter has no effect on it; give bounds or a guess"
+
+
+def check(solution: Solution, problem: Problem, polished: Stage, sets: Integers) -> None:
+    """`problem` holds the `sets` of `solution`. A target stands in for all of this, and the gravest flaw is named."""
+    explored = solution.explored.data_sets[sets]
+    costs = solution.costs[sets]
+    findings = [
+        (Status.UNCONFIRMED, ALONE, ~explored["confirmed"]),
+        (Status.UNCONFIRMED, PLATEAU, explored["doubt"] == BLANK),
+        (Status.UNCONFIRMED, CONSTANT, costs > plausible_cost(problem, _cost_of_constant(problem))),
+        (Status.NOT_A_MINIMUM, VALLEY, polished.data_sets["outcome"] == TIRED),
+        (Status.NOT_A_MINIMUM, PRESSED, _pressed(problem, solution.best.take(sets), polished.data_sets["blur"])),
+    ]
+    converged = solution.status[sets] == Status.CONVERGED
+    for status, flaw, found in findings:
+        solution.status[sets[found & converged]] = status
+        solution.flaws[sets[found & converged]] = flaw
+
+
+def _cost_of_constant(problem: Problem) -> Floats:
+    """Infinite where the data are one, as are the zeros that stand for those of a function that gives residuals."""
+    data = problem.data
+    ones = data.weigh(np.ones_like(data.values))
+    level = np.vecdot(ones, data.signals) / np.vecdot(ones, ones)
+    residuals = data.signals - level[:, None] * ones
+    residuals = residuals if problem.loss is None else problem.loss.soften(residuals)[0]
+    return np.where(data.scales["height"] > 0, 0.5 * np.vecdot(residuals, residuals), np.inf)
+
+
+def _pressed(problem: Problem, best: Seeds, blur: Floats) -> Flags:
+    """Whether the model fails just beside the fit, on a side to which the cost falls."""
+    pressed = np.zeros(len(blur), bool)
+    for i in np.flatnonzero(problem.free & ~problem.linear):
+        step = np.maximum(1e-4 * best.lengths, 1e-12 * np.abs(best.points)) * (np.arange(len(problem.free)) == i)
+        ahead, behind = (
+            problem.evaluate(np.clip(best.points + way, problem.lower, problem.upper)) for way in (step, -step)
+        )
+        fails = ~np.isfinite([ahead.sum(axis=1), behind.sum(axis=1)])
+        if fails.any():
+            here = problem.residuals(problem.evaluate(best.points))
+            change = problem.residuals(np.where(fails[0][:, None], behind, ahead)) - here
+            slope = np.vecdot(here, change)  # away from the failure
+            falls = (slope > 0) & (0.5 * slope**2 > blur * np.vecdot(change, change))
+            pressed |= (fails[0] & fails[1]) | ((fails[0] | fails[1]) & falls)
+    return pressed
