@@ -138,9 +138,10 @@ def test_a_wrong_jacobian_is_named_and_not_trusted():
     assert_allclose(popt, optimize.curve_fit(decay, T, Y, TRUTH)[0], rtol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:A constant fits")
 def test_an_undetermined_covariance_warns_as_in_scipy():
     with pytest.warns(optimize.OptimizeWarning, match="could not be estimated.*unused"):
-        _, pcov = curve_fit(lambda t, a, unused: a * t, T, T * Y, rng=0)
+        _, pcov = curve_fit(lambda t, a, unused: a * t, T, Y, rng=0)
     assert np.isfinite(pcov[0, 0]) and pcov[1, 1] == np.inf
     with pytest.warns(optimize.OptimizeWarning, match="could not be estimated"):
         assert np.isinf(curve_fit(lambda x, a, b: a * x + b, [1, 2], [1, 3], rng=0)[1]).all()

@@ -132,7 +132,7 @@ def _finish(solution: Solution, sets: Integers, wishes: Wishes) -> bool:
             best = _chosen(solution, sets)
     polished = polish(problem, best, min(10 * wishes.iterations, run.left // each_step - 4))
     outcome = polished.outcome
-    if outcome.status == Status.CONVERGED and outcome.value < np.inf:
+    if outcome.status == Status.CONVERGED and polished.data_sets["best"].min() < np.inf:
         solution.polished = polished
         solution.best = solution.best.put(sets, polished.leaders())
         solution.enter(polished, sets, polished.leaders().points)
@@ -144,7 +144,10 @@ def _finish(solution: Solution, sets: Integers, wishes: Wishes) -> bool:
             return True
     elif len(solution.costs) == 1 and outcome.value < solution.costs[0]:
         solution.settle_for(outcome.x, outcome.outputs)
-    solution.status[solution.status == Status.CONVERGED] = run.cause or Status.MAX_EVALS
+    failed = outcome.status == Status.CONVERGED and solution.polished is None  # the model did not repeat itself
+    solution.status[solution.status == Status.CONVERGED] = run.cause or (
+        Status.NOT_FINITE if failed else Status.MAX_EVALS
+    )
     return False
 
 

@@ -156,7 +156,8 @@ def search(problem: Problem, seeds: Seeds, plan: Plan, watched: bool = False, ta
 
 
 def polish(problem: Problem, seeds: Seeds, iterations: int = 300) -> Stage:
-    return search(problem, seeds, Plan(polish=True, tolerance=1e-12, iterations=iterations))
+    tolerance = min(1e-17 * len(seeds.points) * problem.model.size, 1e-10)  # the last digits are cheap in a small fit
+    return search(problem, seeds, Plan(polish=True, tolerance=tolerance, iterations=iterations))
 
 
 def best_of(stage: Stage, problem: Problem) -> Seeds:

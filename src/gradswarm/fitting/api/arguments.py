@@ -26,6 +26,10 @@ from gradswarm.problem.models.meeting import meet
 from gradswarm.problem.models.model import Model
 
 
+class TooFewPointsError(ValueError, TypeError):
+    """SciPy raises a `TypeError` for this."""
+
+
 def default_seed(guess: Floats, lower: Floats, upper: Floats) -> Floats:
     """Where there is no guess: one, or a value within the bounds."""
     with np.errstate(invalid="ignore"):
@@ -77,7 +81,7 @@ def opened(
     rng = np.random.default_rng(options.rng)
     free = int((lower < upper).sum())
     if shape and math.prod(shape) < free:
-        raise ValueError(f"there are fewer points ({math.prod(shape)}) than parameters to fit ({free})")
+        raise TooFewPointsError(f"there are fewer points ({math.prod(shape)}) than parameters to fit ({free})")
     layout = layout_like(default_seed(guess, lower, upper), jac, *examples)
     if layout.framework == "torch" and isinstance(function, Curve) and isinstance(function.x, np.ndarray):
         function = replace(function, x=layout.argument(layout.x0).new_tensor(function.x))

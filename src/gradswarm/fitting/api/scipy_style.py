@@ -68,7 +68,7 @@ def curve_fit(
     with opened(Curve(f, x), parameters, data, shape, (p0, xdata, ydata), shared, controls) as problem:
         solution = solve(problem, wishes)
         spread = errors_of(solution, absolute_sigma)
-        residuals = residuals_of(solution)[0]
+        residuals, jacobian, _ = residuals_of(solution)
     warn_of_jac(solution, jac)
     outcome = outcome_of(solution)
     message = message_of(solution, outcome)
@@ -76,13 +76,18 @@ def curve_fit(
         raise RuntimeError(f"Optimal parameters not found: {message}")
     if not succeeded(outcome):
         warnings.warn(message, OptimizeWarning, stacklevel=2)
-    elif (undetermined := np.flatnonzero(spread.undetermined[0])).size:
+    if (undetermined := np.flatnonzero(spread.undetermined[0])).size:
         labels = ", ".join(names[i] if names and i < len(names) else f"parameter {i}" for i in undetermined)
         warning = f"Covariance of the parameters could not be estimated: the data do not determine {labels}"
         warnings.warn(warning, OptimizeWarning, stacklevel=2)
     found = solution.best.points[0], spread.covariances()[0]
-    details = {"nfev": outcome.nfev, "fvec": residuals, "starts": outcome.starts, "agreed": outcome.agreed}
-    return (*found, details, message, 1 if succeeded(outcome) else 5) if full_output else found
+    if not full_output:
+        return found
+    n = len(parameters.names)
+    packed = np.linalg.qr(np.column_stack([jacobian, residuals]), mode="raw")[0]  # as MINPACK's, but with no pivots
+    details = {"nfev": outcome.nfev, "fvec": residuals, "fjac": packed[:n], "ipvt": np.arange(n), "qtf": packed[n, :n]}
+    details |= {"starts": outcome.starts, "agreed": outcome.agreed}
+    return *found, details, message, 1 if succeeded(outcome) else 5
 
 
 @checking_keywords

@@ -14,18 +14,19 @@ PRESSED = "The fit is pressed against parameters at which the model fails; mend 
 VALLEY = "The fit was still improving along a valley that may have no end; bound or fix a parameter"
 CONSTANT = "A constant fits the data better than this does; check the model and its bounds"
 ALONE = "No two starts agreed on this fit, so a better one may exist; give bounds or a guess"
-PLATEAU = "The fit misses much of the data, and a parameter has no effect on it; give bounds or a guess"
+PLATEAU = "The fit is flat, and misses a pattern in the data; give bounds or a guess"
 
 
 def check(solution: Solution, problem: Problem, polished: Stage, sets: Integers) -> None:
     """`problem` holds the `sets` of `solution`. A target stands in for all of this, and the gravest flaw is named."""
     explored = solution.explored.data_sets[sets]
     costs = solution.costs[sets]
+    constant = _cost_of_constant(problem)
     findings = [
         (Status.UNCONFIRMED, ALONE, ~explored["confirmed"]),
-        (Status.UNCONFIRMED, PLATEAU, explored["doubt"] == BLANK),
-        (Status.UNCONFIRMED, CONSTANT, costs > plausible_cost(problem, _cost_of_constant(problem))),
-        (Status.NOT_A_MINIMUM, VALLEY, polished.data_sets["outcome"] == TIRED),
+        (Status.UNCONFIRMED, PLATEAU, (explored["doubt"] == BLANK) & (costs > 0.99 * constant)),
+        (Status.UNCONFIRMED, CONSTANT, costs > plausible_cost(problem, constant)),
+        (Status.NOT_A_MINIMUM, VALLEY, (polished.data_sets["outcome"] == TIRED) & (explored["doubt"] > 0)),
         (Status.NOT_A_MINIMUM, PRESSED, _pressed(problem, solution.best.take(sets), polished.data_sets["blur"])),
     ]
     converged = solution.status[sets] == Status.CONVERGED

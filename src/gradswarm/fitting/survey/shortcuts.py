@@ -73,7 +73,7 @@ def _precision_at(problem: Problem, best: Seeds, noise: float) -> float:
 
 
 def jac_is_wrong(problem: Problem, best: Seeds) -> bool:
-    """Compares each column with a difference on either side, so that a kink is not taken for a fault."""
+    """Compares each column with a difference on either side, so that a kink or a turn is not taken for a fault."""
     model = problem.model
     (point, lengths) = best
     given = model.jacobian_at(point[0])
@@ -86,7 +86,7 @@ def jac_is_wrong(problem: Problem, best: Seeds) -> bool:
         changes = problem.evaluate(sides) - here
         errors = np.linalg.norm(changes - (sides - point)[:, i, None] * given[:, i], axis=1)
         margins = 0.05 * np.linalg.norm(changes, axis=1) + 1e2 * model.precision * np.linalg.norm(here)
-        margins += 1e-9 * step[i] * np.abs(given).max()
+        margins += 1e-9 * step[i] * np.abs(given).max() + (len(sides) == 2) * np.linalg.norm(changes.sum(axis=0))
         if len(sides) and np.isfinite(changes).all() and not (errors <= margins).any():
             return True
     return False

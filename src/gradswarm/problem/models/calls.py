@@ -134,6 +134,7 @@ class Guarded:
         return np.full(self.shape, np.nan)
 
     def conform(self, returned: Any) -> Any:
+        returned = returned @ np.eye(returned.shape[1]) if hasattr(returned, "matmat") else returned  # an operator
         array = real_array(returned, f"{self.name} must return")
         if array.size == 1:
             return np.full(self.shape, array.item())

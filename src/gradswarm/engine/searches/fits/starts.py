@@ -176,6 +176,8 @@ def _doubt(lane: Record, index: int, clues: Clues, state: FitState, idle: bool) 
     residuals = state.descents.residuals[index]
     if lane["value"] <= min(50.0 * lane["noise"] ** 2, 1e-8 * lane["signal"] ** 2):
         return 0.0
+    if lane["slack"] > 0.99 * lane["value"] and lane["value"] < 1e-13 * lane["signal"] ** 2:
+        return 0.0  # a multiple root, which differences can only approach
     poor = 2.0 * lane["value"] > 0.1 * data["spread"] ** 2 > 0.0
     if not looks_like_noise(residuals, clues, state.homes.tones[index], poor):
         if idle and (poor or data["spread"] == 0.0):

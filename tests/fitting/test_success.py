@@ -1,0 +1,131 @@
+"""A fit succeeds only at a real minimum that its starts agree on, and every entry point says the same."""
+
+import signal
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import optimize
+from scipy.sparse.linalg import aslinearoperator
+
+from gradswarm import curve_fit, fit, fit_many, least_squares
+
+T = np.linspace(0, 10, 40)
+
+
+def decay(t, a, tau):
+    return a * np.exp(-t / tau)
+
+
+Y = decay(T, 5, 2) + np.random.default_rng(0).normal(0, 0.05, 40)
+BEST, COVARIANCE = optimize.curve_fit(decay, T, Y, [5, 2])
+
+
+@pytest.mark.parametrize("failure", [lambda: [][0], lambda: np.nan])
+def test_a_fit_pressed_against_calls_that_fail_is_no_success(failure):
+    def within(limit):
+        return lambda t, a, tau: decay(t, a, tau) if tau <= limit else failure()
+
+    pressed, free = fit(within(1.5), T, Y, rng=0), fit(within(2.5), T, Y, rng=0)
+    assert not pressed.success and "pressed against" in pressed.message and np.isclose(pressed.params["tau"], 1.5)
+    assert free.success and np.allclose(free.popt, BEST)
+    assert fit(within(1.5), T, Y, bounds={"tau": (0, 1.5)}, rng=0).success
+    assert fit_many(within(1.5), T, [Y, decay(T, 5, 1)], rng=0).success.tolist() == [False, True]
+
+
+def test_calls_that_raised_are_counted():
+    raised = []
+
+    def model(t, a, tau):
+        if np.ndim(tau) == 0 and tau > 3:
+            raised.append(tau)
+            raise ValueError("too slow a decay")
+        return decay(t, a, tau)
+
+    message = fit(model, T, Y, broadcast=False, rng=0).message
+    assert f"{len(raised)} calls of the model raised" in message and "too slow a decay" in message
+
+
+def test_a_fit_worse_than_a_constant_is_no_success():
+    result = fit(lambda t, a, w: a * np.sin(w * t), T, 100 + Y, bounds={"w": (2, 5)}, rng=0)
+    assert not result.success and "constant" in result.message
+
+
+def test_a_multiple_root_is_a_success():
+    result = least_squares(lambda x: (x - 1e-12) ** 2, 1.1e-12, bounds=(0, np.inf), rng=0)
+    assert result.success and result.nfev < 20_000 and np.isclose(result.x[0], 1e-12, rtol=1e-6, atol=0)
+
+
+def interrupting(at, by_signal=False):
+    calls = iter(range(1, 10**9))
+
+    def model(t, a, tau):
+        if next(calls) == at:
+            signal.raise_signal(signal.SIGINT) if by_signal else signal.default_int_handler(signal.SIGINT, None)
+        return decay(t, a, tau)
+
+    return model, calls
+
+
+@pytest.mark.parametrize("loss", ["linear", "soft_l1"])
+def test_ctrl_c_at_any_stage_ends_the_whole_fit(loss):
+    options = {"loss": loss, "f_scale": 0.1, "broadcast": False, "rng": 0}
+    total = fit(decay, T, Y, **options).nfev
+    for at in np.linspace(1, total, 25).astype(int):
+        result = fit(interrupting(at)[0], T, Y, **options)
+        assert not result.success and "Interrupted" in result.message and result.nfev < at + 500
+
+
+@pytest.mark.parametrize("by_signal", [False, True])
+def test_ctrl_c_at_any_stage_keeps_the_finished_sets(by_signal):
+    ys = Y * np.linspace(1, 2, 300)[:, None]
+    model, calls = interrupting(0)
+    fit_many(model, T, ys, rng=0)
+    kept = []
+    for at in np.linspace(1, next(calls) - 1, 15).astype(int):
+        results = fit_many(interrupting(at, by_signal)[0], T, ys, rng=0)
+        assert_allclose(results.params["tau"][results.success], BEST[1], rtol=1e-5)
+        kept.append(results.success.sum())
+    assert kept == sorted(kept) and kept[0] == 0 and kept[-1] == 300
+
+
+def test_fit_many_gives_what_fit_gives():
+    def wrong(t, a, tau):
+        return np.c_[np.exp(-t / tau), a * t / tau * np.exp(-t / tau)]
+
+    one, many = fit(decay, T, Y, rng=3), fit_many(decay, T, [Y], rng=3)
+    assert_array_equal(many.pcov[0], one.pcov)
+    with pytest.warns(optimize.OptimizeWarning, match="jac disagrees"):
+        assert_allclose(fit_many(decay, T, [Y, Y], jac=wrong, rng=0).pcov, [COVARIANCE] * 2, rtol=1e-4)
+
+
+@pytest.mark.parametrize("options", [{"epsfcn": 1e-2}, {"diff_step": 1e-2}, {}])
+@pytest.mark.parametrize("decimals", [16, 5])
+def test_the_models_own_rounding_sets_the_steps(options, decimals):
+    popt, pcov = curve_fit(lambda t, a, tau: decay(t, a, tau).round(decimals), T, Y, [1, 1], rng=0, **options)
+    assert_allclose(popt, BEST, rtol=1e-3)
+    assert_allclose(pcov, COVARIANCE, rtol=0.02)
+
+
+def test_more_calls_that_scipy_takes():
+    assert_allclose(curve_fit(lambda t, a, tau: decay(t, a, tau) - Y, T, 0, rng=0)[0], BEST, rtol=1e-5)
+    assert_allclose(curve_fit(decay, T, Y, sigma=-np.ones(40), rng=0)[0], BEST, rtol=1e-5)
+    details = curve_fit(decay, T, Y, full_output=True, rng=0)[2]
+    triangle = np.triu(details["fjac"].T[:2])
+    assert_allclose(np.linalg.inv(triangle.T @ triangle) * np.sum(details["fvec"] ** 2) / 38, COVARIANCE, rtol=1e-4)
+    matrix = np.c_[T, T**0]
+    result = least_squares(lambda p: matrix @ p - Y, [0, 0], lambda p: aslinearoperator(matrix), max_nfev=np.inf)
+    assert_allclose(result.x, np.polyfit(T, Y, 1))
+    stopped = least_squares(
+        lambda p: decay(T, *p) - Y, [1, 1], callback=lambda intermediate_result: intermediate_result.nit > 1
+    )
+    assert stopped.status == -2
+
+
+@pytest.mark.parametrize(
+    ("function", "wrong", "right"),
+    [(fit, "p0", "guess"), (fit, "seed", "rng"), (fit_many, "disp", "progress"), (curve_fit, "guess", "p0")],
+)
+def test_another_librarys_keyword_is_answered_with_ours(function, wrong, right):
+    with pytest.raises(TypeError, match=f"{wrong}.*use '{right}'"):
+        function(decay, T, Y, **{wrong: 1})
