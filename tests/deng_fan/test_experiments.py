@@ -12,7 +12,6 @@ from benchmarks.paper import baselines, curves, runs
 from benchmarks.paper.__main__ import main
 from benchmarks.paper.functions import ACKLEY, CASES, CUBIC, Case
 from gradswarm import minimize
-from gradswarm.engine.searches.audit import PLACES
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -33,8 +32,8 @@ def test_a_trace_is_the_run_that_minimize_makes():
         runs.deng_fan(ACKLEY, 3),
         minimize(ACKLEY.function, ACKLEY.start, jac=True, method="deng-fan", rng=3),
     )
-    gradient_check = 3 * PLACES  # minimize ends with it
-    assert (trace.best[-1], trace.evaluations[-1] + gradient_check) == (approx(result.fun), result.nfev)
+    assert trace.best[-1] == approx(result.history.fun[result.history.nfev <= trace.evaluations[-1]][-1])
+    assert result.success and 0 < result.nfev - trace.evaluations[-1] < 50  # minimize ends by checking its answer
 
 
 @pytest.mark.parametrize(

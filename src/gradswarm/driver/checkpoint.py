@@ -32,7 +32,7 @@ PAUSED = (
     *(Status.CALLBACK, Status.INTERRUPTED, Status.RAISED),
 )
 # Verdicts on what the witnesses cannot show, and what a user may have mended since: a gradient, or calls that failed.
-MENDABLE = (Status.WRONG_GRADIENT, Status.NOT_FINITE, Status.NOT_A_MINIMUM)
+MENDABLE = (Status.WRONG_GRADIENT, Status.NOT_FINITE, Status.NOT_A_MINIMUM, Status.AT_EDGE)
 FOUND = ("x", "violation", "value", "outputs", "nfev", "njev", "history", "minima", "earlier", "witnesses")
 
 

@@ -26,6 +26,7 @@ class Outcome(NamedTuple):
     violation: float  # of a constraint there, beyond its tolerance; infinite if no point had an answer
     value: float  # the objective, or half the sum of squares; infinite unless the violation is 0
     outputs: Floats  # (m,) what the function returned there
+    gradient: Floats  # (n,) there; NaN where it is not known
     nfev: int
     njev: int
     history: np.recarray[Any, Any]  # `nfev` and `fun` at each improvement
@@ -49,12 +50,16 @@ def outcome_of(engine: Engine, earlier: Sequence[Minimum] = ()) -> Outcome:
     best = Minimum(ledger.best_x.copy(), float(account["best"]), int(engine.status == Status.TARGET))
     minima = _led_by(best, minima, engine) if np.isfinite(best.value) else minima
     hits = minima[0].hits if minima else 0
+    gradient = np.full(len(best.x), np.nan)
+    if findings.gradient is not None:
+        gradient[engine.space.free] = findings.gradient / engine.space.scale
     return Outcome(
-        status=Status.INFEASIBLE if engine.status == Status.CONVERGED and account["violation"] else engine.status,
+        status=engine.status,
         x=best.x,
         violation=float(account["violation"]),
         value=best.value,
         outputs=ledger.best_outputs.copy(),
+        gradient=gradient,
         nfev=int(account["evaluations"]),
         njev=int(account["gradients"]),
         history=history.view(np.recarray),

@@ -14,11 +14,20 @@ _CAUSES = {
     Status.CALLBACK: "Stopped by the callback",
     Status.INTERRUPTED: "Interrupted; this is the best point so far",
     Status.NOT_FINITE: "Found nowhere to descend from",
-    Status.UNBOUNDED: "The function appears to be unbounded below; check its sign, or give bounds",
+    Status.UNBOUNDED: "The function keeps falling, and appears to be unbounded below; check its sign, or give bounds",
     Status.WRONG_GRADIENT: "The gradient disagrees with the function's values; check jac, or leave it out",
     Status.INFEASIBLE: "Found no point that meets the constraints",
     Status.RAISED: "An exception ended the run; this is the best point before it",
+    Status.UNCONFIRMED: "Unconfirmed: too few starts agree, so a lower point may exist; try another rng, or bounds",
+    Status.NOT_A_MINIMUM: "The best point is no minimum: the function has a pole there, or goes on falling from it",
+    Status.AT_EDGE: (
+        "The best point is pressed against points where the function fails, or gives NaN or inf, so it is no minimum; "
+        "if that edge is meant, state it as a bound or a constraint"
+    ),
 }
+_BESIDE_THE_POINT = (  # how many starts agreed
+    Status.TARGET, Status.UNBOUNDED, Status.WRONG_GRADIENT, Status.INFEASIBLE, Status.NOT_A_MINIMUM, Status.AT_EDGE,
+)  # fmt: skip
 
 
 def succeeded(outcome: Outcome) -> bool:
@@ -30,7 +39,7 @@ def verdict(outcome: Outcome) -> str:
     agreed = outcome.agreed
     if outcome.violation == math.inf and outcome.nfev:
         return f"{cause}. No value was finite: the function gave NaN or inf at all {outcome.nfev:,} points tried."
-    if not agreed or outcome.status in (Status.TARGET, Status.UNBOUNDED, Status.WRONG_GRADIENT, Status.INFEASIBLE):
+    if not agreed or outcome.status in _BESIDE_THE_POINT:
         return f"{cause}."
     starts = max(outcome.starts, agreed)
     return f"{cause}. {agreed} of {starts} independent start{'s' * (starts > 1)} reached this value."

@@ -11,8 +11,9 @@ from gradswarm.engine.descents.quasi_newton.descent import QUASI_NEWTON
 from gradswarm.engine.protocol.ledger import new_ledger
 from gradswarm.engine.protocol.requests import Gradients, Search
 from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.searches.check.search import Checked
 from gradswarm.engine.searches.pinned import PinnedSearch
-from gradswarm.engine.searches.scales import gauged
+from gradswarm.engine.searches.scales import doubtful_anchor
 from gradswarm.engine.searches.swarm.search import SwarmSearch
 from gradswarm.problem.constraints.rows import Rows
 
@@ -53,12 +54,13 @@ def build_engine(
     elif method == "deng-fan":
         from gradswarm.engine.searches.deng_fan.search import DengFanSearch
 
-        search = DengFanSearch(space, gradients, rng, stop, options)
+        search = Checked(DengFanSearch(space, gradients, rng, stop, options), space, ledger, gradients, rng, stop)
     else:
         descent = QUASI_NEWTON
         if rows is not None:
             from gradswarm.engine.descents.sqp.descent import constrained_descent
 
             descent = constrained_descent(ledger)
-        search = gauged(lambda rng: SwarmSearch(space, gradients, rng, lanes, stop, descent), space, rng, drawn)
+        swarm = SwarmSearch(space, gradients, rng, lanes, stop, descent)
+        search = Checked(swarm, space, ledger, gradients, rng, stop, doubtful_anchor(space, drawn), swarm.reopen)
     return Engine(search, space, ledger, gradients)

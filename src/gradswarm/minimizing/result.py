@@ -22,7 +22,9 @@ class MinimizeResult(OptimizeResult):
 
     Attributes:
         x, fun: The best point evaluated, in the structure of `x0`, and its value.
-        success: The target or the stopping rule was met, at a finite value and a feasible point.
+        jac: The gradient at `x`, as a flat array. It is NaN for integers and pinned variables, and unless `status` is 0
+            or 11.
+        success: The target was reached, or independent starts agree on a feasible point that passed its check.
         status, message: Why the run ended, as a number and in words.
         nfev, njev, nit: Points evaluated, gradients used and descents begun.
         minima: The distinct minima, best first. Each has `x`, `fun` and `hits`, the number of independent starts
@@ -36,7 +38,7 @@ class MinimizeResult(OptimizeResult):
     def __repr__(self) -> str:
         values = [f"{minimum.fun:.9g}" for minimum in self.minima[:MINIMA_SHOWN]]
         more = ", ..." if len(self.minima) > MINIMA_SHOWN else ""
-        shown = {name: value for name, value in self.items() if name not in ("history", "constr_violation")}
+        shown = {name: value for name, value in self.items() if name not in ("history", "constr_violation", "jac")}
         shown["minima"] = f"{len(self.minima)} distinct" + (f": {', '.join(values)}{more}" if values else "")
         with np.printoptions(threshold=12, edgeitems=3):
             lines = [f"{name:>8}: {value}".replace("\n", "\n" + " " * 10) for name, value in shown.items()]
@@ -54,6 +56,7 @@ def report(outcome: Outcome, restore: Callable[[Floats], Any], method: str, rows
         status=int(outcome.status),
         fun=float(outcome.outputs[0]),
         x=restore(outcome.x),
+        jac=outcome.gradient,
         nfev=outcome.nfev,
         njev=outcome.njev,
         nit=outcome.descents,

@@ -74,6 +74,10 @@ class Findings(NamedTuple):
     starts: int  # independent starts made
     descents: int
     agreed: int | None = None  # starts that ended at the best depth, if copies of a minimum make that differ
+    settled: Flags | None = None  # (count,) those that are surely minima, if any is in doubt
+    margin: float = 0.0  # a value this much lower than the best minimum's is as good as the same
+    reach: float = 1e30  # in natural sizes, how far from the start it is safe to call the function
+    gradient: Floats | None = None  # (d,) at the best point
 
 
 class Search(Protocol):

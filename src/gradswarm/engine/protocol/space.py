@@ -3,7 +3,6 @@
 Nothing is subtracted, so a small answer in a wide box keeps all its digits.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -67,10 +66,16 @@ def user_value(space: Space, i: int, scaled: float) -> float:
 
 
 @compiled
+def is_boxed(space: Space, i: int) -> bool:
+    """Whether the variable's bounds set its scale. Others may be far away, or stand for none."""
+    return space.upper[i] - space.lower[i] < 2.0
+
+
+@compiled
 def middle(space: Space, i: int) -> float:
     """Of the box, or else the allowed value nearest to 0."""
     lower, upper = space.lower[i], space.upper[i]
-    return 0.5 * (lower + upper) if upper - lower < math.inf else min(max(0.0, lower), upper)
+    return 0.5 * (lower + upper) if is_boxed(space, i) else min(max(0.0, lower), upper)
 
 
 def to_user(space: Space, points: Floats) -> Floats:

@@ -4,6 +4,7 @@ from enum import IntEnum
 
 
 class Status(IntEnum):
+    BETWEEN_ROUNDS = -2  # a search's lanes are all idle, and it goes on at the next tick
     RUNNING = -1
     CONVERGED = 0  # the search's own stopping rule
     TARGET = 1
@@ -17,4 +18,5 @@ class Status(IntEnum):
     INFEASIBLE = 9
     RAISED = 10  # the objective raised an exception
     UNCONFIRMED = 11  # the search gave up before its starts agreed
-    NOT_A_MINIMUM = 12  # the best point failed its check
+    NOT_A_MINIMUM = 12  # the function has a pole at the best point, or goes on falling from it
+    AT_EDGE = 13  # the best point is pressed against points that have no answer

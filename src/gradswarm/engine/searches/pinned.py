@@ -22,7 +22,10 @@ class PinnedSearch:
 
     def advance(self) -> int:
         if self.state.asked[0]:
-            return Status.CONVERGED if np.isfinite(self.requests.violations[0, 0]) else Status.NOT_FINITE
+            violation = self.requests.violations[0, 0]
+            return (
+                Status.CONVERGED if violation == 0 else Status.INFEASIBLE if violation < np.inf else Status.NOT_FINITE
+            )
         self.state.asked[0] = self.requests.wanted[0] = 1
         return Status.RUNNING
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats, Integers, compiled
 from gradswarm.engine.numerics.vectors import copy
-from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.protocol.space import Space, is_boxed
 
 TURN = 2.0 * math.pi
 TRIES = 8  # failures allowed in a run, so that a problem with many active bounds and no angle loses little
@@ -39,7 +39,7 @@ def wrap(wrapping: Wrapping, space: Space, lane: int, x: Floats, gradient: Float
         if pressed(space, i, x[i], gradient[i]) and wrapping.evidence[lane, i] >= least and not space.integer[i]:
             width = space.upper[i] - space.lower[i]
             turn = TURN / space.scale[i]
-            if width < math.inf:
+            if is_boxed(space, i):
                 copy(trial, x)
                 shift = math.copysign(turn if turn < width < 2.5 * turn else width, gradient[i])
                 trial[i] = min(max(x[i] + shift, space.lower[i]), space.upper[i])

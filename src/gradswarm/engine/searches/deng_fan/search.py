@@ -15,7 +15,6 @@ from gradswarm.engine.numerics.compiled import Floats, Integers, Records, record
 from gradswarm.engine.protocol.requests import NEVER, Findings, Gradients, new_requests
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.protocol.status import Status
-from gradswarm.engine.searches.audit import DONE, Audit, check_gradient, new_audit
 from gradswarm.engine.searches.deng_fan.options import read_options
 
 FINITE = float(np.finfo(float).max)  # as `gradient_below`, asks for the gradient wherever the value is finite
@@ -26,7 +25,6 @@ class Awaiting(IntEnum):
     START = 1
     PROBES = 2
     CANDIDATES = 3
-    AUDIT = 4
 
 
 PROGRESS = record_type(
@@ -59,7 +57,6 @@ class Memory(NamedTuple):
     variances: Floats  # (K,) Var or AdaVar
     asked: Floats  # (lanes, d) the points being evaluated
     recent: Floats  # (T, d) the best position so far, after each of the last T generations, as a ring
-    audit: Audit
 
 
 def _new_points(count: int, start: Floats) -> Points:
@@ -87,8 +84,7 @@ def _reflect(x: Floats, lower: Floats, upper: Floats) -> Floats:
 class DengFanSearch:
     """Follows the `Search` protocol. With `stop` false the variance stop is off.
 
-    The method needs a gradient at every step, so it runs alike for every kind of `gradients`. One that the user
-    gives is checked once the variance stop has been met, which leaves the paper's run as it is.
+    The method needs a gradient at every step, so it runs alike for every kind of `gradients`.
     """
 
     def __init__(
@@ -118,7 +114,6 @@ class DengFanSearch:
             variances=np.zeros(centres),
             asked=np.zeros((lanes, len(start))),
             recent=np.zeros((self.options.T, len(start))),
-            audit=new_audit(space, rng, needed=gradients != Gradients.DIFFERENCES, outputs=1),
         )
         self._progress = self.state.progress[0]  # a view
         self._progress["seed"] = seed
@@ -140,8 +135,6 @@ class DengFanSearch:
                     self._read_candidates()
                     if not self._train():
                         return self._end_generation()
-                case Awaiting.AUDIT:
-                    return self._audit()
         return Status.RUNNING
 
     def findings(self) -> Findings:
@@ -149,8 +142,14 @@ class DengFanSearch:
         centres = self.state.centres
         descents = int(self._progress["descents"])
         count = int(np.isfinite(centres.loss[0]))
+        margin = self.options.similar * float(self._progress["max_loss"])
         return Findings(
-            centres.x[:count] / self.space.scale, centres.loss[:count], np.ones(count, np.int64), 1, descents
+            centres.x[:count] / self.space.scale,
+            centres.loss[:count],
+            np.ones(count, np.int64),
+            1,
+            descents,
+            margin=margin,
         )
 
     def _generator(self) -> np.random.Generator:
@@ -281,14 +280,4 @@ class DengFanSearch:
         self._probe()  # even at the end, so that the state is one from which the run can go on
         if progress["best"] == np.inf:
             return Status.NOT_FINITE if progress["generations"] >= window else Status.RUNNING
-        return self._audit() if self.stop and progress["calm"] >= window else Status.RUNNING
-
-    def _audit(self) -> int:
-        """Random draws alone can meet the variance stop, so it says nothing about the gradient."""
-        stage = self.state.audit.records["stage"]
-        if stage[0] == DONE:
-            return Status.CONVERGED
-        self._progress["awaiting"] = Awaiting.AUDIT
-        self.requests.wanted[:] = 0
-        status = check_gradient(self.state.audit, self.space, self.requests)
-        return Status.CONVERGED if status == Status.RUNNING and stage[0] == DONE else status
+        return Status.CONVERGED if self.stop and progress["calm"] >= window else Status.RUNNING

@@ -4,7 +4,7 @@ import math
 
 from gradswarm.engine.numerics.compiled import Floats, compiled
 from gradswarm.engine.numerics.random import Stream, log_uniform, uniform
-from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.protocol.space import Space, is_boxed
 
 
 @compiled
@@ -15,7 +15,7 @@ def inside(space: Space, i: int, value: float) -> float:
         value = math.floor(min(max(value * space.scale[i], -1e18), 1e18) + 0.5) / space.scale[i]
     if lower <= value <= upper:
         return value
-    if upper - lower < math.inf:
+    if is_boxed(space, i):
         value = upper - abs((value - lower) % (2.0 * (upper - lower)) - (upper - lower))
     else:
         value = 2.0 * (lower if value < lower else upper) - value
@@ -42,7 +42,7 @@ def draw_spread(stream: Stream, horizon: float) -> float:
 def draw(space: Space, i: int, quantile: float, centre: float, spread: float) -> float:
     """Uniform in a box, or logarithmic if it spans decades and `spread` is small. Otherwise logistic about `centre`."""
     lower, upper = space.lower[i], space.upper[i]
-    if not upper - lower < math.inf:
+    if not is_boxed(space, i):
         return inside(space, i, centre + 0.6 * spread * math.log((quantile + 0.01) / (1.01 - quantile)))
     if spread < 1.0 and upper > 300.0 * lower > 0.0:
         return inside(space, i, lower * math.exp(quantile * math.log(upper / lower)))

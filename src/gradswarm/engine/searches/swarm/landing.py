@@ -120,7 +120,9 @@ def receive(steering: Steering, lanes: Lanes, index: int) -> None:
     reward = (1.0 if grade_landed(lane) < read_grade(task["parent_grade"]) else CONSOLATION) / (1.0 + max(rank, 0))
     reward *= min(1.0, course["moves"] / SETTLING)  # beating the first few minima says little
     settle(steering.shares, task, lane["cost"], reward if gained and rank < ELITE else 0.0)
-    if move != EVOLVE:
+    if move == EVOLVE:
+        steering.evolution.records[0]["informed"] |= rank == 0 or twin == 0
+    else:
         course["usual_cost"] += (lane["cost"] - course["usual_cost"]) / min(course["descents"], 20)
     course["moves"] += 1
     course["stale"] += 1

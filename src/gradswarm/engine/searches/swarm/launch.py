@@ -7,9 +7,9 @@ from gradswarm.engine.descents.lanes import (
     Lanes,
 )
 from gradswarm.engine.numerics import cma
-from gradswarm.engine.numerics.compiled import Record, compiled
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled
 from gradswarm.engine.numerics.random import log_uniform, uniform
-from gradswarm.engine.numerics.vectors import copy, distance, fill
+from gradswarm.engine.numerics.vectors import copy, distance, dot, fill
 from gradswarm.engine.protocol.ledger import read_grade
 from gradswarm.engine.protocol.requests import ALWAYS, Requests
 from gradswarm.engine.searches.swarm.minima import grade_at
@@ -25,12 +25,12 @@ PULL = 0.065  # the spring's stiffness over that of a minimum, give or take a fa
 
 
 @compiled
-def _first_radius(steering: Steering, task: Record, root: float) -> float:
-    """`root` is the square root of the number of variables."""
+def _first_radius(steering: Steering, task: Record, start: Floats) -> float:
+    root = math.sqrt(len(start))
     move = task["move"]
     usual = steering.course[0]["range"] * root
     if move == OPEN:
-        return OPEN_RADIUS * math.sqrt(root)
+        return OPEN_RADIUS * math.sqrt(root) * max(1.0, 1e-3 * math.sqrt(dot(start, start)))
     if move == FINISH:
         return 1e-3 * usual
     if steering.shares[move]["fresh"]:
@@ -47,14 +47,13 @@ def launch(steering: Steering, lanes: Lanes, requests: Requests, index: int) -> 
     lane = lanes.records[index]
     start = requests.points[index, 0]
     best = grade_at(steering.pool, 0)
-    root = math.sqrt(len(start))
-    usual = course["range"] * root  # the length of a hop
+    usual = course["range"] * math.sqrt(len(start))  # the length of a hop
     task["stride"] = distance(start, lanes.parent[index])
     lane["phase"] = DESCENDING
     lane["age"] = 0
     lane["violation"] = lane["drop"] = 0.0
     lane["promise"] = -math.inf
-    lane["radius"] = _first_radius(steering, task, root)
+    lane["radius"] = _first_radius(steering, task, start)
     lane["cutoff"] = math.inf if task["move"] == FINISH else best[1]
     lane["inherited"] = not traits["fresh"]
     # A culled descent would pass for a second minimum, and one that seems to return may hide one.

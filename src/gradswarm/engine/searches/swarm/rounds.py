@@ -5,7 +5,7 @@ A round starts from a fresh point with an empty pool, so it is an independent st
 
 import math
 
-from gradswarm.engine.descents.lanes import ran_to_end
+from gradswarm.engine.descents.lanes import SETTLED, ran_to_end
 from gradswarm.engine.numerics.compiled import compiled
 from gradswarm.engine.numerics.vectors import distance
 from gradswarm.engine.protocol.ledger import best_grade, depth
@@ -20,6 +20,8 @@ MOST_PATIENCE = 3.0
 FLAT_PATIENCE = 10.0  # where every value so far is the same, and all hangs on a lucky draw
 BARREN = 0.6  # the share of the patience that ends a round in which no new minimum turns up
 AGREEMENT = 3  # rounds that must end at the best depth; one more if any did not
+MOST_DISSENT = 20  # rounds, beside twice those that it took to find the best, after which the run gives up
+WIDEST_GAP = 1e-5  # of the function's relief, between rounds that agree though their descents did not settle
 BOWL_STARTS = 6  # fresh descents that must find one and the same minimum before the function is taken for a bowl
 FINISHED = 4  # the best minima of a round are descended to the end, in case one was culled too soon
 
@@ -69,19 +71,20 @@ def _compare(steering: Steering) -> None:
     champion = found.order[0]
     grade = grade_at(pool, 0)
     best = best_grade(course)
-    alike = (grade[0] > 0.0) == (best[0] > 0.0)
-    same_depth = alike and abs(depth(grade) - depth(best)) <= winner["slack"] + course["best_slack"] + resolution(
-        steering
-    )
+    gap = abs(depth(grade) - depth(best)) if (grade[0] > 0.0) == (best[0] > 0.0) else math.inf
+    # A descent that was still falling fast has a large slack, and must not agree with everything.
+    widest = WIDEST_GAP * max(course["drop"], depth_at(pool, pool.size[0] // 2) - depth(grade))
+    slack = winner["slack"] if winner["outcome"] == SETTLED else min(winner["slack"], widest)
+    margin = slack + resolution(steering)
     same_place = distance(pool.points[pool.order[0]], found.points[champion]) < 1e-3 * course["range"]
-    if same_depth or (same_place and found.records[champion]["hits"] > 1):
+    if gap <= margin + course["margin"] or (gap <= widest and same_place and found.records[champion]["hits"] > 1):
         course["agreed"] += 1
     elif grade < best:
         course["agreed"] = 1
         course["best_round"] = course["rounds"]
     if grade < best:
         course["violation"], course["best"] = grade
-        course["best_slack"] = winner["slack"]
+        course["margin"] = margin
 
 
 @compiled
@@ -91,20 +94,22 @@ def close_round(steering: Steering) -> int:
     if steering.pool.size[0]:
         _compare(steering)
     evolution = steering.evolution.records[0]
-    evolution["running"] &= not evolution["led"]  # it would hand its find to the next round
+    evolution["running"] &= not evolution["informed"]
     steering.pool.size[0] = course["moves"] = course["stale"] = course["barren"] = 0
     course["opened"] = course["closing"] = evolution["led"] = False
     course["rounds"] += 1
     course["cost"] = 0.0
     if course["violation"] == math.inf:
-        return Status.NOT_FINITE.value if course["rounds"] >= AGREEMENT else Status.RUNNING.value
+        return Status.NOT_FINITE.value if course["rounds"] >= AGREEMENT else Status.BETWEEN_ROUNDS.value
+    if not course["stop"]:
+        return Status.BETWEEN_ROUNDS.value
     if course["violation"] > 0.0:  # the least violations seldom agree
-        done = course["rounds"] > AGREEMENT
-    elif course["rounds"] == 1 and not course["varied"] and course["drop"] < math.inf and course["stop"]:
+        return Status.INFEASIBLE.value if course["rounds"] > AGREEMENT else Status.BETWEEN_ROUNDS.value
+    if course["rounds"] == 1 and not course["varied"] and course["drop"] < math.inf:
         # Nothing steered the fresh descents, so each was a start of its own.
         course["rounds"] = course["agreed"] = steering.found.records[steering.found.order[0]]["hits"] = course["fresh"]
-        done = True
-    else:
-        agreed = course["agreed"] >= AGREEMENT + (1 if course["agreed"] < course["rounds"] else 0)
-        done = agreed or course["rounds"] >= 20 + 2 * course["best_round"]  # with noise, rounds never agree
-    return Status.CONVERGED.value if done and course["stop"] else Status.RUNNING.value
+    if course["agreed"] >= AGREEMENT + (1 if course["agreed"] < course["rounds"] else 0):
+        return Status.CONVERGED.value
+    if course["rounds"] < MOST_DISSENT + 2 * course["best_round"]:
+        return Status.BETWEEN_ROUNDS.value
+    return Status.CONVERGED.value if course["agreed"] >= AGREEMENT else Status.UNCONFIRMED.value

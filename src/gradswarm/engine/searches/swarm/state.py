@@ -22,7 +22,7 @@ REPORTED = 32  # minima in the result
 
 COURSE = record_type(
     stop=np.bool_,  # end the run when rounds agree
-    boxed=np.bool_,  # every variable has both bounds
+    boxed=np.bool_,  # every variable is
     # What the run has learnt.
     range=np.float64,  # the standard deviation of a hop, in each variable
     hops=np.int64,
@@ -38,6 +38,7 @@ COURSE = record_type(
     fresh=np.int64,  # those of them that began at a fresh start
     varied=np.bool_,  # more than one minimum has been seen
     # This round.
+    reopened=np.bool_,  # it is to begin at `lanes.leader`
     opened=np.bool_,
     closing=np.bool_,
     moves=np.int64,
@@ -51,7 +52,7 @@ COURSE = record_type(
     best_round=np.int64,  # the first of them
     violation=np.float64,  # with `best`, the grade of the best minimum
     best=np.float64,
-    best_slack=np.float64,
+    margin=np.float64,  # how much deeper it may be, and still be the same
 )
 
 TASK = record_type(
@@ -71,6 +72,7 @@ EVOLUTION = record_type(
     running=np.bool_,
     busy=np.bool_,  # a lane is taking a turn at it
     led=np.bool_,  # it has led the round
+    informed=np.bool_,  # it has been near the round's best minimum, so it may not go on in the next round
     best=(np.float64, 2),  # grades: the best of this run,
     offered=(np.float64, 2),  # what that was when a descent last began from it,
     level=(np.float64, 2),  # and the lowest median of a generation
@@ -105,7 +107,6 @@ def new_steering(
     course["range"] = FIRST_RANGE
     course["caution"] = FIRST_CAUTION
     course["horizon"] = FIRST_HORIZON
-    course["boxed"] = np.isfinite(space.upper - space.lower).all()
     course["wall"] = WIDEST_HORIZON
     course["violation"] = course["best"] = course["drop"] = np.inf
     room = max(2**20 // d, 4)

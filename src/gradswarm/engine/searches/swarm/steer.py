@@ -13,12 +13,12 @@ from gradswarm.engine.descents.lanes import (
     Lanes,
     grade_landed,
 )
-from gradswarm.engine.numerics.compiled import compiled, entry
+from gradswarm.engine.numerics.compiled import Floats, compiled, entry
 from gradswarm.engine.numerics.random import uniform
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.ledger import NO_ANSWER, write_grade
 from gradswarm.engine.protocol.requests import NEVER, Requests
-from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.protocol.space import Space, is_boxed
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.swarm import scouting
 from gradswarm.engine.searches.swarm.landing import receive
@@ -81,6 +81,21 @@ def _next_move(steering: Steering) -> tuple[int, int]:
 
 
 @compiled
+def _open_round(steering: Steering, lanes: Lanes, space: Space, start: Floats) -> None:
+    course = steering.course[0]
+    course["boxed"] = True
+    for i in range(len(start)):
+        course["boxed"] &= is_boxed(space, i)
+    if course["reopened"]:
+        copy(start, lanes.leader)
+    elif course["rounds"] == 0:
+        copy(start, space.start)
+    else:
+        fresh.propose(steering, space, start)
+    course["reopened"] = False
+
+
+@compiled
 def _begin_move(steering: Steering, lanes: Lanes, space: Space, requests: Requests, index: int) -> bool:
     """Returns whether the move needs no scouting. Its start is then the request's first point."""
     course = steering.course[0]
@@ -101,10 +116,8 @@ def _begin_move(steering: Steering, lanes: Lanes, space: Space, requests: Reques
         copy(lanes.parent[index], pool.points[slot])
     if move == FINISH:
         copy(start, lanes.parent[index])
-    elif move == OPEN and course["rounds"] == 0:
-        copy(start, space.start)
     elif move == OPEN:
-        fresh.propose(steering, space, start)
+        _open_round(steering, lanes, space, start)
     else:
         task["advance"] = course["usual_cost"]  # paid now, so that the next lane chooses another move
         charge(steering.shares, move, task["advance"])

@@ -26,7 +26,8 @@ def begin(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
     strategy = steering.evolution.strategy
     pool = steering.pool
     if not run["running"]:
-        if pool.records[pool.order[0]]["outcome"] != SETTLED and uniform(steering.stream) < LOCAL:
+        run["informed"] = pool.records[pool.order[0]]["outcome"] != SETTLED and uniform(steering.stream) < LOCAL
+        if run["informed"]:
             copy(strategy.mean, lanes.leader)
             cma.restart(strategy, log_uniform(steering.stream, 1e-3, 0.1), 1.0)
         else:

@@ -1,4 +1,4 @@
-"""Anywhere in the box, clear of the basins known. With no box, within a horizon that adapts."""
+"""Anywhere in the box, clear of the basins known. With no box, about the start or the round's best minimum."""
 
 import math
 
@@ -33,13 +33,14 @@ def _is_clear(pool: Minima, point: Floats) -> bool:
 @compiled
 def propose(steering: Steering, space: Space, point: Floats) -> None:
     stream = steering.stream
-    found = steering.found
+    pool = steering.pool
+    guided = steering.course[0]["varied"] and pool.size[0] > 0  # a bowl's fresh descents count as independent starts
     for _ in range(8):
-        centre = found.points[found.order[0]] if found.size[0] and uniform(stream) < 0.3 else space.start
+        centre = pool.points[pool.order[0]] if guided and uniform(stream) < 0.3 else space.start
         spread = draw_spread(stream, steering.course[0]["horizon"])
         for i in range(len(point)):
             point[i] = draw(space, i, uniform(stream), centre[i], spread)
-        if len(point) > FEW_VARIABLES or _is_clear(steering.pool, point):
+        if len(point) > FEW_VARIABLES or _is_clear(pool, point):
             return
 
 

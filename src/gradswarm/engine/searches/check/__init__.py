@@ -1,0 +1,1 @@
+"""Checks an answer where it stands, before a run may end in success."""

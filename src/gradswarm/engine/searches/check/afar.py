@@ -1,0 +1,50 @@
+"""Looks out from an answer, where no bound is near, for ground that goes on falling."""
+
+import numpy as np
+
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.searches.prober import Prober, Script
+
+OPEN = 10.0  # in natural sizes; a bound this far away leaves room to look
+GROWTH = 100.0  # of the distance, from one probe to the next
+LEVEL = 1e-9  # a variable that changes the value by less than this share may be on quite another scale
+MOST_PROBES = 200  # along single variables
+
+
+def look_afar(
+    prober: Prober, space: Space, x: Floats, value: float, precision: float, reach: float, allowance: float
+) -> Script[bool]:
+    """Whether the function still falls `reach` natural sizes away. Variables are tried for `allowance` probes."""
+    rounding = 100.0 * precision * abs(value)
+    spent = 0
+
+    def follow(step: Floats) -> Script[tuple[bool, float]]:
+        """Goes on while the ground is level or falls. Returns whether it never stopped falling, and the first rise."""
+        nonlocal spent
+        heights = [value]
+        while len(heights) < 3 or abs(step).max() <= reach:
+            spent += 1
+            heights.append((yield from prober.probe(np.clip(x + step, space.lower, space.upper)))[1])
+            if not heights[-1] <= min(heights[:-1]) + rounding:
+                break
+            step = GROWTH * step
+        return heights[-1] < heights[-2] - rounding, heights[1] - value
+
+    open_above = space.upper - x > OPEN
+    open_below = x - space.lower > OPEN
+    way = x - space.start
+    way *= np.where(way > 0.0, open_above, open_below)
+    if way.any() and (yield from follow(0.25 * way))[0]:  # the way that the descents came
+        return True
+    for i in np.flatnonzero(open_above | open_below):
+        if spent > min(allowance, MOST_PROBES):
+            break
+        step = np.zeros(len(x))
+        step[i] = max(0.25 * abs(x[i]), 1.0) * (1.0 if open_above[i] else -1.0)
+        endless, rise = yield from follow(step)
+        if not endless and abs(rise) <= LEVEL * abs(value) and open_above[i] and open_below[i]:
+            endless, _ = yield from follow(-step)
+        if endless:
+            return True
+    return False

@@ -1,0 +1,62 @@
+"""Checks a given gradient against the function's own slope."""
+
+import numpy as np
+
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.searches.prober import Prober, Script
+
+PLACES = 4  # random points looked at near the start, each along a random direction
+STRIKES = 2  # at this many of them the gradient must be plainly wrong; one might be a kink
+ROUGH = 0.2  # of the slope's usual size; on the way down, a gradient this far off still leads to the minimum
+FINE = 1e-4  # at the answer, where an error moves it; more in single precision
+LONGER = 16.0  # a true error grows with the step, and rounding does not
+
+
+def _compare(prober: Prober, sides: Floats, point: Floats, step: Floats, tolerance: float) -> Script[Floats]:
+    """For each output: how far its rise along `step` is from what its gradient claims, and how far it may be."""
+    requests = prober.requests
+    yield from prober.probe(point + step, into=sides[0])
+    yield from prober.probe(point - step, into=sides[1])
+    yield from prober.probe(point, gradient=True)
+    outputs = requests.outputs[0]
+    terms = requests.jacobians[0] * step
+    rise = 0.5 * (sides[0] - sides[1])
+    usual = np.maximum(abs(rise), np.sqrt(np.vecdot(terms, terms)))
+    doubt = 20.0 * abs(sides[0] - 2.0 * outputs + sides[1]) + 100.0 * requests.precision[0] * abs(outputs)
+    known = (rise != 0.0) & np.isfinite(outputs[0])  # where there is no value, no gradient is given
+    return np.array([np.where(known, rise - terms.sum(axis=1), 0.0), tolerance * usual + doubt])
+
+
+def is_wrong_near_start(prober: Prober, space: Space, sides: Floats) -> Script[bool]:
+    """This finds a gradient that is wrong by a factor, which at a minimum is right all the same."""
+    rng = prober.generator()
+    (precision,) = prober.keep(prober.requests.precision)
+    lower, upper = np.maximum(space.lower, space.start - 0.3), np.minimum(space.upper, space.start + 0.3)
+    prober.requests.lengths[0] = 0.3  # for any output whose gradient comes from differences
+    strikes = 0.0
+    for _ in range(PLACES):
+        point = np.where(space.integer, space.start, lower + (upper - lower) * rng.uniform(0.1, 0.9, len(lower)))
+        step = ~space.integer * (upper - lower) * rng.uniform(-1, 1, len(lower)) * precision ** (1 / 3)
+        error, allowed = yield from _compare(prober, sides, point, step, ROUGH)
+        strikes += prober.keep([(abs(error) > allowed).any()])[0]
+        if strikes == STRIKES:
+            return True
+    return False
+
+
+def is_wrong_at(prober: Prober, space: Space, sides: Floats, x: Floats, step: Floats, mixed: bool) -> Script[bool]:
+    """It looks a little to one side of `x`, which may lie on a bound or a kink. `step` gives that side and distance."""
+    inward = np.where(space.upper - x < x - space.lower, -1.0, 1.0) * np.abs(step)
+    prober.requests.lengths[0] = 0.0  # which leaves at 0 any gradient that would come from differences
+    tolerance = max(FINE, 1e4 * prober.requests.precision[0])
+    error, allowed = yield from _compare(prober, sides, x + 2.0 * inward, step, tolerance)
+    excess = np.nan_to_num(abs(error) / allowed)
+    if mixed:
+        excess *= prober.requests.jacobians[0].any(axis=1)
+    worst = excess.argmax()
+    row, first, wrong = prober.keep([worst, error[worst], excess[worst] > 1.0])
+    if not wrong:
+        return False
+    error, _ = yield from _compare(prober, sides, x + 2.0 * LONGER * inward, LONGER * step, tolerance)
+    return bool(abs(prober.keep([error[int(row)]])[0] / (LONGER * first) - 1.0) < 0.25)

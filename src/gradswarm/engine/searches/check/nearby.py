@@ -1,0 +1,56 @@
+"""Looks to both sides of an answer, on a ladder of distances, for a pole or for the edge of the function's domain."""
+
+import math
+
+import numpy as np
+
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.ledger import Ledger
+from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.searches.prober import Prober, Script
+
+RUNGS = 8
+TOP = 1e-3  # the longest distance, in each variable's size. The shortest is a few roundings
+NEGLIGIBLE = 1e-6  # of the change at the longest
+EDGE_RUNG = 3  # a descent that is pressed against failures gets nearer to them than this
+LEAST_POWER = 1.4  # a rise that grows as a higher power of the distance is that of a smooth minimum
+POLE = 0.6  # over three rungs, a cusp's fall slows to less than this share, and a logarithm's not at all
+
+
+def look_nearby(
+    prober: Prober, space: Space, ledger: Ledger, x: Floats, value: float, sizes: Floats, precision: float
+) -> Script[tuple[Status, float]]:
+    """Returns the verdict, and the change in value that is negligible here. `sizes` is also the direction."""
+    distances = TOP * (32.0 * precision / TOP) ** (np.arange(RUNGS) / (RUNGS - 1))
+    lower, upper = 0.5 * (space.lower - x), 0.5 * (space.upper - x)  # a function may well fail on a bound itself
+    rises = np.zeros((RUNGS, 2))  # of the objective; infinite where it failed
+    fenced = np.zeros(2)  # whether an inequality, and not a failure, is what stops the answer on that side
+
+    def measure(rung: int) -> Script[None]:
+        for side, sign in enumerate((1.0, -1.0)):
+            step = np.minimum(np.maximum(sign * distances[rung] * sizes, lower), upper)
+            violation, _, objective = yield from prober.probe(x + step)
+            rises[rung, side] = objective - value if violation < math.inf else math.inf
+            if rung == 0 and violation == math.inf:
+                inequalities = prober.requests.outputs[0, 1 + ledger.account["equalities"][0] :]
+                fenced[side] = prober.keep([((inequalities > 0.0) & (inequalities < math.inf)).any()])[0]
+
+    yield from measure(0)
+    yield from measure(RUNGS - 1)
+    rounding = 100.0 * precision * abs(value)
+    negligible = NEGLIGIBLE * abs(np.nan_to_num(rises[0], posinf=0.0)).max() + rounding
+    if abs(rises[-1]).max() <= negligible and rises[0].max() < math.inf:
+        return Status.CONVERGED, negligible
+    for rung in range(1, RUNGS - 1):
+        yield from measure(rung)
+    for side in np.flatnonzero((rises[EDGE_RUNG] == math.inf) & (fenced == 0)):
+        ahead, behind = rises[:, side], rises[:, 1 - side]
+        turns_up = ((ahead > rounding) & (ahead < math.inf)).any()
+        smooth = abs(behind[0]) * (distances[EDGE_RUNG] / TOP) ** LEAST_POWER + rounding
+        if not turns_up and (behind[EDGE_RUNG] == math.inf or abs(behind[EDGE_RUNG]) > smooth):
+            return Status.AT_EDGE, negligible
+    falls = -np.diff(rises[-5:], axis=0)
+    bottomless = (falls > rounding).all(axis=0) & (falls[-1] > POLE * falls[0])
+    pole = bottomless.any() and abs(rises[-1]).min() > negligible  # where one side is level, a bound holds the answer
+    return Status.NOT_A_MINIMUM if pole else Status.CONVERGED, negligible

@@ -1,0 +1,96 @@
+"""Lets a few probes of the function be written as a plain script, though the engine works in ticks.
+
+A script is a generator that gets each answer with `yield from`. All that it learns goes onto a tape, so that a resumed
+run can replay it up to the probe in hand. So a script must change nothing until it ends.
+"""
+
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from gradswarm.engine.numerics.compiled import Floats, Records, record_type
+from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
+
+Result = TypeVar("Result")
+Script = Generator[None, None, Result]
+
+HEAD = record_type(
+    seed=np.int64,
+    used=np.int64,  # numbers on the tape
+    ticks=np.int64,  # that the present script has run for
+)
+
+
+class Tape(NamedTuple):
+    records: Records  # (1,)
+    numbers: Floats
+
+
+class Prober:
+    """It probes on the first lane, in scaled coordinates. The other lanes must be idle."""
+
+    def __init__(self, requests: Requests, capacity: int, rng: np.random.Generator) -> None:
+        self.requests = requests
+        self.tape = Tape(np.array([(rng.integers(2**62), 0, 0)], HEAD), np.zeros(capacity))
+        self._head = self.tape.records[0]
+        self._cursor = 0
+        self._left_at: Any = None  # the head after the last tick; loading a checkpoint changes it
+
+    def tick(self, make_script: Callable[[], Script[int]]) -> int | None:
+        """Runs the script to its next probe. Returns its result once it has ended."""
+        with np.errstate(all="ignore"):
+            if self._head.item() != self._left_at:
+                self._cursor = 0
+                self._script = make_script()
+                if self._head["ticks"]:
+                    next(self._script)
+            try:
+                next(self._script)
+            except StopIteration as end:
+                self._head["seed"] += 1
+                self._head["used"] = self._head["ticks"] = self.requests.wanted[0] = 0
+                return int(end.value)
+        self._head["ticks"] += 1
+        self._left_at = self._head.item()
+        return None
+
+    def generator(self) -> np.random.Generator:
+        return np.random.default_rng(self._head["seed"])
+
+    def keep(self, numbers: Any) -> Floats:
+        """The numbers as they were when the script first came this way."""
+        kept = self.tape.numbers[self._cursor : self._cursor + len(numbers)]
+        self._cursor += len(numbers)
+        if self._cursor > self._head["used"]:
+            kept[:] = numbers
+            self._head["used"] = self._cursor
+        return kept
+
+    def values(self, points: Floats) -> Script[Floats]:
+        """Of any number of points. It is infinite for one that is not feasible."""
+        first = self._cursor
+        width = self.requests.points.shape[1]
+        for row in range(0, len(points), width):
+            some = points[row : row + width]
+            yield from self._ask(some, NEVER)
+            self.keep(self.requests.values[0, : len(some)])
+        return self.tape.numbers[first : self._cursor]
+
+    def probe(self, point: Floats, gradient: bool = False, into: Floats | None = None) -> Script[list[float]]:
+        """The point's violation, its value and its objective. Its outputs go `into` an array of the run's state."""
+        requests = self.requests
+        live = yield from self._ask(point[None], ALWAYS if gradient else NEVER)
+        if live and into is not None:
+            into[:] = requests.outputs[0]
+        return self.keep((requests.violations[0, 0], requests.values[0, 0], requests.outputs[0, 0])).tolist()
+
+    def _ask(self, points: Floats, gradient_below: float) -> Script[bool]:
+        if self._cursor < self._head["used"]:
+            return False
+        self.requests.points[0, : len(points)] = points
+        self.requests.wanted[0] = len(points)
+        self.requests.gradient_below[0] = gradient_below
+        self.requests.central[0] = False
+        yield
+        return True
