@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import shlex
 
@@ -7,6 +8,7 @@ from pytest import approx
 from scipy.optimize import curve_fit
 from typer.testing import CliRunner
 
+import gradswarm
 from gradswarm.cli import app
 from gradswarm.cli.formula import Formula
 
@@ -89,7 +91,7 @@ def test_a_robust_loss_resists_an_outlier():
 
 
 def test_undetermined_errors_are_null_in_json():
-    assert solve("'a*b*t'")["errors"] == {"a": None, "b": None}
+    assert solve("'a*b*t'", table("t,y", T, 2 * T + SIGMA))["errors"] == {"a": None, "b": None}
 
 
 def test_lines_that_were_not_fitted_are_listed():
@@ -99,13 +101,25 @@ def test_lines_that_were_not_fitted_are_listed():
     assert run(f"{DECAY} --skip-missing", text).stdout.splitlines()[:4] == [
         "signal = a*exp(-t/tau) + c",
         "33 rows against t",
-        "Skipped as titles or comments: lines 1-2",
+        "Skipped as titles, comments or totals: lines 1-2",
         "Left out for missing values: line 37",
     ]
 
 
 def test_a_spent_budget_exits_with_1():
     assert not solve(f"{DECAY} --max-evals 5", status=1)["success"]
+
+
+def test_an_answer_that_is_no_success_exits_with_1_and_says_why(monkeypatch):
+    fit = gradswarm.fit
+
+    def doubted(*arguments, **options):
+        return dataclasses.replace(fit(*arguments, **options), success=False, message="No two starts agreed.")
+
+    monkeypatch.setattr(gradswarm, "fit", doubted)
+    result = run(DECAY)
+    assert result.exit_code == 1 and "No two starts agreed." in result.stdout
+    assert solve(DECAY, status=1)["message"] == "No two starts agreed."
 
 
 def test_ctrl_c_prints_the_best_so_far_and_exits_with_130(monkeypatch):
@@ -152,7 +166,7 @@ def test_a_missing_file_is_named(tmp_path):
         (DECAY, "t,y\n1,2\n2,3\n", "fewer points"),
         (f"{DECAY} --encoding klingon", CLEAN, "not a known text encoding"),
         (f"{DECAY} --separator ::", CLEAN, "one character"),
-        (f"{DECAY} --header 99", CLEAN, "has 34 lines"),
+        (f"{DECAY} --header 99", CLEAN, "line 34"),
     ],
     ids=lambda item: item[:30],
 )

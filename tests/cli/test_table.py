@@ -1,6 +1,8 @@
 """Tables as people save them give the same numbers as a clean one, or a message with the line."""
 
+import csv
 import io
+import re
 
 import numpy as np
 import pytest
@@ -9,18 +11,22 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from gradswarm.cli.names import matches
-from gradswarm.cli.table import read_table, read_text
+from gradswarm.cli.tables.columns import read_columns
+from gradswarm.cli.tables.files import read_text
+from gradswarm.cli.tables.rows import Hints
+from gradswarm.cli.tables.table import read_table
 
 BODY = "0,1250.5\n0.5,-3\n2,0.25\n"
 CLEAN = "t,y\n" + BODY
 VALUES = [[0, 0.5, 2], [1250.5, -3, 0.25]]
 
 
-def read(text, decimal=None, skip_missing=False, **options):
+def read(text, **options):
+    hints = Hints(**options)
     data = text.encode() if isinstance(text, str) else text
-    table = read_table(read_text(io.BytesIO(data)), ["t", "y", "A"], **options)
+    table = read_table(read_text(io.BytesIO(data), hints), ["t", "y", "A"], hints)
     columns = [(matches(name, table.headings) or [position])[0] for position, name in enumerate("ty")]
-    return table, table.numbers(columns, decimal, skip_missing)[0]
+    return table, read_columns(table, columns, 1, hints)[0]
 
 
 SAVED = {
@@ -67,6 +73,30 @@ SAVED = {
     "occasional notes": 't,y,notes\n0,1250.5\n0.5,-3,"lamp off,\nthen on"\n2,0.25\n',
     "gaps in another column": "t,y,z\n0,1250.5,\n0.5,-3,7\n2,0.25,n/a\n",
     "percent heading": "%RH,t,y\n40,0,1250.5\n41,0.5,-3\n42,2,0.25\n",
+    "percentages": "t;y\n0%;125050 %\n50%;-300,0 %\n200%;25 %\n",
+    "full-width brackets": "t（s）,y（V）\n" + BODY,
+    "percentages as headings": "t,y,5%\n0,1250.5,1\n0.5,-3,1\n2,0.25,1\n",
+    "dashes as units": "t,y\n-,-\n" + BODY,
+    "a first heading of #": "#,t,y\n1,0,1250.5\n2,0.5,-3\n3,2,0.25\n",
+    "quoted row names": '"t" "y" "note"\n"1" 0 1250.5 "a b"\n"2" 0.5 -3 "c"\n"3" 2 0.25 "d"\n',
+    "row names that are words": "t\ty\nA\t0\t1250.5\nB\t0.5\t-3\nC\t2\t0.25\n",
+    "notes with no heading": "t,y\n0.0,1250.5,ok\n0.5,-3,ok\n2,0.25,ok\n",
+    "a line break in the first cell": 'note,t,y\n"two\n\nlines",0,1250.5\nb,0.5,-3\n"3, 4\n",2,0.25\n',
+    "a line break between the numbers": 't,note,y\n0,"a\nb",1250.5\n0.5,,-3\n2,"c\r\nd",0.25\n',
+    "line breaks in headings": '"t\n(s)","y\n(V)"\n' + BODY,
+    "an inch mark": 't,y,pipe\n0,1250.5,2"\n0.5,-3,3"\n2,0.25,4"\n',
+    "a total": CLEAN + "Total,1247.75\n",
+    "a total beside the labels": "well,t,y\nA,0,1250.5\nB,0.5,-3\nC,2,0.25\nSumme,2.5,1247.75\n",
+    "statistics": "id,t,y\nA,0,1250.5\nB,0.5,-3\nC,2,0.25\n\nStatistics\nMean:,0.8,416\nSt. dev.,1,723\n",
+    "total as a category": "kind,t,y\ntotal,0,1250.5\nfree,0.5,-3\ntotal,2,0.25\n",
+    "a sample called Max": "name,t,y\nAda,0,1250.5\nBo,0.5,-3\nMax,2,0.25\n",
+    "extremes": "name,t,y\nA,0,1250.5\nB,0.5,-3\nC,2,0.25\nMin,0,-3\nMax,2,1250.5\n",
+    "a setting with two numbers": "Range,1,5\nname,t,y,z\nA,0,1250.5,1\nB,0.5,-3,1\nC,2,0.25,1\n",
+    "a setting above commented headings": "Operator,Kim\n# t,y\n" + BODY,
+    "a footer": CLEAN + "End of data\n",
+    "settings below": CLEAN + "\nPoints,3\nCollected 3 May 2024, 10:00\n" + "Slit (nm),2.0\n" * 300,
+    "settings for each channel": "Samples\t3\t3\n***End***\nt\ty\tz\tComment\n0\t1250,5\t1\n0,5\t-3\t1\n2\t0,25\t1\n",
+    "a comment among the rows": "# t y\n0 1250.5\n\n# lamp off\n0.5 -3\n2 0.25\n",
 }
 
 
@@ -77,7 +107,18 @@ def test_a_saved_table_reads_like_a_clean_one(text):
     assert matches("t", table.headings) and matches("y", table.headings)
 
 
-@pytest.mark.parametrize("text", [BODY, "Decay\n" + BODY, "# about this file\n" + BODY, BODY.encode("utf-8-sig")])
+@pytest.mark.parametrize(
+    "text",
+    [
+        BODY,
+        "Decay\n" + BODY,
+        "# about this file\n" + BODY,
+        BODY.encode("utf-8-sig"),
+        "XUNITS,nm\nPOINTS,3\nXYDATA\n" + BODY + "\n## More\n[Comments]\nSample,glass\nGain,2\n",
+        "Maker,Acme\nPoints,3\n\n" + BODY,
+        ">>>Begin<<<\n" + BODY + ">>>End<<<\n",
+    ],
+)
 def test_with_no_headings_the_first_row_is_data(text):
     table, values = read(text)
     assert (table.headings, values.tolist()) == (["col1", "col2"], VALUES)
@@ -85,28 +126,35 @@ def test_with_no_headings_the_first_row_is_data(text):
 
 def test_every_line_that_is_not_data_is_accounted_for():
     table, _ = read("Title\n# note\nt,y\ns,V\n0,1\n\n#1,2\n2,3\n")
-    assert (table.skipped, [row.line for row in table.rows]) == ([1, 2, 4, 7], [5, 8])
+    assert (table.skipped, table.lines) == ([1, 2, 4, 7], [5, 8])
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "no data"),
-        ("t,y\n", "line 1 has"),
-        ("y\n1\n2\n", "two or more plain numbers"),
-        ("t,y\n0 s,1 V\n1 s,2 V\n", "line 3 has.*1 s"),
+        ("t,y\n", "line 1, is"),
+        ("y\n1\n2\n", "two or more numbers"),
+        ("t,y\n0 s,1 V\n1 s,2 V\n", "line 3, is.*1 s"),
         (CLEAN.replace("-3", "3 mV"), "line 3, column 'y': '3 mV' is not a finite number"),
         (CLEAN.replace("-3", "inf"), "line 3, column 'y': 'inf'"),
         (CLEAN.replace("-3", "1_0"), "line 3, column 'y': '1_0'"),
-        (CLEAN.replace("-3", ""), "line 3, column 'y': the value is missing"),
-        (CLEAN.replace("-3", "NaN"), r"line 3, column 'y': the value is missing \(NaN\)"),
-        ("t,y\n#DIV/0!,1\n" + BODY, "line 2, column 't': the value is missing"),
-        ("t,y\nn/a,n/a\n" + BODY, "line 2, column 't': the value is missing"),
+        (CLEAN.replace("-3", ""), "line 3, column 'y': .* is a missing value"),
+        (CLEAN.replace("-3", "NaN"), r"line 3, column 'y': 'NaN' is a missing value"),
+        ("t,y\n#DIV/0!,1\n" + BODY, "line 2, column 't': .* is a missing value"),
+        ("t,y\nn/a,n/a\n" + BODY, "line 2, column 't': .* is a missing value"),
         ("t,y\nabout 0,1\n" + BODY, "line 2, column 't': 'about 0'"),
         ("O.1,1\n" + BODY, "line 1, column 'col1': 'O.1'"),
-        (CLEAN + "Total,1247.75\n", "line 5, column 't': 'Total'"),
+        (CLEAN + "blank,3\n", "line 5, column 't': 'blank'"),
+        (CLEAN + "\n3,oops\n", "line 6, column 'y': 'oops'"),
+        (CLEAN + "3 s,4 V\n", "line 5, column 't': '3 s'"),
+        ("t;y;z\n1.250;0.5;1,5\n2.500;0.7;2,5\n", "line 2, column 't'.*--decimal"),
+        (CLEAN + "3", "line 5 has 1 cell, but the table has 2 columns"),
+        ("t,y\n1,5%\n2,6\n3,7%\n", "line 3, column 'y': '6' has no % sign"),
+        ("t\ty\tz\n1\t1.500\t0,5\n2\t1.670\t0,7\n", "line 2, column 'y'.*--decimal"),
+        ("t\ty\tnote\n1\t10\t21\ta\n2\t20\t41\tb\n", "line 1 has 3 headings, but the rows below it have 4"),
         (CLEAN + CLEAN, "line 5, column 't': 't'"),
-        (CLEAN + "End of data\n", "line 5 has 1 cell, but the table has 2 columns"),
+        (CLEAN + "Second run\n" + BODY, "line 5 has 1 cell, but the table has 2 columns"),
         (CLEAN.replace("1250.5", "1,250.5"), "line 2 has 3 cells"),
         ("t y z\n1 3\n4 5 6\n7 8 9\n", "line 2 has 2 cells"),
         ("t,y\n0,5,1,5\n1,5,2,5\n", "line 1 has 2 headings, but the rows below it have 4 cells"),
@@ -116,7 +164,7 @@ def test_every_line_that_is_not_data_is_accounted_for():
         ("t;y\n1;1,5\n2;2.5\n", "line 3, column 'y': '2.5'.*',' as the decimal mark"),
         ('t,y,note\n0,1,"\n1,2,"\n2,3,ok\n', "line 2: .*quotation mark"),
         ('t,y,note\n0,1,"a\nb"\n1,x,c\n2,3,d\n', "line 4, column 'y'"),
-        (b"PK\x03\x04 and so on", "save the table as CSV"),
+        (b"PK\x03\x04 and so on", "save the table as .xlsx or CSV"),
     ],
 )
 def test_a_bad_or_ambiguous_table_gets_a_message_with_its_line(text, message):
@@ -126,16 +174,12 @@ def test_a_bad_or_ambiguous_table_gets_a_message_with_its_line(text, message):
 
 @pytest.mark.parametrize(("decimal", "expected"), [(",", [1.234, 5.678]), (".", [1234, 5678])])
 def test_the_decimal_mark_can_be_given(decimal, expected):
-    assert read("t;y\n1;1,234\n2;5,678\n", decimal)[1][1].tolist() == expected
+    assert read("t;y\n1;1,234\n2;5,678\n", decimal=decimal)[1][1].tolist() == expected
 
 
 def test_headings_that_are_numbers_can_be_pointed_out():
     table, values = read("3,2\ntime,405\n" + BODY, header=2)
     assert (table.headings, table.skipped, values.tolist()) == (["time", "405"], [1], VALUES)
-
-
-def test_rows_with_gaps_are_left_out_on_request():
-    assert read(CLEAN + "3,\n#N/A,4\n", skip_missing=True)[1].tolist() == VALUES
 
 
 @pytest.mark.parametrize(
@@ -165,3 +209,56 @@ def test_written_numbers_come_back_exactly(rows, marks, headed):
     separator, decimal = marks
     lines = [separator.join(f"{number:.16e}".replace(".", decimal) for number in row) for row in rows]
     assert_array_equal(read("\n".join([f"t{separator}y"] * headed + lines))[1], np.transpose(rows))
+
+
+NUMBERS = st.builds(round, st.floats(-5000, 5000), st.sampled_from([0, 1, 2, 4]))
+NOTES = st.text('ab 1,;"\n\té%', max_size=8).map("n{}".format)
+ABOVE = ["Run 5", "Sample{0}glass", "Gain{0}20", "# 1{0}2", "", "Date{0}2024-05-03", "Decay, second try"]
+BELOW = ["End of data", "\nPoints{0}3", "# 1{0}2", "", "{0}{0}", "Total{0}1{0}2", "[Comments]"]
+
+
+@st.composite
+def saved_tables(draw):
+    """The text, its numbers and the line of each row."""
+    separator, decimal = draw(st.sampled_from([",.", ",,", ";.", ";,", "\t.", "\t,", " .", " ,"]))
+    rows = draw(st.lists(st.tuples(NUMBERS, NUMBERS, NOTES), min_size=3, max_size=8))
+    order = draw(st.permutations(range(draw(st.sampled_from([2, 3])))))
+    text = io.StringIO()
+    quoting = draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n", quoting=quoting)
+    text.writelines(line.format(separator) + "\n" for line in draw(st.lists(st.sampled_from(ABOVE), max_size=4)))
+    writer.writerow(["t", "y", "note"][column] for column in order)
+    lines = []
+    for t, y, note in rows:
+        lines.append(text.getvalue().count("\n") + 1)
+        cells = [
+            f"{t:.4f}".replace(".", decimal),
+            f"{y:.2e}".replace(".", decimal),
+            note.replace("\t", " " + separator),
+        ]
+        writer.writerow(cells[column] for column in order)
+    below = draw(st.lists(st.sampled_from(BELOW), max_size=3, unique=True))
+    text.writelines(line.format(separator) + "\n" for line in below)
+    return text.getvalue(), [[t for t, _, _ in rows], [float(f"{y:.2e}") for _, y, _ in rows]], lines
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(
+    saved_tables(), st.sampled_from(["\n", "\r\n", "\r"]), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+)
+def test_what_surrounds_the_numbers_does_not_change_them(saved, line_end, encoding):
+    text, numbers, lines = saved
+    table, values = read(text.replace("\n", line_end).encode(encoding))
+    assert (values.tolist(), table.lines) == (numbers, lines)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.sampled_from([*'0123,,;\t \n\n\n"#%.-:ty', "1,2\n", "3 4\n", "2024-01-02", "10:00:00", "Total"])))
+def test_any_text_is_read_or_refused(pieces):
+    try:
+        table, values = read("".join(pieces))
+    except ValueError as error:
+        assert re.match("line |the table", str(error))
+    else:
+        assert np.isfinite(values).all() and values.shape == (2, len(table.lines))
+        assert not set(table.lines) & set(table.skipped)

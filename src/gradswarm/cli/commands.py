@@ -1,5 +1,6 @@
 """The commands and their options. What they need is imported once they run, so that help appears at once."""
 
+import csv
 import io
 import re
 import sys
@@ -31,6 +32,22 @@ class Method(StrEnum):
 
 
 Loss = StrEnum("Loss", ["linear", "soft_l1", "huber", "cauchy", "arctan"])
+Mark = StrEnum("Mark", {"POINT": ".", "COMMA": ","})
+Order = StrEnum("Order", ["dmy", "mdy", "ymd", "hm", "ms"])
+
+
+def _separator(text: str) -> str:
+    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(character) != 1 or character in '"\r\n':
+        raise typer.BadParameter("give one character, or tab or space")
+    return character
+
+
+def _ranges(text: str) -> list[slice]:
+    if not re.fullmatch(r"(\d+(-\d*)?(,|$))+", text):
+        raise typer.BadParameter("give lines and ranges of them, as in 1-20 or 3,25-")
+    ranges = [part.split("-") for part in text.split(",") if part]
+    return [slice(int(ends[0]), int(ends[-1]) + 1 if ends[-1] else None) for ends in ranges]
 
 
 def _option(metavar: str | None, text: str, panel: str | None = None, *flags: str, **more: Any) -> Any:
@@ -51,6 +68,10 @@ class FormulaCommand(TyperCommand):
     """A formula may start with a minus sign. There are no short options but -h, so nothing else can."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = [arg.partition("=")[0] for arg in args]
+        for option in "--y", "--sigma":
+            if given.count(option) > 1:
+                ctx.fail(f"{option} is given twice. A fit has one such column: run the command for each.")
         return super().parse_args(ctx, [f" {arg}" if re.match("-(?!-|h?$)", arg) else arg for arg in args])
 
 
@@ -88,7 +109,7 @@ def main(
 
 @app.command(cls=FormulaCommand, epilog=LANGUAGE)
 def fit(
-    table: Annotated[Path, Argument(help="A text table, such as a CSV file, or - for standard input.")],
+    table: Annotated[Path, Argument(help="A text table or an .xlsx workbook, or - for standard input.")],
     formula: Annotated[str, Argument(help="Names that match columns are predictors, and the rest are parameters.")],
     y: Annotated[
         str | None, _option("COLUMN", "The column to fit, by name or number, unless it is the only one left.")
@@ -116,22 +137,29 @@ def fit(
     seed: Seed = 0,
     max_evals: MaxEvals = None,
     max_time: MaxTime = None,
+    sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook, if several hold numbers.", READING)] = None,
+    lines: Annotated[Any, _option("RANGES", "Read only these, as in 1-20 or 3,25-", READING, parser=_ranges)] = None,
     header: Annotated[int | None, _option("LINE", "The line of the headings, or 0 for none.", READING, min=0)] = None,
-    separator: Annotated[str | None, _option("CHAR", "Between cells: a character, tab or space.", READING)] = None,
-    decimal: Annotated[str | None, _option("MARK", "The decimal mark: . or ,", READING)] = None,
+    separator: Annotated[
+        str | None, _option("CHAR", "Between cells: a character, tab or space.", READING, parser=_separator)
+    ] = None,
+    decimal: Annotated[Mark | None, _option("MARK", "The decimal mark: . or ,", READING)] = None,
+    times: Annotated[Order | None, _option("ORDER", "dmy, mdy or ymd for dates; hm or ms for 12:30.", READING)] = None,
     encoding: Annotated[str | None, _option("NAME", "Such as cp1252, if headings look wrong.", READING)] = None,
 ) -> None:
     """Fit a formula to a table, with no starting guess.
 
     gradswarm fit data.csv "a*exp(-t/tau) + c" --y signal --plot fit.png
     """
-    from gradswarm.cli.fit import Source, fit_formula
+    from gradswarm.cli.fit import fit_formula
+    from gradswarm.cli.tables.rows import Hints
 
-    source = Source(table.expanduser(), encoding, separator, decimal, header, skip_missing)
+    path = table.expanduser()
+    hints = Hints(encoding, sheet, lines or (), header, separator, decimal and decimal.value, times, skip_missing)
     weighting = {"absolute_sigma": absolute_sigma, "loss": loss.value, "f_scale": f_scale}
     controls = {"rng": seed, "max_evals": max_evals, "max_time": max_time, **weighting}
     _run(
-        lambda: fit_formula(source, formula, x or [], y, sigma, bound or [], guess or [], fix or [], **controls),
+        lambda: fit_formula(path, hints, formula, x or [], y, sigma, bound or [], guess or [], fix or [], **controls),
         json,
         plot,
     )
@@ -175,7 +203,7 @@ def _run(work: Callable[[], Report], json: bool, plot: Path | None) -> None:
             report.figure().savefig(plot, dpi=150)
     except BrokenPipeError:
         raise  # typer ends quietly when a reader such as `head` has left
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, csv.Error) as error:
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         typer.echo(f"gradswarm: {cause}", err=True)
         raise typer.Exit(BAD_INPUT) from None

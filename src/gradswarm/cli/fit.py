@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,35 +14,18 @@ from gradswarm.cli.parser import parse
 from gradswarm.cli.report import Report, exit_status
 from gradswarm.cli.roles import Roles, assign_roles
 from gradswarm.cli.settings import assignments, read_settings
-from gradswarm.cli.table import Table, read_plain, read_table, read_text
+from gradswarm.cli.tables.columns import read_columns
+from gradswarm.cli.tables.files import read_text
+from gradswarm.cli.tables.rows import Hints
+from gradswarm.cli.tables.table import Table, read_table
 
 EQUATION = re.compile(r"\s*(?:\{([^{}]+)\}|(\w+))\s*[=~](.*)", re.DOTALL)  # as in "signal = a*t"
 RUNS_SHOWN = 10
 
 
-class Source(NamedTuple):
-    """The table, and whatever the user has said about how to read it."""
-
-    path: Path
-    encoding: str | None
-    separator: str | None
-    decimal: str | None
-    header: int | None
-    skip_missing: bool
-
-    def read(self, wanted: Sequence[str]) -> Table:
-        separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(self.separator or "", self.separator)
-        if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
-            raise ValueError(f"--separator {separator}: give one character, or tab or space")
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal {self.decimal}: give . or ,")
-        with sys.stdin.buffer if str(self.path) == "-" else self.path.open("rb") as file:
-            arguments = read_text(file, self.encoding), wanted, separator, self.header
-        return (self.decimal != "," and read_plain(*arguments)) or read_table(*arguments)
-
-
 def fit_formula(
-    source: Source,
+    path: Path,
+    hints: Hints,
     text: str,
     x: Sequence[str],
     y: str | None,
@@ -53,7 +36,7 @@ def fit_formula(
     **controls: Any,
 ) -> Report:
     """`controls` go to `gradswarm.fit`."""
-    if os.path.isfile(text) and not os.path.exists(source.path) and str(source.path) != "-":
+    if os.path.isfile(text) and not os.path.exists(path) and str(path) != "-":
         raise ValueError("give the table first, and then the formula")
     if equation := EQUATION.fullmatch(text):
         y = y or equation[1] or equation[2]
@@ -61,7 +44,8 @@ def fit_formula(
     formula = parse(text)
     settings = read_settings(formula.names, bound, guess, fix)
     tied = assignments([tie if "=" in tie else f"x={tie}" for tie in x], "--x", "NAME=COLUMN", str, formula.names)
-    table = source.read([*formula.names, *tied.values(), *filter(None, (y, sigma))])
+    with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+        table = read_table(read_text(file, hints), [*formula.names, *tied.values(), *filter(None, (y, sigma))], hints)
     roles = assign_roles(formula, table, tied, y, sigma, {*settings.guess, *settings.fixed})
     for name in (*settings.bounds, *settings.guess, *settings.fixed):
         if name not in roles.parameters:
@@ -69,13 +53,7 @@ def fit_formula(
             raise ValueError(f"{name} is {kind}, so it takes no bound or value. --guess makes a name a parameter.")
 
     count = len(roles.predictors)
-    columns = [*roles.predictors.values(), roles.y, *([] if roles.sigma is None else [roles.sigma])]
-    values, lines = table.numbers(columns, source.decimal, source.skip_missing)
-    if roles.sigma is not None and (values[-1] <= 0).any():
-        row = int((values[-1] <= 0).argmax())
-        raise ValueError(f"line {lines[row]}: the uncertainty in {sigma!r} is {values[-1, row]:g}, but must be above 0")
-
-    data = _provenance(table, roles, lines)
+    values, data = read_data(table, roles, hints)
     del table  # its text takes far more memory than its numbers
 
     def model(predictors: Any, *parameters: Any) -> Any:
@@ -102,15 +80,39 @@ def fit_formula(
     )
 
 
-def _provenance(table: Table, roles: Roles, lines: Any) -> dict[str, Any]:
-    return {
+def read_data(table: Table, roles: Roles, hints: Hints) -> tuple[np.ndarray, dict[str, Any]]:
+    """A row of values for each predictor, for y and for any uncertainty; and where they came from."""
+    count = len(roles.predictors)
+    columns = [*roles.predictors.values(), roles.y, *([] if roles.sigma is None else [roles.sigma])]
+    values, units = read_columns(table, columns, count, hints)
+    whole = ~np.isnan(values).any(axis=0)
+    values = values.compress(whole, axis=1)
+    lines = np.array(table.lines)
+    kept = lines[whole]
+    if roles.sigma is not None and (bad := values[-1] <= 0).any():
+        raise ValueError(f"line {kept[bad][0]}: the uncertainty is {values[-1, bad][0]:g}, but must be above 0")
+    if len({units[column] for column in roles.predictors.values() if "since" in units.get(column, "")}) > 1:
+        raise ValueError("two predictors are times with different origins: put their difference in one column")
+    if len(kept) > 3 and not hints.lines and _ends_in_total(values[: count + 1]):
+        raise ValueError(
+            f"line {kept[-1]} looks like a total. --lines 1-{kept[-1] - 1} drops it and --lines 1- keeps it"
+        )
+    return values, {
         "y": table.headings[roles.y],
         "predictors": {name: table.headings[column] for name, column in roles.predictors.items()},
         "sigma": None if roles.sigma is None else table.headings[roles.sigma],
-        "rows": len(lines),
+        "units": {table.headings[column]: unit for column, unit in units.items()},
+        "rows": len(kept),
         "skipped_lines": table.skipped,
-        "incomplete_lines": np.setdiff1d(table.lines, lines, assume_unique=True).tolist(),
+        "incomplete_lines": lines[~whole].tolist(),
     }
+
+
+def _ends_in_total(values: np.ndarray) -> bool:
+    """Values that merely double from row to row, or count 0, 1, 2, 3, also end near their sum."""
+    last = values[:, -1]
+    leaps = abs(last) > 2.1 * abs(values[:, -2])
+    return bool(leaps.any()) and np.allclose(last, values[:, :-1].sum(axis=1), rtol=1e-3, atol=0)
 
 
 def _describe(formula: str, data: dict[str, Any]) -> str:
@@ -118,8 +120,9 @@ def _describe(formula: str, data: dict[str, Any]) -> str:
     uses = [name if name == heading else f"{name} = {heading!r}" for name, heading in data["predictors"].items()]
     weights = f", with uncertainties from {data['sigma']!r}" if data["sigma"] else ""
     lines = [f"{data['y']} = {formula}", f"{data['rows']:,} rows against {', '.join(uses)}{weights}"]
+    lines += [f"{heading!r} is in {unit}" for heading, unit in data["units"].items()]
     if data["skipped_lines"]:
-        lines.append(f"Skipped as titles or comments: {_line_list(data['skipped_lines'])}")
+        lines.append(f"Skipped as titles, comments or totals: {_line_list(data['skipped_lines'])}")
     if data["incomplete_lines"]:
         lines.append(f"Left out for missing values: {_line_list(data['incomplete_lines'])}")
     return "\n".join(lines)

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-UNIT = re.compile(r"\s*[(\[/,].*", re.DOTALL)  # as in "t (s)", "t [s]", "t / s" and "t, s"
+UNIT = re.compile(r"\s*[(\[（［/,].*", re.DOTALL)  # as in "t (s)", "t [s]", "t / s" and "t, s"
 CASELESS = 3  # shorter names are symbols, where T and t are different things
 
 

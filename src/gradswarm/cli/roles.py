@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from gradswarm.cli.formula import Formula
 from gradswarm.cli.names import matches, nearest
-from gradswarm.cli.rows import NUMERIC_START
-from gradswarm.cli.table import Table
+from gradswarm.cli.tables.rows import split
+from gradswarm.cli.tables.table import Table
 
+NUMERIC_START = re.compile(r"[-+−(]?[.,]?\d")
 SLIP = 0.8  # a name this like an unused column's is more likely a slip than a parameter
 SHORTEST_SLIP = 4  # shorter names are symbols, and many of those are alike
 
@@ -36,7 +37,7 @@ def assign_roles(
     constants = {name: value for name, value in formula.constants.items() if name not in {*predictors, *declared}}
     parameters = [name for name in formula.names if name not in predictors and name not in constants]
 
-    unused = [column for column in table.numeric if column not in (*predictors.values(), y_column, sigma_column)]
+    unused = [column for column in table.layout.numeric if column not in (*predictors.values(), y_column, sigma_column)]
     for name in parameters:
         if name not in declared and (not predictors or len(name) >= SHORTEST_SLIP):
             _refuse_slip(table, name, unused if y is not None or len(unused) > 1 else [])
@@ -47,6 +48,8 @@ def assign_roles(
         )
     if y_column is None:
         y_column = _obvious_y(table, {*predictors.values(), sigma_column})
+    if y_column == sigma_column or (y is None and matches("y", table.headings) == [sigma_column]):
+        raise ValueError(f"--sigma {sigma} is the column to fit, unless --y names another. {_listing(table)}")
     for name, column in predictors.items():
         if column == y_column:
             raise ValueError(
@@ -67,8 +70,10 @@ def _find(table: Table, name: str) -> int | None:
         return found[0]
     if (position := re.fullmatch(r"col([1-9]\d{0,8})", name)) and int(position[1]) <= len(table.headings):
         return int(position[1]) - 1
-    if name in ("x", "y") and not table.headed and len(table.numeric) in (2, 3):  # a third is often the uncertainty
-        return table.numeric["xy".index(name)]
+    if (
+        name in ("x", "y") and not table.headed and len(table.layout.numeric) in (2, 3)
+    ):  # a third is often the uncertainty
+        return table.layout.numeric["xy".index(name)]
     return None
 
 
@@ -87,7 +92,8 @@ def _obvious_y(table: Table, taken: Collection[int | None]) -> int:
     """The column called y, or else the only one left that may hold numbers, be they well written or not."""
     if (column := _find(table, "y")) is not None and column not in taken:
         return column
-    left = {*table.numeric, *(index for index, cell in enumerate(table.rows[-1].cells) if NUMERIC_START.match(cell))}
+    last = split(table.rows[-1], table.layout.separator)[: len(table.headings)]
+    left = {*table.layout.numeric, *(index for index, cell in enumerate(last) if NUMERIC_START.match(cell))}
     if len(left := left - set(taken)) != 1:
         raise ValueError(f"say which column to fit, with --y. {_listing(table)}")
     return left.pop()

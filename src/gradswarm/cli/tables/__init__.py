@@ -1,0 +1,1 @@
+"""Reads tables as people, instruments and spreadsheets save them."""

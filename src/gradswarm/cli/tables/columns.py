@@ -1,0 +1,73 @@
+"""The values in a table's columns."""
+
+import contextlib
+import re
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from gradswarm.cli.tables.cells import MISSING, decimal_mark, to_numbers
+from gradswarm.cli.tables.rows import Hints, reader, split
+from gradswarm.cli.tables.table import ANOTHER, Table
+from gradswarm.cli.tables.times import DATE, TIME, to_times
+
+
+def read_columns(table: Table, columns: list[int], predictors: int, hints: Hints) -> tuple[np.ndarray, dict[int, str]]:
+    """A row of values for each of `columns`, predictors first, and the unit of each that is not plain numbers."""
+    layout = table.layout
+    points_are_usual = layout.separator != ";" and not layout.commas  # or else 1.234 is in doubt
+    if hints.decimal == "." or (hints.decimal is None and points_are_usual):
+        with contextlib.suppress(ValueError):  # several times quicker, where every cell is a plain number
+            plain = np.loadtxt(table.rows, comments=None, delimiter=layout.separator.strip(" ") or None, ndmin=2)
+            if np.isfinite(plain).all():
+                return plain.T[columns], {}
+    texts = _cells(table, columns)
+    shared = decimal_mark(chain(*texts))
+    values = np.empty((len(columns), len(table.rows)))
+    units = {}
+    for place, (column, cells) in enumerate(zip(columns, texts, strict=True)):
+        refusal = partial(_refusal, table, column, cells)
+        first = next((cell for cell in cells if not MISSING.fullmatch(cell)), "")
+        if not TIME.fullmatch(first):
+            mark = hints.decimal or (decimal_mark(cells) if layout.commas and shared == "." else shared)
+            values[place], units[column] = to_numbers(cells, mark, points_are_usual, refusal)
+        else:
+            beside = " ".join(split(table.rows[0], layout.separator)[column - 1 : column])
+            if place < predictors and re.fullmatch(DATE, beside, re.I) and TIME.fullmatch(f"{beside} {first}"):
+                pairs = zip(_cells(table, [column - 1])[0], cells, strict=True)  # the day has a column of its own
+                cells = [clock if MISSING.fullmatch(clock) else f"{day} {clock}" for day, clock in pairs]
+            values[place], units[column] = to_times(cells, hints.times, place < predictors, refusal)
+        if (missing := np.isnan(values[place])).any() and not hints.skip_missing:
+            raise refusal(int(missing.argmax()), "is a missing value. --skip-missing leaves such rows out.")
+    return values, {column: unit for column, unit in units.items() if unit}
+
+
+def _cells(table: Table, columns: list[int]) -> list[list[str]]:
+    """A row may leave off notes at its end. With any other count of cells its values may be in the wrong columns."""
+    width = len(table.headings)
+    least = table.layout.width if table.layout.separator == " " else table.layout.numeric[-1] + 1
+    picked = []
+    for row, cells in enumerate(reader(table.rows, table.layout.separator)):
+        if len(cells) != width:
+            if len(cells) < least or "".join(cells[width:]).strip():
+                raise _bad_row(
+                    table, row, f" has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has {width} columns"
+                )
+            cells += [""] * width
+        for column in columns:
+            picked.append(cells[column].strip())
+    return [picked[place :: len(columns)] for place in range(len(columns))]
+
+
+def _refusal(table: Table, column: int, cells: list[str], row: int, fault: str) -> ValueError:
+    return _bad_row(table, row, f", column {table.headings[column]!r}: {cells[row][:40]!r} {fault}")
+
+
+def _bad_row(table: Table, row: int, fault: str) -> ValueError:
+    line = table.lines[row]
+    if row and not table.layout.is_row(table.rows[row], damaged=True):
+        return ValueError(f"line {line}{fault}. It{ANOTHER.format(table.lines[row - 1])}")
+    return ValueError(
+        f"line {line}{fault}" + ("" if "--" in fault else ". Start a line with # to skip it, or choose --lines.")
+    )
