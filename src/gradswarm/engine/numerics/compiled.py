@@ -8,6 +8,7 @@ import contextlib
 import functools
 import hashlib
 import pickle
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -28,25 +29,47 @@ Record = Any  # one element of `Records`: a view whose fields are read and writt
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
-_SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
-DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()
+_ENGINE = Path(__file__).parents[1]
 _bound: dict[Any, Callable[..., Any]] = {}
 
 
-def _checksum(code: bytes) -> bytes:
-    return hashlib.sha256(DIGEST.encode() + code).digest()
+@functools.cache
+def _read(folder: Path) -> tuple[bytes, set[Path]]:
+    """A digest of the source in one folder of the engine, and the folders that it imports from."""
+    source = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
+    modules = {
+        _ENGINE.joinpath(*name.decode().split(".")) for name in re.findall(rb"gradswarm\.engine\.([\w.]+)", source)
+    }
+    return hashlib.sha256(source).digest(), {module if module.is_dir() else module.parent for module in modules}
+
+
+def _digest(folders: set[Path]) -> str:
+    """Of these folders and of all that they import, directly or not."""
+    while more := set().union(*(_read(folder)[1] for folder in folders)) - folders:
+        folders = folders | more
+    return hashlib.sha256(b"".join(_read(folder)[0] for folder in sorted(folders))).hexdigest()
+
+
+DIGEST = _digest({path.parent for path in _ENGINE.rglob("__init__.py")})
 
 
 class _CheckedCode(CompileResultCacheImpl):
     """Damaged machine code would crash the process, or give wrong values."""
 
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self.digest = _digest({Path(function.__code__.co_filename).parent})
+
+    def _checksum(self, code: bytes) -> bytes:
+        return hashlib.sha256(self.digest.encode() + code).digest()
+
     def reduce(self, result: Any) -> tuple[bytes, bytes]:
         code = dumps(super().reduce(result))
-        return _checksum(code), code
+        return self._checksum(code), code
 
     def rebuild(self, context: Any, payload: tuple[bytes, bytes]) -> Any:
         checksum, code = payload
-        if checksum != _checksum(code):
+        if checksum != self._checksum(code):
             raise ValueError("the cached code is damaged")
         return super().rebuild(context, pickle.loads(code))
 
@@ -57,7 +80,7 @@ class _EngineCache(FunctionCache):
     _impl_class = _CheckedCode
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        return (*super()._index_key(signature, codegen), DIGEST)
+        return (*super()._index_key(signature, codegen), self._impl.digest)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:

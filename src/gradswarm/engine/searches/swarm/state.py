@@ -9,7 +9,6 @@ from gradswarm.engine.numerics.compiled import Floats, Records, record_type
 from gradswarm.engine.numerics.random import Stream, new_stream
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.swarm.minima import Minima, new_minima
-from gradswarm.engine.searches.swarm.moves.trend import Trend, new_trend
 from gradswarm.engine.searches.swarm.shares import Move, new_shares
 
 FIRST_RANGE = 0.07
@@ -84,6 +83,20 @@ class Evolution(NamedTuple):
     records: Records  # (1,)
     best: Floats  # (d,)
     strategy: Strategy
+
+
+class Trend(NamedTuple):
+    """Room for `moves/trend.py` to work; nothing here outlives a call."""
+
+    offsets: Floats  # (capacity, d) of the minima from the best, in units of their typical distance
+    kernel: Floats  # (capacity, capacity)
+    columns: Floats  # (2, capacity) weights and squared lengths
+    vectors: Floats  # (4, d)
+
+
+def new_trend(capacity: int, variables: int) -> Trend:
+    shapes = (capacity, variables), (capacity, capacity), (2, capacity), (4, variables)
+    return Trend(*(np.zeros(shape) for shape in shapes))
 
 
 class Steering(NamedTuple):

@@ -6,9 +6,6 @@ few minima, and more from many.
 """
 
 import math
-from typing import NamedTuple
-
-import numpy as np
 
 from gradswarm.engine.numerics.cholesky import factorise, solve
 from gradswarm.engine.numerics.compiled import Floats, compiled, vectorised
@@ -16,22 +13,9 @@ from gradswarm.engine.numerics.random import Stream, log_uniform
 from gradswarm.engine.numerics.vectors import add, copy, dot, fill, multiply
 from gradswarm.engine.searches.swarm.minima import Minima, depth_at
 from gradswarm.engine.searches.swarm.shares import Move
+from gradswarm.engine.searches.swarm.state import Trend
 
 MOVE = Move("trend", 1.3, needs=4)
-
-
-class Trend(NamedTuple):
-    """Room to work; nothing here outlives a call."""
-
-    offsets: Floats  # (capacity, d) of the minima from the best, in units of their typical distance
-    kernel: Floats  # (capacity, capacity)
-    columns: Floats  # (2, capacity) weights and squared lengths
-    vectors: Floats  # (4, d)
-
-
-def new_trend(capacity: int, variables: int) -> Trend:
-    shapes = (capacity, variables), (capacity, capacity), (2, capacity), (4, variables)
-    return Trend(*(np.zeros(shape) for shape in shapes))
 
 
 @vectorised
