@@ -68,3 +68,25 @@ def test_a_swarm_that_is_saved_at_each_step_runs_alike(tmp_path):
         swarm = Swarm.load(tmp_path / "swarm")
         swarm.tell(values)
     assert summary(swarm.result()) == summary(minimize(rosen, **settings))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("with_gradient", [False, True])
+def test_a_variable_that_acts_through_its_decade_is_searched_in_its_logarithm(seed, with_gradient):
+    best = 10 ** np.random.default_rng(seed).uniform(-10, 4, 4)
+    jac = (lambda x: 2 * np.log(x / best) / x) if with_gradient else None
+    fun = Recorded(lambda x: np.sum(np.log(x / best) ** 2))
+    result = minimize(fun, jac=jac, bounds=[(1e-12, 1e6)] * 4, target=1e-10, max_evals=150, rng=seed)
+    assert result.success and np.min(fun.points) >= 1e-12 and np.max(fun.points) <= 1e6
+
+
+@pytest.mark.parametrize("lower", [1e-3, 1e-9])
+def test_a_lower_bound_that_only_means_positive_leaves_the_search_linear(lower):
+    result = minimize(fun := Recorded(lambda x: rastrigin(x - 6)), bounds=[(lower, 10)] * 3, rng=0)
+    assert result.fun < 1e-9 and np.mean(np.array(fun.points) < 0.3) < 0.2
+
+
+def test_a_logarithmic_variable_reaches_its_bound_and_has_its_gradient():
+    result = minimize(lambda x: np.log(x[0]) + np.log(x[1] / 3) ** 2, bounds=[(1e-5, 1e5)] * 2, rng=0)
+    assert result.success and result.x[0] == 1e-5
+    assert_allclose(result.jac, [1e5, 0], rtol=1e-4, atol=1e-5)

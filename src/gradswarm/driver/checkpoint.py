@@ -22,6 +22,7 @@ from gradswarm.driver.witnesses import Likeness, collecting, likeness
 from gradswarm.engine.core import Engine
 from gradswarm.engine.numerics.compiled import DIGEST, Floats
 from gradswarm.engine.protocol.requests import arrays_in
+from gradswarm.engine.protocol.space import restate
 from gradswarm.engine.protocol.status import Status
 from gradswarm.problem.evaluator import Answer, Evaluator, outputs_at
 
@@ -136,7 +137,7 @@ class Checkpoint:
         """For a search that has not begun."""
         space = self.engine.space
         space.x0[:] = self.engine.ledger.best_x
-        space.start[:] = space.x0[space.free] / space.scale
+        restate(space)
 
     def _problem(self) -> Arrays:
         space = self.engine.space

@@ -7,7 +7,7 @@ import numpy as np
 
 from gradswarm.engine.core import Engine
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.engine.protocol.space import Space, to_user
+from gradswarm.engine.protocol.space import Space, to_scaled, to_user
 from gradswarm.engine.protocol.status import Status
 
 SAME_PLACE = 1e-3  # in scaled coordinates
@@ -52,7 +52,8 @@ def outcome_of(engine: Engine, earlier: Sequence[Minimum] = ()) -> Outcome:
     hits = minima[0].hits if minima else 0
     gradient = np.full(len(best.x), np.nan)
     if findings.gradient is not None:
-        gradient[engine.space.free] = findings.gradient / engine.space.scale
+        space = engine.space
+        gradient[space.free] = findings.gradient / space.scale / np.where(space.logarithmic, best.x[space.free], 1.0)
     return Outcome(
         status=engine.status,
         x=best.x,
@@ -71,7 +72,7 @@ def outcome_of(engine: Engine, earlier: Sequence[Minimum] = ()) -> Outcome:
 
 
 def _together(one: Minimum, other: Minimum, space: Space) -> bool:
-    here, there = one.x[space.free] / space.scale, other.x[space.free] / space.scale
+    here, there = to_scaled(space, np.array([one.x, other.x])[:, space.free])
     return bool((np.abs(here - there) <= SAME_PLACE * np.maximum(1.0, np.abs(here))).all())
 
 

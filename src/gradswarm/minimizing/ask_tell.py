@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from gradswarm.driver.archive import Arrays, read_archive, refusal
 from gradswarm.driver.checkpoint import Checkpoint
-from gradswarm.driver.controls import read_max_evals, read_target
+from gradswarm.driver.controls import checking_keywords, read_max_evals, read_target
 from gradswarm.driver.outcome import outcome_of
 from gradswarm.engine.numerics.compiled import Flags, Floats
 from gradswarm.engine.protocol.ledger import enter
@@ -42,6 +42,7 @@ class Swarm:
         array([0.7, 0.7])
     """
 
+    @checking_keywords
     def __init__(
         self,
         x0: ArrayLike | None = None,

@@ -9,12 +9,13 @@ from gradswarm.driver.controls import read_count, read_target
 from gradswarm.engine.core import Engine
 from gradswarm.engine.descents.quasi_newton.descent import QUASI_NEWTON
 from gradswarm.engine.protocol.ledger import new_ledger
-from gradswarm.engine.protocol.requests import Gradients, Search
+from gradswarm.engine.protocol.requests import Gradients, Search, note_precision
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.check.search import Checked
 from gradswarm.engine.searches.pinned import PinnedSearch
-from gradswarm.engine.searches.scales import doubtful_anchor
+from gradswarm.engine.searches.preparing import new_preparation
 from gradswarm.engine.searches.swarm.search import SwarmSearch
+from gradswarm.minimizing.init import Init, enter_known, fit_to_space
 from gradswarm.problem.constraints.rows import Rows
 
 METHODS = ("auto", "deng-fan")
@@ -34,6 +35,7 @@ def build_engine(
     target: float | None,
     max_evals: int,
     drawn: bool = False,
+    init: Init | None = None,
 ) -> Engine:
     """`drawn` says that the user gave no start."""
     if method not in METHODS:
@@ -45,9 +47,13 @@ def build_engine(
         raise ValueError(f"lanes is {lanes}: the most is {MOST_LANES}")
     if rows is not None and method != "auto":
         raise ValueError(f"method={method!r} takes no constraints: leave out method")
+    if init is not None and method != "auto":
+        raise ValueError(f"method={method!r} makes one start, so it takes no init: give x0")
     outputs, equalities = (1, 0) if rows is None else (rows.outputs, rows.equalities)
     ledger = new_ledger(space.x0, max_evals, read_target(target), outputs, equalities=equalities)
     stop = target is None
+    init = fit_to_space(init, space, drawn)
+    enter_known(init, ledger)
     search: Search
     if not len(space.free):
         search = PinnedSearch(outputs)
@@ -61,6 +67,9 @@ def build_engine(
             from gradswarm.engine.descents.sqp.descent import constrained_descent
 
             descent = constrained_descent(ledger)
-        swarm = SwarmSearch(space, gradients, rng, lanes, stop, descent)
-        search = Checked(swarm, space, ledger, gradients, rng, stop, doubtful_anchor(space, drawn), swarm.reopen)
+        values_suffice = rows is None and gradients == Gradients.DIFFERENCES
+        preparation = new_preparation(space, drawn, init.points[:, space.free], init.values, values_suffice)
+        swarm = SwarmSearch(space, gradients, rng, lanes, stop, preparation.starts, descent)
+        note_precision(swarm.requests, init.values)
+        search = Checked(swarm, space, ledger, gradients, rng, stop, preparation, swarm.reopen)
     return Engine(search, space, ledger, gradients)

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gradswarm.driver.controls import Controls, read_max_evals
+from gradswarm.driver.controls import Controls, checking_keywords, read_max_evals
 from gradswarm.driver.lanes import default_lanes
 from gradswarm.driver.run import Run
+from gradswarm.minimizing import hessian
+from gradswarm.minimizing.init import read_init
 from gradswarm.minimizing.methods import build_engine
 from gradswarm.minimizing.result import MinimizeResult, report
 from gradswarm.problem.bounds import read_variables
@@ -16,6 +18,7 @@ from gradswarm.problem.constraints.assemble import constrain
 from gradswarm.problem.evaluator import Objective
 
 
+@checking_keywords
 def minimize(
     fun: Callable[..., Any],
     x0: Any = None,
@@ -25,6 +28,9 @@ def minimize(
     bounds: Any = None,
     constraints: Any = (),
     integrality: Any = None,
+    init: Any = None,
+    init_values: Any = None,
+    hess_inv: bool = False,
     method: str = "auto",
     rng: Any = None,
     target: float | None = None,
@@ -38,7 +44,7 @@ def minimize(
     checkpoint: str | os.PathLike[str] | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> MinimizeResult:
-    """Searches for the global minimum of `fun`. Give `x0`, `bounds` or both.
+    """Searches for the global minimum of `fun`. Give `x0`, `bounds` or both, or `init`.
 
     Ctrl-C returns the best result so far. An exception from `fun` passes through, and carries that result as its
     `partial_result`.
@@ -55,6 +61,9 @@ def minimize(
         constraints: `LinearConstraint`, `NonlinearConstraint`, SciPy's dicts, or a list of them. A feasible point
             outranks every infeasible one, but `fun` is called at both.
         integrality: True for each variable that takes only whole values.
+        init: Points to start from, one in each row, as flat arrays. They are evaluated first.
+        init_values: The values at those points, if they are known. NaN marks one that failed.
+        hess_inv: Whether to measure the inverse Hessian at the answer, as `result.hess_inv`.
         method: "auto", or "deng-fan" for the method as published.
         rng: A seed or a `numpy.random.Generator`. The same `rng` and `lanes` give the same run.
         target: Search until a value this low is found, or a limit is met. Without it the run stops by itself.
@@ -78,6 +87,10 @@ def minimize(
     """
     controls = Controls(max_time, callback, progress, checkpoint)
     generator = np.random.default_rng(rng)
+    given = read_init(init, init_values)
+    drawn = x0 is None
+    if drawn and bounds is None and given is not None:
+        x0 = given.points[np.argsort(given.values)[0]]
     layout, space = read_variables(x0, bounds, integrality, jac, generator)
     objective = Objective(fun, jac, args if isinstance(args, tuple) else (args,), vectorized)
     evaluator, rows = constrain(objective, constraints, layout, space, workers)
@@ -93,7 +106,15 @@ def minimize(
         lanes=default_lanes(variables, evaluator, checkpoint, limit) if lanes is None else lanes,
         target=target,
         max_evals=limit,
-        drawn=x0 is None,
+        drawn=drawn,
+        init=given,
     )
+    kept = hessian.evaluations_to_keep(variables, rows is not None, limit) if hess_inv else 0
     with Run(controls, limit, lambda outcome: report(outcome, layout.restore, method, rows), layout.restore) as run:
-        return run.report(run.drive(engine, evaluator))
+        with run.keeping(kept):
+            outcome = run.drive(engine, evaluator)
+        result = run.report(outcome)
+        if hess_inv:
+            result.hess_inv = hessian.measure_inverse(run, evaluator, space, outcome.x)
+            result.nfev = run.evaluations
+        return result

@@ -24,6 +24,7 @@ class MinimizeResult(OptimizeResult):
         x, fun: The best point evaluated, in the structure of `x0`, and its value.
         jac: The gradient at `x`, as a flat array. It is NaN for integers and pinned variables, and unless `status` is 0
             or 11.
+        hess_inv: With `hess_inv=True`, the inverse Hessian at `x`. It is NaN where it could not be measured.
         success: The target was reached, or independent starts agree on a feasible point that passed its check.
         status, message: Why the run ended, as a number and in words.
         nfev, njev, nit: Points evaluated, gradients used and descents begun.

@@ -13,7 +13,7 @@ from gradswarm.problem.bounds import read_bounds
 from gradswarm.problem.layout import Layout
 
 PASSED_ON = (
-    *("integrality", "method", "rng", "target", "max_evals", "max_time"),
+    *("integrality", "init", "init_values", "hess_inv", "method", "rng", "target", "max_evals", "max_time"),
     *("vectorized", "lanes", "workers", "progress", "checkpoint", "options"),
 )
 RENAMED = {"maxfev": "max_evals", "maxfun": "max_evals", "seed": "rng", "f_target": "target", "disp": "progress"}

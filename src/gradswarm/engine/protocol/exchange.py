@@ -9,8 +9,8 @@ from gradswarm.engine.numerics.compiled import Floats, Integers, Records, compil
 from gradswarm.engine.numerics.vectors import copy, fill
 from gradswarm.engine.protocol.differences import offsets, step_length, weight
 from gradswarm.engine.protocol.ledger import Ledger, enter
-from gradswarm.engine.protocol.requests import ALWAYS, DOUBLE, NEVER, Gradients, Requests
-from gradswarm.engine.protocol.space import Space, user_value
+from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Gradients, Requests, note_precision
+from gradswarm.engine.protocol.space import Space, scaled_step, user_value
 from gradswarm.engine.protocol.status import Status
 
 BATCH_NUMBERS = 2**22  # a batch of points, or of outputs, holds about this many numbers at most
@@ -102,7 +102,7 @@ def _add_probes(batch: Batch, space: Space, requests: Requests, lane: int, room:
             moved = batch.origins[first]["variable"]
             batch.points[row, space.free[moved]] = user_value(space, moved, point[moved])
         probe = user_value(space, i, point[i] + offset)
-        offset = (probe - user_value(space, i, point[i])) / space.scale[i]  # as it is after rounding
+        offset = scaled_step(space, i, user_value(space, i, point[i]), probe)  # as it is after rounding
         batch.points[row, space.free[i]] = probe
         batch.origins[row]["variable"] = i
         batch.origins[row]["weight"] = weight(offset, other, central)
@@ -148,9 +148,7 @@ def _enter_row(batch: Batch, space: Space, requests: Requests, ledger: Ledger, r
     slot = origin["slot"]
     violation, value = enter(ledger, batch.points[row], outputs)
     jacobian = requests.jacobians[lane]
-    for k in range(min(len(outputs), 8)):
-        if abs(outputs[k] - np.float32(outputs[k])) > 0.0:  # single precision is assumed until an output disproves it
-            requests.precision[0] = DOUBLE
+    note_precision(requests, outputs)
     if slot == PROBE:
         for k in range(len(outputs)):
             if outputs[k] == outputs[k] or not batch.tally[0]["given"]:
@@ -169,7 +167,8 @@ def _enter_row(batch: Batch, space: Space, requests: Requests, ledger: Ledger, r
                 continue
             for i in range(len(space.free)):
                 unwanted = space.integer[i] and requests.lengths[lane, i] >= 0.0
-                jacobian[k, i] = 0.0 if unwanted else batch.jacobians[row, k, space.free[i]] * space.scale[i]
+                rate = space.scale[i] * (batch.points[row, space.free[i]] if space.logarithmic[i] else 1.0)
+                jacobian[k, i] = 0.0 if unwanted else batch.jacobians[row, k, space.free[i]] * rate
 
 
 @entry

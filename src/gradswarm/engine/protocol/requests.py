@@ -67,6 +67,14 @@ def grade_answered(requests: Requests, lane: int, slot: int) -> Grade:
     return requests.violations[lane, slot], requests.values[lane, slot]
 
 
+@compiled
+def note_precision(requests: Requests, outputs: Floats) -> None:
+    """Single precision is assumed until an output disproves it."""
+    for k in range(min(len(outputs), 8)):
+        if abs(outputs[k] - np.float32(outputs[k])) > 0.0:
+            requests.precision[0] = DOUBLE
+
+
 class Findings(NamedTuple):
     points: Floats  # (count, d) the distinct feasible minima, best first, in scaled coordinates
     values: Floats  # (count,)

@@ -1,8 +1,10 @@
 """The coordinates that a search works in: the free variables, each divided by its natural size.
 
-Nothing is subtracted, so a small answer in a wide box keeps all its digits.
+Nothing is subtracted, so a small answer in a wide box keeps all its digits. A logarithmic variable is the exception:
+it runs from 1 at its lower bound to 2 at its upper.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +17,14 @@ UNIT_GAP = 30.0  # starting values this many times apart, with none between them
 class Space(NamedTuple):
     x0: Floats  # (n,) the user's start; it also holds the values of pinned variables
     free: Integers  # (d,) where each free variable lies in the user's x
-    scale: Floats  # (d,) the user's value over the scaled one
+    scale: Floats  # (d,) the user's value over the scaled one, or the logarithm of the ratio of the bounds
     user_lower: Floats  # (d,)
     user_upper: Floats
     lower: Floats  # (d,) scaled, like all that follows; infinite where there is no bound
     upper: Floats
     start: Floats
     integer: Flags
+    logarithmic: Flags
 
 
 def make_space(
@@ -34,7 +37,15 @@ def make_space(
     lower = lower[free]
     upper = upper[free]
     sizes = _natural_sizes(start, lower, upper, whole) if scale is None else scale[free]
-    return Space(x0.copy(), free, sizes, lower, upper, lower / sizes, upper / sizes, start / sizes, whole)
+    linear = np.zeros(len(free), bool)
+    return Space(x0.copy(), free, sizes, lower, upper, lower / sizes, upper / sizes, start / sizes, whole, linear)
+
+
+def restate(space: Space) -> None:
+    """After a change to `x0`, `scale` or `logarithmic`."""
+    space.lower[:], space.upper[:], space.start[:] = to_scaled(
+        space, np.array([space.user_lower, space.user_upper, space.x0[space.free]])
+    )
 
 
 def _natural_sizes(start: Floats, lower: Floats, upper: Floats, whole: Flags) -> Floats:
@@ -61,8 +72,17 @@ def user_value(space: Space, i: int, scaled: float) -> float:
         return space.user_upper[i]
     if scaled == space.start[i] or scaled != scaled:
         return space.x0[space.free[i]]
-    value = min(max(scaled * space.scale[i], space.user_lower[i]), space.user_upper[i])
+    value = scaled * space.scale[i]
+    if space.logarithmic[i]:
+        value = space.user_lower[i] * math.exp((scaled - 1.0) * space.scale[i])
+    value = min(max(value, space.user_lower[i]), space.user_upper[i])
     return np.floor(value + 0.5) if space.integer[i] else value
+
+
+@compiled
+def scaled_step(space: Space, i: int, before: float, after: float) -> float:
+    """Between two of the user's values."""
+    return (math.log1p((after - before) / before) if space.logarithmic[i] else after - before) / space.scale[i]
 
 
 @compiled
@@ -78,9 +98,20 @@ def middle(space: Space, i: int) -> float:
     return 0.5 * (lower + upper) if is_boxed(space, i) else min(max(0.0, lower), upper)
 
 
+def to_scaled(space: Space, values: Floats) -> Floats:
+    """The user's free variables, along the last axis."""
+    logs = space.logarithmic
+    points = values / space.scale
+    points[..., logs] = 1.0 + np.log(values[..., logs] / space.user_lower[logs]) / space.scale[logs]
+    return points
+
+
 def to_user(space: Space, points: Floats) -> Floats:
     """Scaled points, (count, d), as the user's points, (count, n)."""
-    values = np.clip(points * space.scale, space.user_lower, space.user_upper)
+    logs = space.logarithmic
+    values = points * space.scale
+    values[:, logs] = space.user_lower[logs] * np.exp(values[:, logs] - space.scale[logs])
+    values = np.clip(values, space.user_lower, space.user_upper)
     full = np.tile(space.x0, (len(points), 1))
     full[:, space.free] = np.where(space.integer, np.floor(values + 0.5), values)
     return full

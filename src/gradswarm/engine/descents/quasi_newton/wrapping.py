@@ -39,7 +39,7 @@ def wrap(wrapping: Wrapping, space: Space, lane: int, x: Floats, gradient: Float
         if pressed(space, i, x[i], gradient[i]) and wrapping.evidence[lane, i] >= least and not space.integer[i]:
             width = space.upper[i] - space.lower[i]
             turn = TURN / space.scale[i]
-            if is_boxed(space, i):
+            if is_boxed(space, i) and not space.logarithmic[i]:
                 copy(trial, x)
                 shift = math.copysign(turn if turn < width < 2.5 * turn else width, gradient[i])
                 trial[i] = min(max(x[i] + shift, space.lower[i]), space.upper[i])

@@ -13,8 +13,13 @@ FINE = 1e-4  # at the answer, where an error moves it; more in single precision
 LONGER = 16.0  # a true error grows with the step, and rounding does not
 
 
-def _compare(prober: Prober, sides: Floats, point: Floats, step: Floats, tolerance: float) -> Script[Floats]:
-    """For each output: how far its rise along `step` is from what its gradient claims, and how far it may be."""
+def _compare(
+    prober: Prober, sides: Floats, point: Floats, step: Floats, tolerance: float, bends: float
+) -> Script[Floats]:
+    """For each output: how far its rise along `step` is from what its gradient claims, and how far it may be.
+
+    That is `tolerance` times the usual rise, and `bends` times the second difference, which a kink makes large.
+    """
     requests = prober.requests
     yield from prober.probe(point + step, into=sides[0])
     yield from prober.probe(point - step, into=sides[1])
@@ -23,7 +28,7 @@ def _compare(prober: Prober, sides: Floats, point: Floats, step: Floats, toleran
     terms = requests.jacobians[0] * step
     rise = 0.5 * (sides[0] - sides[1])
     usual = np.maximum(abs(rise), np.sqrt(np.vecdot(terms, terms)))
-    doubt = 20.0 * abs(sides[0] - 2.0 * outputs + sides[1]) + 100.0 * requests.precision[0] * abs(outputs)
+    doubt = bends * abs(sides[0] - 2.0 * outputs + sides[1]) + 100.0 * requests.precision[0] * abs(outputs)
     known = (rise != 0.0) & np.isfinite(outputs[0])  # where there is no value, no gradient is given
     return np.array([np.where(known, rise - terms.sum(axis=1), 0.0), tolerance * usual + doubt])
 
@@ -38,19 +43,21 @@ def is_wrong_near_start(prober: Prober, space: Space, sides: Floats) -> Script[b
     for _ in range(PLACES):
         point = np.where(space.integer, space.start, lower + (upper - lower) * rng.uniform(0.1, 0.9, len(lower)))
         step = ~space.integer * (upper - lower) * rng.uniform(-1, 1, len(lower)) * precision ** (1 / 3)
-        error, allowed = yield from _compare(prober, sides, point, step, ROUGH)
+        error, allowed = yield from _compare(prober, sides, point, step, ROUGH, 20.0)
         strikes += prober.keep([(abs(error) > allowed).any()])[0]
         if strikes == STRIKES:
             return True
     return False
 
 
-def is_wrong_at(prober: Prober, space: Space, sides: Floats, x: Floats, step: Floats, mixed: bool) -> Script[bool]:
-    """It looks a little to one side of `x`, which may lie on a bound or a kink. `step` gives that side and distance."""
+def is_wrong_at(prober: Prober, space: Space, sides: Floats, x: Floats, direction: Floats, mixed: bool) -> Script[bool]:
+    """It looks a little to one side of `x`, which may lie on a bound or a kink."""
+    (precision,) = prober.keep(prober.requests.precision)
+    step = direction * np.maximum(abs(x), 0.1) * precision**0.4
     inward = np.where(space.upper - x < x - space.lower, -1.0, 1.0) * np.abs(step)
     prober.requests.lengths[0] = 0.0  # which leaves at 0 any gradient that would come from differences
-    tolerance = max(FINE, 1e4 * prober.requests.precision[0])
-    error, allowed = yield from _compare(prober, sides, x + 2.0 * inward, step, tolerance)
+    tolerance = max(FINE, 1e4 * precision)
+    error, allowed = yield from _compare(prober, sides, x + 2.0 * inward, step, tolerance, 2.0)
     excess = np.nan_to_num(abs(error) / allowed)
     if mixed:
         excess *= prober.requests.jacobians[0].any(axis=1)
@@ -58,5 +65,5 @@ def is_wrong_at(prober: Prober, space: Space, sides: Floats, x: Floats, step: Fl
     row, first, wrong = prober.keep([worst, error[worst], excess[worst] > 1.0])
     if not wrong:
         return False
-    error, _ = yield from _compare(prober, sides, x + 2.0 * LONGER * inward, LONGER * step, tolerance)
+    error, _ = yield from _compare(prober, sides, x + 2.0 * LONGER * inward, LONGER * step, tolerance, 2.0)
     return bool(abs(prober.keep([error[int(row)]])[0] / (LONGER * first) - 1.0) < 0.25)

@@ -1,4 +1,4 @@
-"""A search with its checks: of doubtful scales before it, of a given gradient early on, and of its answer."""
+"""A search with its preparation and its checks: of a given gradient early on, and of its answer."""
 
 import math
 from collections.abc import Callable
@@ -9,16 +9,16 @@ import numpy as np
 from gradswarm.engine.numerics.compiled import Flags, Floats, Records, record_type
 from gradswarm.engine.protocol.ledger import Ledger
 from gradswarm.engine.protocol.requests import Findings, Gradients, Search
-from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.protocol.space import Space, to_scaled
 from gradswarm.engine.protocol.status import Status
-from gradswarm.engine.searches import scales
 from gradswarm.engine.searches.check import gradient
 from gradswarm.engine.searches.check.afar import look_afar
 from gradswarm.engine.searches.check.hills import behind_hills
 from gradswarm.engine.searches.check.nearby import look_nearby
+from gradswarm.engine.searches.preparing import Preparation, prepare, tape_needed
 from gradswarm.engine.searches.prober import Prober, Script, Tape
 
-SCALING, SEARCHING, REVIEWING = range(3)
+PREPARING, SEARCHING, REVIEWING = range(3)
 RUNNING = int(Status.RUNNING)
 MOST_APPEALS = 3  # times that a lower point may send the search back
 LEAST_SIZE = 0.01  # a variable's size is its value, or this share of its natural size
@@ -41,7 +41,7 @@ REVIEW = record_type(
 class CheckedState(NamedTuple):
     records: Records  # (1,)
     tape: Tape
-    anchor: Floats  # (d,) for `scales`, or empty
+    preparation: tuple[Any, ...]
     sides: Floats  # (2, m) for `gradient`
     real: Flags  # (MOST_MINIMA,) by rank
     gradient: Floats  # (d,) at the answer; NaN until it is known
@@ -62,7 +62,7 @@ class Checked:
         gradients: Gradients,
         rng: np.random.Generator,
         stop: bool,
-        anchor: Floats | None = None,
+        preparation: Preparation | None = None,
         reopen: Callable[[Floats], None] | None = None,
     ) -> None:
         self.requests = search.requests
@@ -75,14 +75,15 @@ class Checked:
         self._stop = stop
         self._mixed = gradients == Gradients.MIXED
         self._given = gradients != Gradients.DIFFERENCES and not space.integer.all()
-        doubted = 0 if anchor is None else min(len(anchor), scales.MOST_VARIABLES)
-        self._prober = Prober(self.requests, TAPE + len(space.free) + 3 * scales.MOST_PROBES * doubted, rng)
+        self._preparation = preparation
+        preparing = 0 if preparation is None else tape_needed(preparation)
+        self._prober = Prober(self.requests, TAPE + len(space.free) + preparing, rng)
         self.state = CheckedState(
             records=np.array(
-                [(SCALING if doubted else SEARCHING, RUNNING, self._given, 0, math.inf, math.inf, False)], REVIEW
+                [(PREPARING if preparing else SEARCHING, RUNNING, self._given, 0, math.inf, math.inf, False)], REVIEW
             ),
             tape=self._prober.tape,
-            anchor=np.zeros(0) if anchor is None else anchor,
+            preparation=preparation or (),
             sides=np.zeros((2, len(ledger.best_outputs))),
             real=np.ones(MOST_MINIMA, bool),
             gradient=np.full(len(space.free), np.nan),
@@ -99,7 +100,7 @@ class Checked:
             self._stage[0] = REVIEWING
             self._review["status"] = status
             self.requests.wanted[:] = 0
-        verdict = self._prober.tick(self._scale if self._stage[0] == SCALING else self._judge)
+        verdict = self._prober.tick(self._prepare if self._stage[0] == PREPARING else self._judge)
         if verdict is None:
             return RUNNING
         self._stage[0] = SEARCHING
@@ -114,8 +115,9 @@ class Checked:
             points=found.points[real], values=found.values[real], hits=found.hits[real], gradient=self.state.gradient
         )
 
-    def _scale(self) -> Script[int]:
-        yield from scales.rescale(self._prober, self._space, self.state.anchor)
+    def _prepare(self) -> Script[int]:
+        if self._preparation is not None:
+            yield from prepare(self._prober, self._space, self._preparation)
         return RUNNING
 
     def _judge(self) -> Script[int]:
@@ -137,7 +139,7 @@ class Checked:
         return verdict
 
     def _best_point(self) -> Floats:
-        return self._ledger.best_x[self._space.free] / self._space.scale
+        return to_scaled(self._space, self._ledger.best_x[self._space.free])
 
     def _judge_best(self, found: Findings, value: float, status: int) -> Script[int]:
         prober = self._prober
@@ -146,10 +148,12 @@ class Checked:
         x = prober.keep(self._best_point())
         spent, precision = prober.keep([account["evaluations"], self.requests.precision[0]])
         shares = prober.generator().uniform(-0.5, 0.5, len(x))
-        sizes = np.maximum(abs(x), LEAST_SIZE) * ~space.integer * (shares + np.copysign(0.5, shares))
+        direction = ~space.integer * (shares + np.copysign(0.5, shares))
+        sizes = np.maximum(abs(x), LEAST_SIZE) * direction
 
-        step = sizes * precision**0.4
-        if self._given and (yield from gradient.is_wrong_at(prober, space, self.state.sides, x, step, self._mixed)):
+        if self._given and (
+            yield from gradient.is_wrong_at(prober, space, self.state.sides, x, direction, self._mixed)
+        ):
             return Status.WRONG_GRADIENT
         verdict, negligible = yield from look_nearby(prober, space, self._ledger, x, value, sizes, precision)
         if verdict == Status.NOT_A_MINIMUM or (verdict == Status.AT_EDGE and status != RUNNING):

@@ -13,13 +13,14 @@ from gradswarm.engine.numerics.vectors import copy, distance, dot, fill
 from gradswarm.engine.protocol.ledger import read_grade
 from gradswarm.engine.protocol.requests import ALWAYS, Requests
 from gradswarm.engine.searches.swarm.minima import grade_at
-from gradswarm.engine.searches.swarm.moves.table import EVOLVE, FINISH, OPEN
+from gradswarm.engine.searches.swarm.moves.table import EVOLVE, FINISH, GIVEN, OPEN
 from gradswarm.engine.searches.swarm.state import Steering
 
 SPARED = 0.06  # the share of descents that run on, to test the culling rule
 HOME = 0.5  # of the way to the next minimum; within this of the round's best, a descent may be taken to return to it
 FRESH_RADIUS = 0.1  # the longest first step, over the fourth root of the number of variables
 OPEN_RADIUS = 0.3  # a long first step sees the trend, and not the ripple that it starts on
+GIVEN_RADIUS = 0.01  # a start of the user's is meant for the basin that it lies in
 HOP_RADIUS = 0.8  # of the hop
 PULL = 0.065  # the spring's stiffness over that of a minimum, give or take a factor of two
 
@@ -31,6 +32,8 @@ def _first_radius(steering: Steering, task: Record, start: Floats) -> float:
     usual = steering.course[0]["range"] * root
     if move == OPEN:
         return OPEN_RADIUS * math.sqrt(root) * max(1.0, 1e-3 * math.sqrt(dot(start, start)))
+    if move == GIVEN:
+        return GIVEN_RADIUS
     if move == FINISH:
         return 1e-3 * usual
     if steering.shares[move]["fresh"]:
@@ -55,7 +58,7 @@ def launch(steering: Steering, lanes: Lanes, requests: Requests, index: int) -> 
     lane["promise"] = -math.inf
     lane["radius"] = _first_radius(steering, task, start)
     lane["cutoff"] = math.inf if task["move"] == FINISH else best[1]
-    lane["inherited"] = not traits["fresh"]
+    lane["inherited"] = not traits["fresh"] and task["move"] != GIVEN
     # A culled descent would pass for a second minimum, and one that seems to return may hide one.
     lane["caution"] = course["caution"] if course["varied"] else math.inf
     lane["spared"] = uniform(steering.stream) < SPARED or not (course["varied"] or course["moves"] >= 2)

@@ -11,6 +11,7 @@ from gradswarm.engine.numerics.compiled import Floats, bind
 from gradswarm.engine.protocol.requests import Findings, Gradients, new_requests
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.searches.preparing import Starts
 from gradswarm.engine.searches.swarm.moves.table import MOVES
 from gradswarm.engine.searches.swarm.state import Steering, new_steering
 from gradswarm.engine.searches.swarm.steer import steer
@@ -38,6 +39,7 @@ class SwarmSearch:
         rng: np.random.Generator,
         lanes: int,
         stop: bool,
+        given: Starts,
         descent: Descent = QUASI_NEWTON,
     ) -> None:
         d = len(space.free)
@@ -46,7 +48,7 @@ class SwarmSearch:
         self.state = state = SwarmState(
             new_lanes(lanes, d),
             descent.new_state(lanes, d, int(np.count_nonzero(~space.integer)) if differences else 1, differences),
-            new_steering(space, MOVES, lanes, differences, stop, rng),
+            new_steering(space, MOVES, given, lanes, differences, stop, rng),
         )
         self._descend = over_lanes(
             descent.advance, (state.descents, state.lanes, space, self.requests), lanes, d * descent.threaded

@@ -8,6 +8,7 @@ from gradswarm.engine.numerics.cma import Strategy, new_strategy
 from gradswarm.engine.numerics.compiled import Floats, Records, record_type
 from gradswarm.engine.numerics.random import Stream, new_stream
 from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.searches.preparing import Starts
 from gradswarm.engine.searches.swarm.minima import Minima, new_minima
 from gradswarm.engine.searches.swarm.shares import Move, new_shares
 
@@ -33,6 +34,7 @@ COURSE = record_type(
     usual_cost=np.float64,  # of a move
     roughness=np.float64,  # the share of recent descents, among those not cut short, that stalled
     drop=np.float64,  # the least that a fresh descent has gained: the size of the function's relief
+    given=np.int64,  # starts of the user's that have been taken
     descents=np.int64,
     fresh=np.int64,  # those of them that began at a fresh start
     varied=np.bool_,  # more than one minimum has been seen
@@ -107,12 +109,19 @@ class Steering(NamedTuple):
     pool: Minima  # this round's, some only roughly located
     found: Minima  # every round's feasible ones, for the result
     phases: Floats  # (d,) where each variable's sweep has got to, as a quantile
+    given: Starts
     trend: Trend
     evolution: Evolution
 
 
 def new_steering(
-    space: Space, moves: tuple[Move, ...], lanes: int, differences: bool, stop: bool, rng: np.random.Generator
+    space: Space,
+    moves: tuple[Move, ...],
+    given: Starts,
+    lanes: int,
+    differences: bool,
+    stop: bool,
+    rng: np.random.Generator,
 ) -> Steering:
     course = np.zeros(1, COURSE)
     d = len(space.free)
@@ -133,6 +142,7 @@ def new_steering(
         pool=new_minima(capacity, d),
         found=new_minima(min(REPORTED, room), d),
         phases=rng.random(d),
+        given=given,
         trend=new_trend(capacity, d),
         evolution=Evolution(np.zeros(1, EVOLUTION), np.zeros(evolved), new_strategy(evolved)),
     )

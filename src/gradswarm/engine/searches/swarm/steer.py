@@ -13,7 +13,7 @@ from gradswarm.engine.descents.lanes import (
     Lanes,
     grade_landed,
 )
-from gradswarm.engine.numerics.compiled import Floats, compiled, entry
+from gradswarm.engine.numerics.compiled import compiled, entry
 from gradswarm.engine.numerics.random import uniform
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.ledger import NO_ANSWER, write_grade
@@ -24,8 +24,8 @@ from gradswarm.engine.searches.swarm import scouting
 from gradswarm.engine.searches.swarm.landing import receive
 from gradswarm.engine.searches.swarm.launch import launch
 from gradswarm.engine.searches.swarm.minima import Minima, grade_at
-from gradswarm.engine.searches.swarm.moves import fresh
-from gradswarm.engine.searches.swarm.moves.table import EVOLVE, FINISH, FRESH, INNER, OPEN
+from gradswarm.engine.searches.swarm.moves import fresh, given
+from gradswarm.engine.searches.swarm.moves.table import EVOLVE, FINISH, FRESH, GIVEN, INNER, OPEN
 from gradswarm.engine.searches.swarm.rounds import close_round, gone_stale, next_to_finish
 from gradswarm.engine.searches.swarm.shares import charge, choose
 from gradswarm.engine.searches.swarm.state import Steering
@@ -57,7 +57,7 @@ def _next_move(steering: Steering) -> tuple[int, int]:
     evolution = steering.evolution.records[0]
     pool = steering.pool
     slot = pool.order[0]
-    stale = gone_stale(steering)
+    stale = gone_stale(steering) and not given.any_left(steering)
     smooth = pool.records[slot]["outcome"] == SETTLED or course["roughness"] < 0.3
     # Where descents stall, only the evolution strategy can take its own find to the bottom, so the round waits for it.
     waiting = not smooth and evolution["led"] and evolution["running"]
@@ -68,6 +68,8 @@ def _next_move(steering: Steering) -> tuple[int, int]:
     if not course["opened"]:
         course["opened"] = True
         return OPEN, slot
+    if given.any_left(steering) and course["descents"] % 2:
+        return GIVEN, slot
     bowl = smooth and not course["varied"]
     barred = EVOLVE if len(steering.evolution.best) == 0 or evolution["busy"] or bowl else NO_MOVE
     move = choose(steering.shares, pool.size[0], barred, course["roughness"], course["usual_cost"] + 1.0)
@@ -81,13 +83,16 @@ def _next_move(steering: Steering) -> tuple[int, int]:
 
 
 @compiled
-def _open_round(steering: Steering, lanes: Lanes, space: Space, start: Floats) -> None:
+def _open_round(steering: Steering, lanes: Lanes, space: Space, requests: Requests, index: int) -> None:
     course = steering.course[0]
+    start = requests.points[index, 0]
     course["boxed"] = True
     for i in range(len(start)):
         course["boxed"] &= is_boxed(space, i)
     if course["reopened"]:
         copy(start, lanes.leader)
+    elif given.any_left(steering):
+        given.take(steering, requests, index)
     elif course["rounds"] == 0:
         copy(start, space.start)
     else:
@@ -117,7 +122,10 @@ def _begin_move(steering: Steering, lanes: Lanes, space: Space, requests: Reques
     if move == FINISH:
         copy(start, lanes.parent[index])
     elif move == OPEN:
-        _open_round(steering, lanes, space, start)
+        _open_round(steering, lanes, space, requests, index)
+    elif move == GIVEN:
+        task["advance"] = 0.0
+        given.take(steering, requests, index)
     else:
         task["advance"] = course["usual_cost"]  # paid now, so that the next lane chooses another move
         charge(steering.shares, move, task["advance"])

@@ -1,6 +1,18 @@
 """Every move. Its place in `MOVES` is its number, and means nothing else."""
 
-from gradswarm.engine.searches.swarm.moves import blend, block, evolve, fresh, hop, inner, nudge, squeeze, sweep, trend
+from gradswarm.engine.searches.swarm.moves import (
+    blend,
+    block,
+    evolve,
+    fresh,
+    given,
+    hop,
+    inner,
+    nudge,
+    squeeze,
+    sweep,
+    trend,
+)
 from gradswarm.engine.searches.swarm.shares import Move
 
 MOVES = (
@@ -14,7 +26,8 @@ MOVES = (
     evolve.MOVE,
     fresh.MOVE,
     inner.MOVE,
+    given.MOVE,
     Move("open", 0.0, fresh=True),  # a round's first descent
     Move("finish", 0.0),  # and its last ones, from its best minima
 )
-HOP, SQUEEZE, NUDGE, BLOCK, SWEEP, BLEND, TREND, EVOLVE, FRESH, INNER, OPEN, FINISH = range(len(MOVES))
+HOP, SQUEEZE, NUDGE, BLOCK, SWEEP, BLEND, TREND, EVOLVE, FRESH, INNER, GIVEN, OPEN, FINISH = range(len(MOVES))
