@@ -1,4 +1,4 @@
-"""Measure gradswarm.minimize with constraints, beside SciPy. docs/constraints.md has the method."""
+"""Measure gradswarm.minimize with constraints, beside SciPy. docs/benchmarks-constraints.md has the method."""
 
 import argparse
 import math
