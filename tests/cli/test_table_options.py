@@ -130,6 +130,8 @@ BOTH = [[1, 2, 3, 1, 2], [3, 5, 7, 9, 8]]
         (against("01/02/2024", "01/03/2024"), "more than one date", [[[0, 29], [0, 1]], [[0, 1], [0, 1]]]),
         (against("0:30", "1:00"), "hours:minutes or", [[[1800, 3600], [0, 1]], [[30, 60], [0, 1]]]),
         (against("1,234", "2,500"), "decimals or thousands", [[[1.234, 2.5], [0, 1]], [[1234, 2500], [0, 1]]]),
+        ("x,y\n1,3\n2,5\n2.5,oops\n3,7\n", "line 4.*'oops'", [FIRST]),
+        ("Points,3\n1,3\n2,5\n3,7\n", "line 1.*'Points'", [FIRST]),
         ("x,y\n1,3\n2,5\n#N/A,6\n3,7\n4,\n", "line 4.*missing", [FIRST]),
     ],
     ids=lambda item: str(item)[:30],
@@ -137,7 +139,7 @@ BOTH = [[1, 2, 3, 1, 2], [3, 5, 7, 9, 8]]
 def test_each_piece_of_advice_works(text, cause, outcomes):
     message = refusal(text)
     assert re.search(cause, message)
-    advice = re.findall(r"--skip-missing|--(?:lines [\d-]+|times \w+|decimal [,.])", message)
+    advice = re.findall(r"--skip-missing|--(?:lines [\d,-]*[\d-]|times \w+|decimal [,.])", message)
     assert [points(text, f"a*x {option}") for option in advice] == outcomes
 
 
@@ -163,6 +165,8 @@ def test_a_doubling_series_is_not_a_total():
         ("x,u,v\n1,2,3\n2,3,4\n", "a*x --y u --y=v", "--y is given twice"),
         ("x,y,z\n1,3,1\n2,5,1\n", "a*x --sigma 2", "is the column to fit"),
         ("x,y,z\n1,3,1\n2,5,1\n", "a*x --y z --sigma z", "is the column to fit"),
+        ("x,y,z\n1,3,5%\n2,5,5%\n", "a*x --sigma z", "in the unit of the fitted column"),
+        ("x,y,z\n1,3\n2,5\n", "a*x --y z", "line 2, column 'z': '' is a missing value"),
         ("#,time,signal\n1,10,21\n2,20,41\n", "a*x", "The columns are 'col1', 'time', 'signal'"),
         ("u,v,y\n2024-01-01,2024-01-05,1\n2024-01-02,2024-01-09,2\n", "a*(v-u)", "different origins"),
         (against("2024-02-28", "2024-02-30"), "a*x", "line 3, column 'x': '2024-02-30' is not a date"),

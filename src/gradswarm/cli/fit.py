@@ -91,12 +91,13 @@ def read_data(table: Table, roles: Roles, hints: Hints) -> tuple[np.ndarray, dic
     kept = lines[whole]
     if roles.sigma is not None and (bad := values[-1] <= 0).any():
         raise ValueError(f"line {kept[bad][0]}: the uncertainty is {values[-1, bad][0]:g}, but must be above 0")
+    if roles.sigma in units and units[roles.sigma] != units.get(roles.y):  # 5% could be of each value, or 0.05
+        raise ValueError(f"give the uncertainties in {table.headings[columns[-1]]!r} in the unit of the fitted column")
     if len({units[column] for column in roles.predictors.values() if "since" in units.get(column, "")}) > 1:
         raise ValueError("two predictors are times with different origins: put their difference in one column")
     if len(kept) > 3 and not hints.lines and _ends_in_total(values[: count + 1]):
-        raise ValueError(
-            f"line {kept[-1]} looks like a total. --lines 1-{kept[-1] - 1} drops it and --lines 1- keeps it"
-        )
+        last = kept[-1]
+        raise ValueError(f"line {last} looks like a total. --lines 1-{last - 1} drops it, and --lines 1- keeps it")
     return values, {
         "y": table.headings[roles.y],
         "predictors": {name: table.headings[column] for name, column in roles.predictors.items()},

@@ -45,7 +45,6 @@ def to_numbers(cells: list[str], mark: str | None, points_are_usual: bool, refus
                 raise refusal(index, "has no % sign, and others have")
             numbers[index] = number
         elif not MISSING.fullmatch(cell):
-            raise refusal(
-                index, "is not a finite number" + (f" with {mark!r} as the decimal mark" if marks(cell) else "")
-            )
+            reason = f" with {mark!r} as the decimal mark" if mark and marks(cell).strip(mark) else ""
+            raise refusal(index, f"is not a finite number{reason}")
     return numbers, "fractions, so 50% is 0.5" if percent else ""

@@ -18,7 +18,7 @@ def read_columns(table: Table, columns: list[int], predictors: int, hints: Hints
     layout = table.layout
     points_are_usual = layout.separator != ";" and not layout.commas  # or else 1.234 is in doubt
     if hints.decimal == "." or (hints.decimal is None and points_are_usual):
-        with contextlib.suppress(ValueError):  # several times quicker, where every cell is a plain number
+        with contextlib.suppress(ValueError, IndexError):  # several times quicker, where every cell is a plain number
             plain = np.loadtxt(table.rows, comments=None, delimiter=layout.separator.strip(" ") or None, ndmin=2)
             if np.isfinite(plain).all():
                 return plain.T[columns], {}
@@ -51,9 +51,8 @@ def _cells(table: Table, columns: list[int]) -> list[list[str]]:
     for row, cells in enumerate(reader(table.rows, table.layout.separator)):
         if len(cells) != width:
             if len(cells) < least or "".join(cells[width:]).strip():
-                raise _bad_row(
-                    table, row, f" has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has {width} columns"
-                )
+                count = f"{len(cells)} cell{'s' * (len(cells) > 1)}"
+                raise _bad_row(table, row, f" has {count}, but the table has {width} columns")
             cells += [""] * width
         for column in columns:
             picked.append(cells[column].strip())
@@ -68,6 +67,5 @@ def _bad_row(table: Table, row: int, fault: str) -> ValueError:
     line = table.lines[row]
     if row and not table.layout.is_row(table.rows[row], damaged=True):
         return ValueError(f"line {line}{fault}. It{ANOTHER.format(table.lines[row - 1])}")
-    return ValueError(
-        f"line {line}{fault}" + ("" if "--" in fault else ". Start a line with # to skip it, or choose --lines.")
-    )
+    advice = "" if " --" in fault else f". Mend it, or leave it out with --lines 1-{line - 1},{line + 1}-"
+    return ValueError(f"line {line}{fault}{advice}")

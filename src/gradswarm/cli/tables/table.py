@@ -4,6 +4,7 @@ above and below is skipped and listed, and what stands between must be data too.
 import re
 from bisect import bisect
 from collections.abc import Sequence
+from functools import partial
 from itertools import compress, pairwise, takewhile
 from typing import NamedTuple
 
@@ -59,6 +60,7 @@ def read_table(text: str, wanted: Sequence[str], hints: Hints) -> Table:
         raise ValueError(f"the table needs rows of two or more numbers below any headings, but {last}")
     start, stop = _extent(lines, filled, range(bisect(filled, header), len(filled)), layout)
     data = filled[start:stop]
+    around = filled[:start] + filled[stop:]
     if hints.header is None:
         near = takewhile(lambda row: not layout.is_row(lines[row], damaged=True), filled[:start][::-1][:HEADING_ROWS])
         offers = [*sorted(near), *(line for line in reversed(comments) if line < data[0])]
@@ -67,15 +69,11 @@ def read_table(text: str, wanted: Sequence[str], hints: Hints) -> Table:
     if header:
         names = _aligned(names, header, lines[data[0]], layout)
     if not hints.lines:
-        _refuse_blocks(lines, data, comments, header, layout)
-    for line, below in pairwise([*filled[:start], *filled[stop:]]):  # a table with other columns
-        again = line != header and names[:2] == split(lines[line], layout.separator)[:2]
-        if again and kinds(split(lines[below], layout.separator)).startswith("nn") and not hints.lines:
-            raise ValueError(f"line {max(line, header)}{ANOTHER.format(max(line, header) - 1)}")
+        _refuse_blocks(lines, data, around, comments, header, layout)
     headed = header > 0 and (header not in comments or not names[0])  # "#,t,y" heads a column of row numbers
     names = (names + [""] * layout.width)[: max(layout.width, len(kinds(names).rstrip("e")))]
     headings = [" ".join(name.split()) or f"col{index + 1}" for index, name in enumerate(names)]
-    skipped = sorted({*comments, *filled[:start], *filled[stop:]} - {header})
+    skipped = sorted({*comments, *around} - {header})
     return Table(headings, headed, layout, list(filter(None, lines[data[0] : data[-1] + 1])), data, skipped)
 
 
@@ -143,11 +141,18 @@ def _aligned(names: list[str], header: int, row: str, layout: Layout) -> list[st
     return names
 
 
-def _refuse_blocks(lines: list[str], data: list[int], comments: dict[int, str], header: int, layout: Layout) -> None:
-    """A comment among the data starts another table if it repeats the headings, or the first column starts over."""
+def _refuse_blocks(
+    lines: list[str], data: list[int], around: list[int], comments: dict[int, str], header: int, layout: Layout
+) -> None:
+    """Another table starts where the headings come again, or at a comment after which the first column starts over."""
+    cells = partial(split, separator=layout.separator)
+    headings = cells(lines[header])[:2]
+    for line, below in pairwise(around):  # its other columns differ, or it would be among the data
+        if line != header and cells(lines[line])[:2] == headings and kinds(cells(lines[below])).startswith("nn"):
+            raise ValueError(f"line {max(line, header)}{ANOTHER.format(max(line, header) - 1)}")
 
     def opening(place: int) -> list[list[str]]:
-        return [split(lines[row], layout.separator)[layout.numeric[0] :][:1] for row in data[place : place + 2]]
+        return [cells(lines[row])[layout.numeric[0] :][:1] for row in data[place : place + 2]]
 
     first = opening(0)
     for line in (line for line in comments if data[0] < line < data[-1]):

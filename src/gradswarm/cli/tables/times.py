@@ -61,6 +61,7 @@ def _days(dates: dict[int, str], order: str | None, refusal: Refusal) -> np.ndar
             for form in FORMATS[each]:
                 with contextlib.suppress(ValueError):
                     days[date] = datetime.strptime(re.sub("[-/, ]+", " ", date), form).toordinal()
+                    break
         if not (orders := {each: days for each, days in orders.items() if date in days}):
             raise refusal(index, "is not a date like the others")
     if len(orders) > 1:
