@@ -95,7 +95,7 @@ SAVED = {
     "a setting above commented headings": "Operator,Kim\n# t,y\n" + BODY,
     "a footer": CLEAN + "End of data\n",
     "settings below": CLEAN + "\nPoints,3\nCollected 3 May 2024, 10:00\n" + "Slit (nm),2.0\n" * 300,
-    "settings for each channel": "Samples\t3\t3\n***End***\nt\ty\tz\tComment\n0\t1250,5\t1\n0,5\t-3\t1\n2\t0,25\t1\n",
+    "settings for each channel": "Samples\t3\t3\t\n*End*\nt\ty\tz\tComment\n0\t1250,5\t1\n0,5\t-3\t1\n2\t0,25\t1\n",
     "a comment among the rows": "# t y\n0 1250.5\n\n# lamp off\n0.5 -3\n2 0.25\n",
 }
 

@@ -149,6 +149,10 @@ def test_any_block_or_several_can_be_chosen():
     assert points(text, "a*x --lines 1-4,11-") == BOTH
 
 
+def test_leaving_a_line_out_does_not_let_a_total_in():
+    assert "line 6 looks like a total" in refusal("x,y\n0,oops\n1,3\n2,5\n3,7\n6,15\n", "a*x --lines 1-1,3-")
+
+
 def test_unheaded_row_numbers_can_be_read_by_position():
     text = "x\ty\tnote\n1\t10\t21\ta\n2\t20\t41\tb\n"
     assert "--header 0" in refusal(text)

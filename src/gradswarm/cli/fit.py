@@ -95,7 +95,7 @@ def read_data(table: Table, roles: Roles, hints: Hints) -> tuple[np.ndarray, dic
         raise ValueError(f"give the uncertainties in {table.headings[columns[-1]]!r} in the unit of the fitted column")
     if len({units[column] for column in roles.predictors.values() if "since" in units.get(column, "")}) > 1:
         raise ValueError("two predictors are times with different origins: put their difference in one column")
-    if len(kept) > 3 and not hints.lines and _ends_in_total(values[: count + 1]):
+    if len(kept) > 3 and not hints.bounded and _ends_in_total(values[: count + 1]):
         last = kept[-1]
         raise ValueError(f"line {last} looks like a total. --lines 1-{last - 1} drops it, and --lines 1- keeps it")
     return values, {

@@ -28,6 +28,11 @@ class Hints(NamedTuple):
     times: str | None = None
     skip_missing: bool = False
 
+    @property
+    def bounded(self) -> bool:
+        """The user has said where the table ends, so a total or a second table is not suspected."""
+        return bool(self.lines) and (self.lines[-1].stop is not None or list(self.lines) == [slice(1, None)])
+
 
 class Layout(NamedTuple):
     merit: tuple[float, ...]
@@ -131,7 +136,8 @@ def _layout(sample: Sequence[str], separator: str) -> Layout:
         if len(numeric := [index for index, column in enumerate(columns) if column.count("n") > column.count("t")]) > 1:
             break
     rows = [cells for cells in rows if len(cells) == size]
-    merit = (len(usual), separator in "\t;", len(rows), "".join(usual).count("n") / max(size, 1))
+    whole = sum(all(columns[column][row] != "t" for column in numeric) for row in range(len(usual)))  # not settings
+    merit = (whole, separator in "\t;", len(rows), "".join(usual).count("n") / max(size, 1))
     commas = any(marks(cells[column]) == "," for cells in rows for column in numeric)
     width = max((len(pattern.rstrip("e")) for pattern in usual), default=0)
     return Layout(merit, separator, width, numeric, other, commas)

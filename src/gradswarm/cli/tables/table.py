@@ -68,7 +68,7 @@ def read_table(text: str, wanted: Sequence[str], hints: Hints) -> Table:
     names = _names(comments.get(header, lines[header]), layout, header in comments)
     if header:
         names = _aligned(names, header, lines[data[0]], layout)
-    if not hints.lines:
+    if not hints.bounded:
         _refuse_blocks(lines, data, around, comments, header, layout)
     headed = header > 0 and (header not in comments or not names[0])  # "#,t,y" heads a column of row numbers
     names = (names + [""] * layout.width)[: max(layout.width, len(kinds(names).rstrip("e")))]
