@@ -113,3 +113,9 @@ def test_help_has_an_example_and_the_exit_statuses(line):
 
 def test_version():
     assert run("--version").stdout == f"gradswarm {gradswarm.__version__}\n"
+
+
+def test_a_pole_is_not_called_a_minimum():
+    result = run("minimize 1/x --bound x=-1:2")
+    assert result.exit_code == 1
+    assert result.stdout.startswith("Lowest value seen") and "is no minimum" in result.stdout
