@@ -3,6 +3,8 @@
 import torch
 from torch import nn
 
+from gradswarm.torch import GradSwarm
+
 GENERATOR = torch.Generator().manual_seed(0)
 INPUTS = torch.randn(256, 6, generator=GENERATOR)
 TARGETS = torch.tanh(INPUTS @ torch.randn(6, 2, generator=GENERATOR))
@@ -30,6 +32,13 @@ def train(model, optimizer, steps, first=0, factor=1.0):
         optimizer.zero_grad()
         (factor * loss_of(model, rows(step))).backward()
         optimizer.step()
+
+
+def trained(steps=200, **options):
+    model = network(**options)
+    optimizer = GradSwarm(model.parameters())
+    train(model, optimizer, steps)
+    return model, optimizer
 
 
 def weights_of(model):

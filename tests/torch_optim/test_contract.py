@@ -8,6 +8,8 @@ import sys
 import pytest
 import torch
 from torch import nn
+from torch.distributed import checkpoint
+from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
 
 from gradswarm.torch import DengFan, GradSwarm
 from tests.torch_optim.problems import loss_of, network, rows, train, weights_of
@@ -142,11 +144,10 @@ def test_a_step_without_gradients_does_nothing(kind):
     assert torch.equal(weights_of(model), weights_of(network()))
 
 
-@both
 @pytest.mark.parametrize("dense_steps", [0, 2])
-def test_sparse_gradients_are_refused(kind, dense_steps):
+def test_deng_fan_refuses_sparse_gradients(dense_steps):
     table = nn.Embedding(5, 3)
-    optimizer = kind(table.parameters())
+    optimizer = DengFan(table.parameters())
     for _ in range(dense_steps):
         table(torch.tensor([1])).sum().backward()
         optimizer.step()
@@ -188,6 +189,49 @@ def test_state_that_does_not_fit_is_refused_and_changes_nothing(kind):
     train(model, optimizer, 5, 5)
     train(twin, kind(twin.parameters()), 10)
     assert torch.equal(weights_of(model), weights_of(twin))
+
+
+@both
+def test_load_hooks_see_the_whole_state_and_may_change_it(kind):
+    model = network()
+    optimizer = kind(model.parameters())
+    train(model, optimizer, 5)
+    resumed = kind(model.parameters())
+    seen = []
+    resumed.register_load_state_dict_pre_hook(lambda _, state: state["wrapped"])
+    resumed.register_load_state_dict_pre_hook(lambda _, state: seen.append(len(state["state"])))
+    resumed.register_load_state_dict_post_hook(lambda loaded: seen.append(len(loaded.state)))
+    resumed.load_state_dict({"wrapped": optimizer.state_dict()})
+    assert seen == [8, 8]
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+@pytest.mark.parametrize("steps_before_loading", [0, 3])
+def test_a_distributed_checkpoint_resumes_exactly(tmp_path, steps_before_loading):
+    model = network()
+    optimizer = GradSwarm(model.parameters())
+    train(model, optimizer, 47)
+    saved = dict(zip(("model", "optimizer"), get_state_dict(model, optimizer), strict=True))
+    checkpoint.save(saved, checkpoint_id=tmp_path, no_dist=True)
+
+    twin = network(seed=1)
+    resumed = GradSwarm(twin.parameters())
+    train(twin, resumed, steps_before_loading)
+    state = dict(zip(("model", "optimizer"), get_state_dict(twin, resumed), strict=True))
+    checkpoint.load(state, checkpoint_id=tmp_path, no_dist=True)
+    set_state_dict(twin, resumed, model_state_dict=state["model"], optim_state_dict=state["optimizer"])
+    assert resumed.step_size == optimizer.step_size
+    train(model, optimizer, 10)
+    train(twin, resumed, 10)
+    assert torch.equal(weights_of(twin), weights_of(model))
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"), [("betas", "memories"), ("eps", "damping"), ("fused", "batched"), ("x", "only")]
+)
+def test_adamws_options_are_refused_with_the_reason(name, reason):
+    with pytest.raises(TypeError, match=f"no {name}: .*{reason}"):
+        GradSwarm(network().parameters(), **{name: 1})
 
 
 def test_the_import_needs_neither_lightning_nor_transformers(source_environment):

@@ -9,14 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from gradswarm.torch import GradSwarm, whitening
 from tests.torch_optim import problems
-from tests.torch_optim.problems import INPUTS, TARGETS, has_learnt, loss_of, network, rows, train, weights_of
-
-
-def trained(steps=200, **options):
-    model = network(**options)
-    optimizer = GradSwarm(model.parameters())
-    train(model, optimizer, steps)
-    return model, optimizer
+from tests.torch_optim.problems import INPUTS, TARGETS, has_learnt, loss_of, network, rows, train, trained, weights_of
 
 
 def test_it_finds_the_least_squares_solution_of_an_ill_conditioned_problem():
@@ -49,6 +42,31 @@ def test_badly_scaled_weights_or_inputs_do_not_stall_it(weights, inputs):
     train(model, optimizer, 400)
     optimizer.eval()
     assert loss_of(model) < 0.15 * problems.UNTRAINED
+
+
+@pytest.mark.parametrize("shape", [(), (3,), (2, 3)])
+def test_numbers_far_from_one_arrive(shape):
+    targets = torch.tensor([300.0, -0.5, 40.0, 7.0, -90.0, 2.0])[: torch.Size(shape).numel()].view(shape)
+    numbers = nn.Parameter(torch.ones(shape))
+    optimizer = GradSwarm([numbers], weight_decay=0)
+    for _ in range(500):
+        optimizer.zero_grad()
+        (numbers - targets).square().sum().backward()
+        optimizer.step()
+    optimizer.eval()
+    torch.testing.assert_close(numbers.detach(), targets, rtol=0.01, atol=0.05)
+
+
+def test_a_model_that_is_meant_to_have_small_weights_fits_closely():
+    """Its weights are a thirtieth of the usual size, and each layer's output is multiplied by 30."""
+    model = network()
+    nn.utils.vector_to_parameters(weights_of(model) / 30, model.parameters())
+    for layer in (0, 3, 5, 7):
+        model[layer].register_forward_hook(lambda _, __, output: output * 30)
+    optimizer = GradSwarm(model.parameters())
+    train(model, optimizer, 200)
+    optimizer.eval()
+    assert loss_of(model) < 1e-3 * problems.UNTRAINED
 
 
 def test_a_trained_model_is_not_thrown_away():
@@ -91,33 +109,6 @@ def test_a_step_from_the_averaged_weights_is_refused():
         train(model, optimizer, 1)
 
 
-@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: (x, None), lambda x: {"input": x}])
-@pytest.mark.parametrize("training", [True, False])
-def test_batch_norm_is_measured_for_the_averaged_weights(wrap, training):
-    model, optimizer = trained(60, batch_norm=True)
-    optimizer.eval()
-    assert not problems.statistics_match(model)
-    optimizer.eval(model.train(training), [wrap(batch) for batch in INPUTS.split(64)])
-    assert problems.statistics_match(model)
-    assert (model[1].momentum, model[1].training) == (0.1, training)
-
-
-def test_frozen_batch_norm_keeps_its_statistics():
-    model, optimizer = trained(10, batch_norm=True)
-    before = model[1].eval().running_mean.clone()
-    optimizer.eval(model, [INPUTS])
-    assert torch.equal(model[1].running_mean, before)
-
-
-@pytest.mark.parametrize(("batches", "cause"), [(None, "training batches"), ([], "empty"), ([INPUTS.T], "shapes")])
-def test_batch_norm_without_usable_batches_is_refused_and_loses_nothing(batches, cause):
-    model, optimizer = trained(10, batch_norm=True)
-    before = model[1].running_var.clone()
-    with pytest.raises((ValueError, RuntimeError), match=cause):
-        optimizer.eval(model, batches)
-    assert torch.equal(model[1].running_var, before)
-
-
 @settings(max_examples=25)
 @given(st.lists(st.sampled_from([0, 1, 2, 3, 130, 131, 260]), max_size=3).filter(lambda s: sum(s) < 400), st.data())
 def test_stacking_changes_no_result_whatever_the_shape_and_whoever_sits_out(shape, data):
@@ -157,7 +148,16 @@ def test_a_refresh_finds_the_eigenvalues_of_the_covariance():
     rotated = whitening.rotate(basis.mT, gradients)
     expected = torch.diag_embed(torch.linalg.svdvals(gradients).flip(1) ** 2)
     torch.testing.assert_close(rotated @ rotated.mT, expected)
-    torch.testing.assert_close(covariance, expected)
+
+
+def test_a_device_without_eigh_has_its_bases_refreshed_on_the_cpu(monkeypatch):
+    """The meta device stands in for Apple's GPUs. Having no values, it cannot be copied from."""
+    devices = []
+    eigh = torch.linalg.eigh
+    monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: torch.ones(tensor.shape))
+    monkeypatch.setattr(torch.linalg, "eigh", lambda matrix: devices.append(matrix.device.type) or eigh(matrix))
+    whitening.refresh(*torch.ones(2, 1, 3, 3, device="meta"))
+    assert devices == ["cpu"]
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -185,7 +185,7 @@ def operations_of_an_ordinary_step(layers):
     model = nn.Sequential(*(nn.Linear(6, 6) for _ in range(layers)))
     optimizer = GradSwarm(model.parameters())
     model(INPUTS).sum().backward()
-    for _ in range(10):
+    for _ in range(45):
         optimizer.step()
     with Operations() as operations:
         optimizer.step()
@@ -203,7 +203,7 @@ def test_an_ordinary_step_does_not_wait_for_the_gpu():
     model = network().cuda()
     optimizer = GradSwarm(model.parameters())
     model(INPUTS.cuda()).sum().backward()
-    for _ in range(10):
+    for _ in range(45):
         optimizer.step()
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -255,7 +255,9 @@ def test_the_state_follows_the_model_to_another_dtype():
 
 def test_steps_too_small_for_half_precision_add_up_also_after_a_cast():
     layer = nn.LayerNorm(4, bias=False)
-    optimizer = GradSwarm(layer.parameters(), lr=0.01)
+    optimizer = GradSwarm(layer.parameters())
+    optimizer.step()
+    optimizer.param_groups[0]["lr"] = 0.01
     for dtype in [torch.float32] + 200 * [torch.bfloat16]:
         layer.to(dtype).weight.grad = -torch.ones(4, dtype=dtype)
         optimizer.step()

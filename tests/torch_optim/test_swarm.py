@@ -27,6 +27,16 @@ def test_only_the_swarm_revives_a_network_of_zeros(swarm):
     assert has_learnt(model) if swarm else loss_of(model) > 0.9 * UNTRAINED
 
 
+def test_a_winning_swarm_leaves_entries_with_no_gradient_as_they_were():
+    model = dead_network()
+    model[3].weight.register_hook(lambda gradient: gradient.triu())
+    optimizer = GradSwarm(model.parameters(), fresh_loss=fresh_loss_of(model))
+    train(model, optimizer, 200)
+    optimizer.eval()
+    assert model[3].weight.any()
+    assert not model[3].weight.tril(-1).any()
+
+
 def test_it_leaves_a_local_minimum():
     """Wells near the whole numbers, ever deeper towards 0."""
     x = nn.Parameter(torch.tensor(2.0))

@@ -39,6 +39,7 @@ class DengFan(CheckedOptimizer):
     """
 
     _kind = "DengFan"
+    _format = 1
 
     def __init__(
         self,
@@ -98,6 +99,11 @@ class DengFan(CheckedOptimizer):
             for parameter, part in zip(rates, space.split(vector), strict=True):
                 self.state[parameter].update({"shape": list(parameter.shape), name: part})
         return loss
+
+    def _check(self, parameter: Tensor) -> None:
+        super()._check(parameter)
+        if parameter.grad is not None and parameter.grad.layout != torch.strided:
+            raise TypeError("DengFan cannot take a sparse gradient. Build the embedding with sparse=False")
 
     def _recall(self, space: "_Space", name: str, default: Tensor) -> Tensor:
         parts = zip(space.parameters, space.split(default), strict=True)

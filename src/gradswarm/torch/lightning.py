@@ -4,7 +4,6 @@ from typing import Any
 
 from lightning.pytorch import Callback
 
-from gradswarm.torch.batch_norm import Recorder
 from gradswarm.torch.optimizer import GradSwarm
 
 
@@ -18,7 +17,6 @@ class AveragedWeights(Callback):
         self._optimizers = [optimizer for optimizer in trainer.optimizers if isinstance(optimizer, GradSwarm)]
         if not self._optimizers:
             raise ValueError("AveragedWeights needs configure_optimizers() to return a GradSwarm")
-        self._recorder = Recorder(pl_module)
         # Lightning tells no callback of a checkpoint that holds only weights, but every kind asks the module for them.
         self._on_save = pl_module.register_state_dict_pre_hook(self._average)
 
@@ -29,8 +27,6 @@ class AveragedWeights(Callback):
     def _average(self, *_: Any) -> None:
         for optimizer in self._optimizers:
             optimizer.eval()
-        if self._optimizers:
-            self._recorder.refresh()
 
     def on_validation_start(self, *_: Any) -> None:
         self._average()
@@ -38,7 +34,6 @@ class AveragedWeights(Callback):
     def on_train_end(self, *_: Any) -> None:
         if self._optimizers:
             self._average()
-            self._recorder.close()
             self._on_save.remove()
             self._optimizers = []
 

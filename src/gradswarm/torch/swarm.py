@@ -6,15 +6,16 @@ only if that beats it by far more than the batch noise; otherwise every weight a
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from gradswarm.deng_fan import equations
-from gradswarm.torch.base import mean_over_ranks
-from gradswarm.torch.stacks import scale_of
+from gradswarm.torch.base import forked_random, mean_over_ranks, restore
+from gradswarm.torch.descent import Descent
+from gradswarm.torch.scales import scale_of
 
 FIRST_CHECK = 50  # steps
 BATCHES = 8  # in one measurement of the loss
@@ -22,17 +23,6 @@ HEALTHY_FALL = 0.05  # share of the loss, per doubling of the run
 CANDIDATES = 3  # besides the run itself
 TRIAL_STEPS = 20  # for each step that the paper gives a candidate
 NOISE = 0.25  # Range's unit, as a share of each tensor's scale
-
-
-class Trainee(Protocol):
-    param_groups: list[dict[str, Any]]
-
-    def step(self) -> Any: ...
-    def eval(self) -> None: ...
-    def train(self) -> None: ...
-
-
-T = TypeVar("T", bound=Trainee)
 
 
 class Score(NamedTuple):
@@ -55,14 +45,18 @@ def beats(challenger: Score, holder: Score) -> bool:
 
 
 def watch(
-    memory: dict[str, Any], run: T, restart: Callable[[], T], fresh_loss: Callable[[], Tensor]
-) -> tuple[dict[str, Any], T | None]:
+    memory: dict[str, Any],
+    run: Descent,
+    is_table: Callable[[Tensor], bool],
+    buffers: Iterable[Tensor],
+    fresh_loss: Callable[[], Tensor],
+) -> tuple[dict[str, Any], Descent | None]:
     """Call after each step. Returns the new memory and, if a candidate won, the optimizer that trained it."""
     memory = {**memory, "steps": memory["steps"] + 1}
     if memory["steps"] < memory["next_check"]:
         return memory, None
     parameters = [p for group in run.param_groups if group["lr"] != 0 for p in group["params"] if p.grad is not None]
-    slope = float(torch.nn.utils.get_total_norm([p.grad.float() for p in parameters]))
+    slope = float(torch.nn.utils.get_total_norm([p.grad.to_dense().float() for p in parameters]))
     if not math.isfinite(slope):
         return memory, None
 
@@ -72,67 +66,72 @@ def watch(
             return fresh_loss()
 
     winner = None
-    devices = {p.device for p in parameters if p.device.type != "cpu"}
-    with torch.random.fork_rng(devices, device_type=next(iter(devices)).type if devices else "cuda"):
-        score = _measure(run, loss)
+    statistics = list(set(buffers))  # such as BatchNorm's, which every pass changes
+    with forked_random(parameters):
+        score = _measure(run, statistics, loss)
         memory["max_loss"] = max(memory["max_loss"], abs(score.loss))
         memory["max_grad"] = max(memory["max_grad"], slope)
         if memory["score"] is not None and has_stalled(Score(*memory["score"]), score):
             radius = float(equations.search_range(score.loss, slope, memory["max_loss"], memory["max_grad"]))
             noise = torch.Generator().manual_seed(memory["steps"])  # the same in every process
-            winner, score = _generation(run, parameters, restart, loss, score, radius, noise)
+            winner, score = _generation(run, parameters, statistics, is_table, loss, score, radius, noise)
     return {**memory, "score": list(score), "next_check": 2 * memory["steps"]}, winner
 
 
-def _measure(optimizer: Trainee, loss: Callable[[], Tensor]) -> Score:
+def _measure(optimizer: Descent, statistics: list[Tensor], loss: Callable[[], Tensor]) -> Score:
     """The loss at the averaged weights."""
-    optimizer.eval()
+    before = [tensor.clone() for tensor in statistics]
+    optimizer.hold(averaged=True)
     try:
         losses = mean_over_ranks(torch.stack([loss().detach().float() for _ in range(BATCHES)]))
     finally:
-        optimizer.train()
+        optimizer.hold(averaged=False)
+        restore(statistics, before)
     return Score(float(losses.mean()), float(losses.std()) / math.sqrt(BATCHES))
 
 
 @torch.no_grad()
 def _generation(
-    run: T,
+    run: Descent,
     parameters: list[Tensor],
-    restart: Callable[[], T],
+    statistics: list[Tensor],
+    is_table: Callable[[Tensor], bool],
     loss: Callable[[], Tensor],
     holder: Score,
     radius: float,
     noise: torch.Generator,
-) -> tuple[T | None, Score]:
-    """Leaves the best weights in the model, and the gradients as they were, even if `loss` raises."""
+) -> tuple[Descent | None, Score]:
+    """Leaves the best weights and their statistics in the model, and the gradients as they were, even on an error."""
     gradients = {p: p.grad for group in run.param_groups for p in group["params"]}
     moving = [p for group in run.param_groups if group["lr"] != 0 for p in group["params"] if p.requires_grad]
-    centre = [p.clone() for p in moving]
+    centre = {tensor: tensor.clone() for tensor in moving + statistics}
     winner = None
     best = holder
-    best_weights = centre
+    best_values = list(centre.values())
     try:
         for index in range(1, CANDIDATES + 1):
-            torch._foreach_copy_(moving, centre)
+            restore(centre, centre.values())
             for p in filter(torch.numel, parameters):
                 deviation = NOISE * equations.candidate_deviation(index, radius) * scale_of(p)
                 p.add_(torch.randn(p.shape, generator=noise).to(p.device) * deviation)
-            candidate = restart()
+            starts = {p: p.clone() for p in parameters}
+            candidate = run.restarted()
             for _ in range(TRIAL_STEPS * int(equations.candidate_steps(index))):
-                for p in gradients:
-                    p.grad = None
+                candidate.zero_grad()
                 loss().backward()
-                candidate.step()
-            score = _measure(candidate, loss)
+                candidate.descend(is_table)
+            for p, perturbed in starts.items():  # an entry that no gradient reached is not the swarm's to change
+                p.copy_(p.where(p != perturbed, centre[p]))
+            score = _measure(candidate, statistics, loss)
             if beats(score, holder) and score.loss < best.loss:
                 winner = candidate
                 best = score
-                best_weights = [p.clone() for p in moving]
+                best_values = [tensor.clone() for tensor in centre]
     except BaseException:
-        best_weights = centre
+        best_values = list(centre.values())
         raise
     finally:
-        torch._foreach_copy_(moving, best_weights)
+        restore(centre, best_values)
         for p, gradient in gradients.items():
             p.grad = gradient
     return winner, best

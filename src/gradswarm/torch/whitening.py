@@ -1,20 +1,25 @@
 """One side of a batch of matrices, seen in the eigenbasis of its gradients' covariance.
 
 This is the idea of SOAP (Vyas et al. 2024), with two economies. A long side is cut into blocks that are rotated
-separately. The covariance is kept in the rotated basis, so its diagonal serves as Adam's second moment.
+separately. The covariance's diagonal in the rotated basis serves as Adam's second moment.
 
 Every function acts on the rows of `matrices`, of shape (count, rows, columns). `basis` and `covariance` have shape
 (count * rows / block, block, block).
 """
 
+from contextlib import suppress
+
 import torch
 from torch import Tensor
+
+from gradswarm.torch.moves import REVIEW, YOUTH
 
 BLOCK = 128  # a longer side is cut into blocks
 LONG_SIDE = 256  # and one beyond this into blocks of half that, which costs half as much
 LONGEST_SIDE = 8192  # beyond this a side is a vocabulary, whose neighbours have nothing in common
 DAMPING = 1e-4  # share of the mean variance added to each, so that rounding noise is not amplified
 TINY = 1e-36  # keeps a gradient of zeros from dividing by zero
+EIGH_DEVICES = ("cpu", "cuda")  # torch 2.13 has no eigh for others, such as Apple's GPUs
 
 
 def block_length(side: int, limit: float) -> int:
@@ -27,45 +32,44 @@ def block_length(side: int, limit: float) -> int:
 
 def refresh_is_due(step: int) -> bool:
     """The basis turns fast at first, and then ever more slowly."""
-    return step % min(20, 1 + step // 10) == 0
+    interval = 1 + step // 10 if step <= YOUTH else REVIEW * min(4, 1 + step // 60)
+    return step % interval == 0
 
 
 def rotate(basis: Tensor, matrices: Tensor) -> Tensor:
     """Multiplies each block of rows by its matrix in `basis`."""
     blocks, length, _ = basis.shape
     if length == 1:
-        return matrices
+        return matrices * basis.view(len(matrices), -1, 1)
+    if length == matrices.shape[1]:
+        return torch.bmm(basis, matrices)
     return torch.bmm(basis, matrices.reshape(blocks, length, -1)).view(matrices.shape)
 
 
 def observe(covariance: Tensor, gradients: Tensor, weight: float) -> None:
     """Moves the running covariance of the rows towards that of `gradients`."""
-    rows = gradients.reshape(*covariance.shape[:2], -1)
-    if covariance.shape[1] == 1:
-        covariance.lerp_(torch.linalg.vector_norm(rows, dim=2, keepdim=True).square_(), weight)
+    blocks, length, _ = covariance.shape
+    rows = gradients.reshape(blocks, length, -1)
+    if length == 1:
+        covariance.lerp_(rows.square().sum(2, keepdim=True), weight)
     else:
         covariance.baddbmm_(rows, rows.mT, beta=1 - weight, alpha=weight)
 
 
-def variances(covariance: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Each row's damped sum of squares, (count, rows, 1), and their mean, (count, 1, 1)."""
-    diagonal = covariance.diagonal(dim1=1, dim2=2).reshape(count, -1, 1)
-    mean = diagonal.mean(1, keepdim=True).add_(TINY / DAMPING)
-    return diagonal.add(mean, alpha=DAMPING), mean
+def spreads(basis: Tensor, covariance: Tensor, count: int) -> Tensor:
+    """The root of each rotated row's damped share of the sum of squares, (count, rows, 1)."""
+    diagonal = torch.bmm(covariance, basis).mul_(basis).sum(1).abs_().view(count, -1, 1).clamp_(min=TINY)
+    return diagonal.div_(diagonal.sum(1, keepdim=True)).add_(DAMPING / diagonal.shape[1]).sqrt_()
 
 
-def refresh(basis: Tensor, covariance: Tensor) -> Tensor:
-    """Turns the basis until the covariance is diagonal. Returns what carries rows from the old basis to the new."""
-    identity = torch.eye(basis.shape[1], dtype=basis.dtype, device=basis.device)
-    if len(identity) == 1:
-        return basis
+def refresh(basis: Tensor, covariance: Tensor) -> None:
+    """Turns the basis until the covariance is diagonal in it."""
+    if basis.shape[1] == 1:
+        return
     size = covariance.diagonal(dim1=1, dim2=2).mean(1).add_(TINY).view(-1, 1, 1)
-    try:
-        turn = torch.linalg.eigh((covariance / size).add_(identity, alpha=DAMPING)).eigenvectors
-    except torch.linalg.LinAlgError:  # any orthogonal basis is valid, so the old one can stay
-        return identity.expand_as(basis)
-    covariance.copy_(torch.diag_embed((covariance @ turn).mul_(turn).sum(1).abs_()))
-    turned = basis @ turn
-    # One Newton-Schulz step, or rounding would bend the basis over a long run.
-    torch.baddbmm(turned, turned, turned.mT @ turned, beta=1.5, alpha=-0.5, out=basis)
-    return turn.mT
+    scaled = covariance / size
+    scaled.diagonal(dim1=1, dim2=2).add_(DAMPING)
+    if scaled.device.type not in EIGH_DEVICES:
+        scaled = scaled.cpu()
+    with suppress(torch.linalg.LinAlgError):  # any orthogonal basis is valid, so the old one can stay
+        basis.copy_(torch.linalg.eigh(scaled).eigenvectors)

@@ -1,0 +1,114 @@
+"""Gives each parameter its state, and sorts those that have gradients into buckets and tables."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gradswarm.torch import matrices, tables, vectors
+from gradswarm.torch.averaging import State
+from gradswarm.torch.base import working_dtype
+from gradswarm.torch.buckets import Bucket, Workspace
+from gradswarm.torch.tables import Table
+
+CPU_BUCKET = 2**18  # weights: a CPU wants them in cache
+CPU_STACK = 2**14  # and beyond this, stacking costs it more in copies than it saves in calls
+DEVICE_ROOM = 2**24  # for either: a GPU wants few launches
+
+Unit = Bucket | Table
+Identity = tuple[object, ...]
+
+
+def new_state(parameter: Tensor, is_table: bool, frugal: bool) -> State:
+    weights = parameter.detach().to(working_dtype(parameter)).clone(memory_format=torch.contiguous_format)
+    state: State = {"step": 0, "shape": list(parameter.shape), "weights": weights, "average": weights.clone()}
+    state["last_retreat"] = torch.zeros_like(weights, dtype=torch.bfloat16)  # only ever used in one dot product
+    if is_table:
+        return state | tables.new_state(weights)
+    state.update(momentum=torch.zeros_like(weights), power=weights.new_zeros(1))
+    if parameter.ndim > 1:
+        return state | matrices.new_state(weights, frugal)
+    return state | vectors.new_state(weights)
+
+
+class Layout:
+    """The units of the last step, which the next one reuses as far as it can."""
+
+    root_counts: Tensor  # of the weights in each parameter, in the units' order
+
+    def __init__(self) -> None:
+        self._units: dict[Identity, tuple[int, Unit, list[Tensor]]] = {}
+        self._identity: Identity = ()
+        self._workspace: Workspace = {}
+
+    def arrange(self, groups: list[list[Tensor]], states: dict[Tensor, State]) -> list[tuple[int, Unit]]:
+        """The units for these groups of parameters, each with its group's index."""
+        if self._identity != tuple(_identify(group, states) for group in groups):
+            self._rebuild(groups, states)
+            self._identity = tuple(_identify(group, states) for group in groups)
+        return [(index, unit) for index, unit, _ in self._units.values()]
+
+    def _rebuild(self, groups: list[list[Tensor]], states: dict[Tensor, State]) -> None:
+        units = {}
+        for index, group in enumerate(groups):
+            for stacks in _sort(group, states):
+                members = [parameter for stack in stacks for parameter in stack]
+                if entry := self._units.pop(_identify(members, states), None):
+                    unit = entry[1]
+                elif "last_moved" in states[members[0]]:
+                    unit = Table(members[0], states[members[0]], _rooms(members[0].device)[0])
+                else:
+                    unit = Bucket(stacks, states, self._workspace)
+                views = [state["weights"] for state in unit.states]  # held, so that their ids stay taken
+                units[_identify(members, states)] = (index, unit, views)
+        for _, unit, views in self._units.values():
+            for state, view in zip(unit.states, views, strict=True):
+                if state.get("weights") is view:  # it sits this step out, and would keep its whole bucket in memory
+                    state.update({name: value.clone() for name, value in state.items() if isinstance(value, Tensor)})
+        self._units = units
+        counts = [parameter.numel() for _, unit, _ in units.values() for parameter in unit.parameters]
+        self.root_counts = torch.tensor(counts, device=next(iter(units.values()))[1].device).sqrt()
+
+
+def _identify(parameters: list[Tensor], states: dict[Tensor, State]) -> Identity:
+    """Changes when a framework moves or replaces the parameters or their state."""
+    return tuple([(id(each), id(states[each]["weights"]), each.dtype, each.device) for each in parameters])
+
+
+def _rooms(device: torch.device) -> tuple[int, int]:
+    """The most weights in a bucket, and in a stack of matrices."""
+    return (CPU_BUCKET, CPU_STACK) if device.type == "cpu" else (DEVICE_ROOM, DEVICE_ROOM)
+
+
+def _sort(parameters: list[Tensor], states: dict[Tensor, State]) -> Iterator[list[list[Tensor]]]:
+    """The stacks of each unit."""
+    kinds: dict[tuple[torch.device, torch.dtype, int], dict[Any, list[Tensor]]] = defaultdict(dict)
+    for parameter in parameters:
+        state = states[parameter]
+        if "last_moved" in state:
+            yield [[parameter]]
+        else:
+            blocks = (state["output_basis"].shape, state["input_basis"].shape) if parameter.ndim > 1 else None
+            kinds[parameter.device, parameter.dtype, state["step"]].setdefault(blocks, []).append(parameter)
+    for (device, _, _), by_blocks in kinds.items():
+        bucket_room, stack_room = _rooms(device)
+        stacks = []
+        for blocks, members in by_blocks.items():
+            count = len(members) if blocks is None else max(1, stack_room // members[0].numel())
+            stacks += [members[first : first + count] for first in range(0, len(members), count)]
+        yield from _pack(stacks, bucket_room)
+
+
+def _pack(stacks: Iterable[list[Tensor]], room: int) -> list[list[list[Tensor]]]:
+    buckets: list[list[list[Tensor]]] = []
+    free = 0
+    for stack in stacks:
+        size = sum(parameter.numel() for parameter in stack)
+        if size > free:
+            buckets.append([])
+            free = room
+        buckets[-1].append(stack)
+        free -= size
+    return buckets
