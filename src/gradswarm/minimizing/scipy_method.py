@@ -1,5 +1,6 @@
 """Lets `scipy.optimize.minimize` run gradswarm."""
 
+import inspect
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -12,10 +13,7 @@ from gradswarm.minimizing.result import MinimizeResult
 from gradswarm.problem.bounds import read_bounds
 from gradswarm.problem.layout import Layout
 
-PASSED_ON = (
-    *("integrality", "init", "init_values", "hess_inv", "method", "rng", "target", "max_evals", "max_time"),
-    *("vectorized", "lanes", "workers", "progress", "checkpoint", "options"),
-)
+PASSED_ON = tuple(inspect.signature(minimize).parameters)
 RENAMED = {"maxfev": "max_evals", "maxfun": "max_evals", "seed": "rng", "f_target": "target", "disp": "progress"}
 # These steer one local descent. Here each descent runs to the function's precision, and there are many of them.
 IGNORED = (
