@@ -17,6 +17,7 @@ from gradswarm.driver.outcome import Outcome, outcome_of
 from gradswarm.driver.progress import Progress, progress_for
 from gradswarm.engine.core import Engine
 from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.ledger import enter
 from gradswarm.engine.protocol.status import Status
 from gradswarm.problem.evaluator import Answer, Evaluator
 
@@ -57,6 +58,7 @@ class Run:
         self._search: Engine | None = None  # the last stage that was watched
         self._checkpoint: Checkpoint | None = None  # of the stage under way
         self._next_round = self._due = -math.inf
+        self._patient = True  # the deadline waits for a first evaluation, unless a worker may be stuck in it
 
     def __enter__(self) -> "Run":
         self._interrupts.install()
@@ -114,6 +116,7 @@ class Run:
         account["max_evals"] = max(self._limit, self.evaluations)
         account["evaluations"] += self.evaluations
         account["gradients"] += self.gradients
+        self._patient = not evaluator.waits
         checkpoint = None
         if watched:
             self._search = engine
@@ -134,6 +137,8 @@ class Run:
             finally:
                 if checkpoint is not None:
                     checkpoint.save_or_warn()
+            for row in evaluator.fill_early(engine.batch):  # after saving, since a resumed run repeats them in order
+                enter(engine.ledger, engine.batch.points[row], engine.batch.outputs[row])
         _end(engine, self.cause or Status.INTERRUPTED)
         outcome = outcome_of(engine, self._earlier())
         self.evaluations = outcome.nfev
@@ -188,7 +193,7 @@ class Run:
     def _is_over(self) -> bool:
         self._interrupts.deliver()
         now = monotonic()
-        if now >= self.deadline and (self.evaluations or self.cause is not None):
+        if now >= self.deadline and (self.evaluations or self.cause is not None or not self._patient):
             self._stop(Status.MAX_TIME)
             return True
         if now >= self._next_round:

@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Callable, Mapping
+from time import monotonic
 from typing import Any
 
 import numpy as np
 
 from gradswarm.driver.controls import Controls, checking_keywords, read_max_evals
 from gradswarm.driver.lanes import default_lanes
+from gradswarm.driver.outcome import Outcome
 from gradswarm.driver.run import Run
+from gradswarm.engine.protocol.requests import Gradients
 from gradswarm.minimizing import hessian
 from gradswarm.minimizing.init import read_init
 from gradswarm.minimizing.methods import build_engine
@@ -16,6 +19,7 @@ from gradswarm.minimizing.result import MinimizeResult, report
 from gradswarm.problem.bounds import read_variables
 from gradswarm.problem.constraints.assemble import constrain
 from gradswarm.problem.evaluator import Objective
+from gradswarm.problem.failures import Failures
 
 
 @checking_keywords
@@ -39,6 +43,8 @@ def minimize(
     vectorized: bool = False,
     lanes: int | None = None,
     workers: Any = 1,
+    catch: type[Exception] | tuple[type[Exception], ...] = (),
+    eval_timeout: float | None = None,
     callback: Callable[..., Any] | None = None,
     progress: bool | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
@@ -59,7 +65,8 @@ def minimize(
         bounds: `(lower, upper)` for each variable or for all, or `scipy.optimize.Bounds`. None means no bound, and
             equal bounds pin a variable. No point outside them is evaluated.
         constraints: `LinearConstraint`, `NonlinearConstraint`, SciPy's dicts, or a list of them. A feasible point
-            outranks every infeasible one, but `fun` is called at both.
+            outranks every infeasible one, but `fun` is called at both. With `NonlinearConstraint(None, lb, ub)`, `fun`
+            returns `(value, constraint values)`.
         integrality: True for each variable that takes only whole values.
         init: Points to start from, one in each row, as flat arrays. They are evaluated first.
         init_values: The values at those points, if they are known. NaN marks one that failed.
@@ -68,10 +75,13 @@ def minimize(
         rng: A seed or a `numpy.random.Generator`. The same `rng` and `lanes` give the same run.
         target: Search until a value this low is found, or a limit is met. Without it the run stops by itself.
         max_evals: A hard limit on the points evaluated, finite differences included.
-        max_time: A limit in seconds. An evaluation under way is not cut short.
+        max_time: A limit in seconds. An evaluation under way is not cut short, except on `workers`.
         vectorized: `fun` takes shape (n, S), a column for each point, and returns (S,). `jac` returns (n, S).
         lanes: The number of descents in flight. One needs the fewest evaluations; more fill a batch or workers.
         workers: A number of processes (-1 for one on each core), an executor, a Dask client, a pool or a `map`.
+        catch: Types of exception that only cost their point, as NaN does. `result.failures` counts them.
+        eval_timeout: Seconds after which an evaluation is given up, and counted as a failure. Even with `workers=1`,
+            `fun` then runs in another process.
         callback: Called with the best x as it improves, or with a result if its only parameter is named
             `intermediate_result`. It ends the run by raising `StopIteration` or returning True.
         progress: Whether to show a progress bar. By default, long runs do in a terminal or notebook.
@@ -92,8 +102,12 @@ def minimize(
     if drawn and bounds is None and given is not None:
         x0 = given.points[np.argsort(given.values)[0]]
     layout, space = read_variables(x0, bounds, integrality, jac, generator)
-    objective = Objective(fun, jac, args if isinstance(args, tuple) else (args,), vectorized)
-    evaluator, rows = constrain(objective, constraints, layout, space, workers)
+    failures = Failures(catch, eval_timeout, max_time)
+    objective = Objective(fun, jac, args if isinstance(args, tuple) else (args,), vectorized, failures=failures)
+    budget = read_max_evals(max_evals, 1, Gradients.JOINT)
+    began = monotonic()
+    evaluator, rows = constrain(objective, constraints, layout, space, workers, budget)
+    waited = monotonic() - began if evaluator.waits else 0.0
     variables = len(space.free)
     limit = read_max_evals(max_evals, variables, evaluator.gradients, max_time)
     engine = build_engine(
@@ -110,7 +124,17 @@ def minimize(
         init=given,
     )
     kept = hessian.evaluations_to_keep(variables, rows is not None, limit) if hess_inv else 0
-    with Run(controls, limit, lambda outcome: report(outcome, layout.restore, method, rows), layout.restore) as run:
+
+    def describe(outcome: Outcome) -> MinimizeResult:
+        result = report(outcome, layout.restore, method, rows)
+        if failures.catch or eval_timeout:
+            result.failures = failures.count
+            result.message += failures.sentence()
+        return result
+
+    with Run(controls, limit, describe, layout.restore) as run:
+        run.evaluations = evaluator.spent
+        run.deadline -= waited
         with run.keeping(kept):
             outcome = run.drive(engine, evaluator)
         result = run.report(outcome)

@@ -32,6 +32,7 @@ class MinimizeResult(OptimizeResult):
             that reached it. The first is the best point, with no hits if the run ended during its descent.
         starts, agreed: The independent starts made, and how many of them reached the best value.
         history: A record array of `nfev` and `fun` at each improvement, thinned to at most 512 rows.
+        failures: With `catch` or `eval_timeout`, the calls that raised or were given up. They count in `nfev` too.
         maxcv, constr_violation: With constraints, their largest violation at `x`. `minima` and `history` then hold
             only feasible points.
     """

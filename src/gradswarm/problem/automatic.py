@@ -1,5 +1,6 @@
 """What the JAX and torch back ends share: trees of arrays, and batches that fall back to single points."""
 
+import contextlib
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping
@@ -13,6 +14,7 @@ from gradswarm.engine.protocol.exchange import Batch
 from gradswarm.engine.protocol.requests import Gradients
 from gradswarm.problem.calls import FUN
 from gradswarm.problem.evaluator import Answer, Evaluator, Objective
+from gradswarm.problem.failures import FailedError
 from gradswarm.problem.layout import Layout
 
 # Rough costs in microseconds. They only set the number of lanes, which timings would make differ from run to run.
@@ -168,8 +170,9 @@ class Automatic(Evaluator):
 
     def check_attached(self, points: Floats) -> None:
         for point in _cast(points, self.dtype):
-            rows, attached = self._alone(point, True)
-            self._note(rows[:, :1], attached)
+            with contextlib.suppress(FailedError):
+                rows, attached = self._alone(point, True)
+                self._note(rows[:, :1], attached)
 
     def _note(self, outputs: NDArray[Any], attached: bool) -> None:
         """A fixed penalty has no gradient, rightly. A value that changes and has never had one is detached."""

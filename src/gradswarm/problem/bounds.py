@@ -10,7 +10,8 @@ from scipy.optimize import Bounds
 
 from gradswarm.engine.numerics.compiled import Flags, Floats
 from gradswarm.engine.protocol.space import Space, make_space, to_user
-from gradswarm.problem.layout import Layout, layout_of
+from gradswarm.problem.backends import layout_of
+from gradswarm.problem.layout import Layout
 
 Shape = tuple[int, ...]
 WIDEST = 1e300  # of a finite bound, so that the width of a box does not overflow
@@ -43,11 +44,10 @@ def read_variables(x0: Any, bounds: Any, integrality: Any, jac: Any, rng: np.ran
 
 def spare_points(space: Space, count: int) -> Floats:
     """The start, then other points that the search might visit. They leave the run's own generator alone."""
-    lower = np.where(np.isfinite(space.lower), space.lower, space.start - 1.0)
-    upper = np.where(np.isfinite(space.upper), space.upper, space.start + 1.0)
-    return np.vstack(
-        [space.x0, to_user(space, np.random.default_rng(0).uniform(lower, upper, (count - 1, len(lower))))]
-    )
+    reach = 1.1 ** np.arange(count - 1)[:, None]  # where there is no bound, ever further out
+    lower = np.where(np.isfinite(space.lower), space.lower, space.start - reach)
+    upper = np.where(np.isfinite(space.upper), space.upper, space.start + reach)
+    return np.vstack([space.x0, to_user(space, np.random.default_rng(0).uniform(lower, upper))])
 
 
 def _looks_like_bounds(x0: Any) -> bool:

@@ -6,13 +6,10 @@ Worker processes import this module, so it needs nothing but NumPy.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from gradswarm.problem.layout import Layout
 
 FUN = "fun must return"  # a demand, which begins an error message
 JAC = "jac must return"
@@ -39,11 +36,20 @@ def real_array(returned: Any, demand: str) -> NDArray[Any]:
     raise TypeError(f"{demand} real numbers, not {returned!r:.200}{hint}")
 
 
+def is_failure(returned: Any) -> bool:
+    """Whether it is one NaN or inf, with which a function that failed may answer in place of all that it owes."""
+    if isinstance(returned, np.ndarray) and returned.size == 1:
+        returned = returned.item()
+    return isinstance(returned, float | np.floating) and not returned < math.inf
+
+
 def shaped(returned: Any, shape: tuple[int, ...], demand: str) -> NDArray[Any]:
     """`returned` in the given shape. Axes may be split or of length 1, but never transposed or broadcast."""
     array = real_array(returned, demand)
     if array.shape == shape:
         return array
+    if array.size == 1 and np.isnan(array).all():  # from a function that failed
+        return np.full(shape, np.nan)
     edges = {math.prod(array.shape[:axis]) for axis in range(array.ndim + 1)}
     if array.size != math.prod(shape) or any(math.prod(shape[:axis]) not in edges for axis in range(len(shape))):
         wanted = "one number" if math.prod(shape) == 1 else f"shape {tuple(n for n in shape if n != 1)}"
@@ -52,6 +58,8 @@ def shaped(returned: Any, shape: tuple[int, ...], demand: str) -> NDArray[Any]:
 
 
 def split_pair(returned: Any) -> tuple[Any, Any]:
+    if is_failure(returned):
+        return returned, np.nan
     if not isinstance(returned, tuple | list) or len(returned) != 2:
         raise TypeError(f"with jac=True, fun must return (value, gradient), but it returned {returned!r:.200}")
     return returned[0], returned[1]
@@ -63,25 +71,6 @@ def least_value(outputs: NDArray[Any], residuals: bool) -> Any:
         return outputs[..., 0]
     with np.errstate(over="ignore", invalid="ignore"):
         return 0.5 * ROUNDING_MARGIN * np.vecdot(outputs, outputs)
-
-
-class Flattened:
-    """A function of the user's, called with a flat array alone. It is a class so that any executor can pickle it."""
-
-    def __init__(self, function: Callable[..., Any], args: tuple[Any, ...], layout: "Layout", returns: str) -> None:
-        self.function = function
-        self.args = args
-        self.returns = returns
-        self.layout = None if layout.flat else layout
-
-    def __call__(self, x: Any) -> Any:
-        if self.layout is None:
-            return self.function(x, *self.args)
-        returned = self.function(self.layout.argument(x), *self.args)
-        if self.returns == "both":
-            outputs, derivatives = split_pair(returned)
-            return outputs, self.layout.flatten_derivatives(derivatives)
-        return self.layout.flatten_derivatives(returned) if self.returns == "derivatives" else returned
 
 
 @dataclass(frozen=True)

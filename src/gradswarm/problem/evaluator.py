@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ import numpy as np
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.exchange import Batch
 from gradswarm.engine.protocol.requests import Gradients
+from gradswarm.problem.failures import Failures
 
 Answer = Callable[[int, int], int]
-"""`answer(first, count)` fills in one or more rows of the batch, from `first`. It returns the first row still open."""
+"""`answer(first, count)` fills in rows of the batch, from `first`. It returns the first row still open."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Objective:
     args: tuple[Any, ...] = ()
     vectorized: bool = False
     residuals: bool = False
+    failures: Failures = field(default_factory=Failures)
 
 
 class Evaluator(ABC):
@@ -33,9 +35,15 @@ class Evaluator(ABC):
     batched = False  # many points cost little more than one
     lanes: int | None = None  # that suit this function, where the back end can see what it costs
     workers = 1  # points that are evaluated at once, each at full cost
+    waits = False  # for other workers, so that an answer may fill in no row
+    spent = 0  # evaluations that it took to set it up
 
     @abstractmethod
     def bind(self, batch: Batch) -> Answer: ...
+
+    def fill_early(self, batch: Batch) -> list[int]:
+        """Fills in and names the rows that were finished while an earlier one was still open."""
+        return []
 
     def close(self) -> None:  # noqa: B027
         """Releases what `bind` started."""

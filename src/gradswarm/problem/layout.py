@@ -1,16 +1,21 @@
-"""How the user's variables, which may be a matrix, a dict or a tree of tensors, lie in one flat array."""
+"""How the user's variables, which may be a matrix, a dict or a tree of tensors, lie in one flat array.
+
+Worker processes import this module, so it needs nothing but NumPy.
+"""
 
 import itertools
 import math
 import numbers
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.problem.calls import JAC, real_array
+from gradswarm.problem.calls import JAC, is_failure, real_array, split_pair
+
+Floats = NDArray[np.float64]
 
 
 class Layout:
@@ -54,7 +59,7 @@ class Layout:
 
     def flatten_derivatives(self, tree: Any) -> Any:
         """Derivatives in the structure of x0, with a leading axis if there are several outputs, as an (m, n) array."""
-        if not self.nested:
+        if not self.nested or is_failure(tree):
             return tree
         parts = zip(self.leaves(tree), self.shapes, strict=True)
         return np.hstack([real_array(leaf, JAC).reshape(-1, math.prod(shape)) for leaf, shape in parts])
@@ -83,36 +88,38 @@ class Layout:
         return result
 
 
+class Flattened:
+    """A function of the user's, called with a flat array alone. It is a class so that any executor can pickle it."""
+
+    def __init__(self, function: Callable[..., Any], args: tuple[Any, ...], layout: Layout, returns: str) -> None:
+        self.function = function
+        self.args = args
+        self.returns = returns
+        self.layout = None if layout.flat else layout
+
+    def __call__(self, x: Any) -> Any:
+        if self.layout is None:
+            return self.function(x, *self.args)
+        returned = self.function(self.layout.argument(x), *self.args)
+        if self.returns == "both":
+            outputs, derivatives = split_pair(returned)
+            return outputs, self.layout.flatten_derivatives(derivatives)
+        return self.layout.flatten_derivatives(returned) if self.returns == "derivatives" else returned
+
+
 def as_one_array(x0: Any) -> Any:
     """A number or a list of numbers is one array to a user, though a framework would take it for a tree."""
     first = x0
     while isinstance(first, list | tuple) and first:
         first = first[0]
-    return (
-        np.atleast_1d(x0) if isinstance(first, numbers.Real) and not (_holds(x0, "jax") or _holds(x0, "torch")) else x0
-    )
+    return np.atleast_1d(x0) if isinstance(first, numbers.Real) and not (holds(x0, "jax") or holds(x0, "torch")) else x0
 
 
-def layout_of(x0: Any, jac: Any = None) -> Layout:
-    """Chooses the framework from `jac`, or else from the arrays in `x0`. It imports none that is not in use."""
-    named = jac if isinstance(jac, str) else None
-    x0 = list(x0) if isinstance(x0, Iterator) else x0
-    if named == "jax" or (named != "torch" and _holds(x0, "jax")):
-        from gradswarm.problem.jax_backend import JaxLayout
-
-        return JaxLayout(x0)
-    if named == "torch" or _holds(x0, "torch"):
-        from gradswarm.problem.torch_backend import TorchLayout
-
-        return TorchLayout(x0)
-    return Layout(x0)
-
-
-def _holds(x0: Any, framework: str) -> bool:
+def holds(x0: Any, framework: str) -> bool:
     module = sys.modules.get(framework)
     if module is None or isinstance(x0, np.ndarray):
         return False
     if framework == "jax":
         return any(isinstance(leaf, module.Array) for leaf in module.tree.leaves(x0))
     branches = x0.values() if isinstance(x0, Mapping) else x0 if isinstance(x0, list | tuple) else ()
-    return isinstance(x0, module.Tensor) or any(_holds(branch, framework) for branch in branches)
+    return isinstance(x0, module.Tensor) or any(holds(branch, framework) for branch in branches)

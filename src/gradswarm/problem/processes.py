@@ -11,6 +11,7 @@ from loky.backend import get_context
 
 from gradswarm.problem import remote
 from gradswarm.problem.calls import PointCall
+from gradswarm.problem.failures import FailedError, Failures, too_slow
 
 MOST_DEATHS = 4  # at one point; a worker that dies that often is being killed by the function itself
 THREAD_LIMITS = (
@@ -22,7 +23,8 @@ THREAD_LIMITS = (
 class Processes:
     """A thread here attends to each process. Loky starts them, so a script needs no guard around its main part."""
 
-    def __init__(self, call: PointCall, workers: int) -> None:
+    def __init__(self, call: PointCall, workers: int, failures: Failures) -> None:
+        self._failures = failures
         try:
             self._call = cloudpickle.dumps(call)
         except Exception as error:
@@ -35,11 +37,11 @@ class Processes:
         self._running: dict[int, tuple[Any, Any]] = {}  # each thread's process, and the pipe to it
         self._lock = threading.Lock()  # so that no process starts while they are being stopped
 
-    def submit(self, job: Any) -> Future[Any]:
+    def submit(self, jobs: list[Any]) -> list[Future[Any]]:
         if self._threads is None:
             self._lifeline = self._context.Pipe(duplex=False)
             self._threads = ThreadPoolExecutor(self.size)
-        return self._threads.submit(self._evaluate, job)
+        return [self._threads.submit(self._evaluate, job) for job in jobs]
 
     def close(self) -> None:
         with self._lock:
@@ -60,13 +62,18 @@ class Processes:
             try:
                 pipe = self._running[thread][1] if thread in self._running else self._start(thread)
                 pipe.send(job)
+                if not pipe.poll(self._failures.eval_timeout):
+                    self._stop(thread)
+                    return too_slow(self._failures.eval_timeout)
                 result, error = pipe.recv()
             except (EOFError, ConnectionError):
                 self._stop(thread)
                 continue
-            if error is not None:
+            if error is not None and not isinstance(error, FailedError):
                 raise error
-            return result
+            return result if error is None else error
+        if issubclass(RuntimeError, self._failures.catch):
+            return FailedError("killed its worker process")
         raise RuntimeError(f"fun keeps killing its worker process at x = {job[0]}")
 
     def _start(self, thread: int) -> Any:
@@ -81,6 +88,7 @@ class Processes:
                 process.start()
             self._running[thread] = process, pipe
         pipe.send_bytes(self._call)
+        pipe.recv_bytes()  # it is ready, so that its imports do not count against eval_timeout
         return pipe
 
     def _stop(self, thread: int) -> None:

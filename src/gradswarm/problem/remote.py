@@ -18,11 +18,13 @@ def serve(pipe: Any, lifeline: Any) -> None:
     threading.Thread(target=_end_with_parent, args=(lifeline,), daemon=True).start()
     with contextlib.suppress(EOFError, OSError):
         load = functools.cache(functools.partial(pickle.loads, pipe.recv_bytes()))
+        with contextlib.suppress(Exception):  # it is raised again for the first job, and then reaches the user
+            load()
+        pipe.send_bytes(b"")
         while True:
             job = pipe.recv()
             try:
-                call = load()
-                reply = pickle.dumps((None if job is None else call(job), None))
+                reply = pickle.dumps((load()(job), None))
             except BaseException as error:
                 reply = _pickled(error)
             pipe.send_bytes(reply)

@@ -18,8 +18,8 @@ from gradswarm.fitting.api.parameters import Parameters
 from gradswarm.fitting.data import Data, data_among
 from gradswarm.fitting.stages import Problem
 from gradswarm.fitting.survey.trials import trial_points
-from gradswarm.problem.backends import DIFFERENCES, FRAMEWORKS
-from gradswarm.problem.layout import Layout, layout_of
+from gradswarm.problem.backends import DIFFERENCES, FRAMEWORKS, layout_of
+from gradswarm.problem.layout import Layout
 from gradswarm.problem.models.calls import Curve, Residuals, hushed
 from gradswarm.problem.models.losses import read_loss
 from gradswarm.problem.models.meeting import meet

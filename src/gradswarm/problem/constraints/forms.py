@@ -35,7 +35,7 @@ def _read(given: Any, name: str, variables: int) -> Constraint:
         message = f"keep_feasible has no effect on {name}: only bounds are kept at every point evaluated"
         warnings.warn(message, OptimizeWarning, stacklevel=5)
     if isinstance(given, NonlinearConstraint):
-        return _checked(Constraint(name, given.fun, given.jac, (), given.lb, given.ub))
+        return _checked(Constraint(name, given.fun, given.jac, (), given.lb, given.ub), given.fun is None)
     matrix = eye_array(variables, format="csr") if isinstance(given, Bounds) else given.A
     matrix = matrix.tocsr().astype(float) if issparse(matrix) else np.array(matrix, float)
     if matrix.shape[1] != variables:
@@ -58,9 +58,9 @@ def _read_dict(given: Mapping[str, Any], name: str) -> Constraint:
     return _checked(Constraint(name, given.get("fun"), given.get("jac"), args, 0.0, upper))
 
 
-def _checked(constraint: Constraint) -> Constraint:
+def _checked(constraint: Constraint, returned: bool = False) -> Constraint:
     name, fun, jac = constraint[:3]
-    if not callable(fun):
+    if not (callable(fun) or returned):
         raise TypeError(f"the fun of {name} must be callable, but it is {fun!r:.200}")
     if not (callable(jac) or jac is None or jac is False or isinstance(jac, str)):
         raise TypeError(f"the jac of {name} must be a function or None, but it is {jac!r:.200}")

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from gradswarm.engine.numerics.compiled import Flags
 from gradswarm.engine.protocol.exchange import PROBE, Batch
 from gradswarm.engine.protocol.requests import Gradients
-from gradswarm.problem.constraints.stack import Stack
 from gradswarm.problem.evaluator import Answer, Evaluator
 
 
@@ -13,22 +13,19 @@ class Mixed(Evaluator):
 
     gradients = Gradients.MIXED
 
-    def __init__(self, whole: Evaluator, lacking: Evaluator, left_out: Stack | None) -> None:
-        """`left_out` has any constraints that `whole` cannot run."""
+    def __init__(self, whole: Evaluator, lacking: Evaluator, left_out: Flags | None) -> None:
+        """`left_out` marks the outputs of any constraints that `whole` cannot run."""
         self.whole = whole
         self.lacking = lacking
         self.left_out = left_out
         self.workers = whole.workers
+        self.waits = whole.waits
         self.batched = whole.batched and lacking.batched
 
     def bind(self, batch: Batch) -> Answer:
         whole = self.whole.bind(batch)
         lacking = self.lacking.bind(batch)
         slots = batch.origins["slot"]
-        stack = self.left_out
-        theirs = np.zeros(batch.outputs.shape[1], bool)
-        for part in stack.parts if stack else ():
-            theirs |= (part.place.start <= stack.rows.source) & (stack.rows.source < part.place.stop)  # type: ignore[union-attr]
 
         def answer(first: int, count: int) -> int:
             probes = slots[first:count] == PROBE
@@ -36,9 +33,11 @@ class Mixed(Evaluator):
             if probes[0]:
                 return lacking(first, first + alike)
             last = whole(first, first + alike)
-            if stack is not None:
+            if self.left_out is not None:
                 for row in range(first, last):
-                    np.copyto(batch.outputs[row], stack.outputs(batch.points[row]), where=theirs)
+                    found = batch.outputs[row].copy()
+                    lacking(row, row + 1)
+                    np.copyto(batch.outputs[row], found, where=~self.left_out)
             return last
 
         return answer

@@ -16,12 +16,17 @@ class Constraint(NamedTuple):
     """lower <= fun(x, *args) <= upper"""
 
     name: str
-    fun: Any
+    fun: Any  # None if the objective returns its values too
     jac: Any  # a function, or None
     args: tuple[Any, ...]
     lower: Any
     upper: Any
     matrix: Any = None  # if it is linear; `fun` then takes the flat x
+
+    @property
+    def limits(self) -> int:
+        """The pairs of limits written out. One pair may stand for many."""
+        return max(np.size(self.lower), np.size(self.upper))
 
 
 def check_size(variables: int, constraints: int) -> None:

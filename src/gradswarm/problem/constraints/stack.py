@@ -20,7 +20,7 @@ class Part(NamedTuple):
     place: slice  # of its values among all
     fun_demand: str  # these begin error messages
     jac_demand: str
-    first: Any = None  # what it returned at the start, when its values were counted, unless that was NaN
+    first: Any = None  # what it returned at the start, when its values were counted, if that is known
 
 
 class Stack:
@@ -33,6 +33,12 @@ class Stack:
         self.single = single
         self.limit, self.sign = (side[:, None] if vectorized else side for side in (rows.limit, rows.sign))
         self.blank = np.full(rows.slices[-1].stop, np.nan)
+
+    def rows_held(self) -> NDArray[np.bool_]:
+        held = np.zeros(len(self.blank), bool)
+        for part in self.parts:
+            held[part.place] = True
+        return held[self.rows.source]
 
     def outputs(self, x: Floats) -> Floats:
         return self._evaluate(x)[0]
@@ -47,6 +53,8 @@ class Stack:
         single = self.single
         values = np.full((len(self.blank), *points), np.nan) if points else self.blank.copy()
         at_start = not points and x.tobytes() == self.start
+        if at_start:  # only once, since a noisy function gives another value each time
+            self.start = b""
         for fun, jac, place, demand, _, first in self.parts:
             returned = first if at_start and first is not None else fun(x.copy())
             if jac is True:

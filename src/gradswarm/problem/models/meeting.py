@@ -9,8 +9,8 @@ from time import monotonic
 
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.requests import DOUBLE, SINGLE
+from gradswarm.problem.backends import layout_of
 from gradswarm.problem.calls import real_array
-from gradswarm.problem.layout import layout_of
 from gradswarm.problem.models.calls import OUT_OF_RANGE, Curve, Guarded
 from gradswarm.problem.models.model import Model
 
