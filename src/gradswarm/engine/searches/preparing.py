@@ -27,10 +27,9 @@ class Preparation(NamedTuple):
 
 
 def new_preparation(space: Space, drawn: bool, points: Floats, values: Floats, values_suffice: bool) -> Preparation:
-    anchor = scales.choose_anchor(space, drawn)
     count = min(len(points), MOST_STARTS)
-    starts = Starts(np.zeros((count, len(anchor))), np.full(count, 0.0 if values_suffice else np.nan))
-    return Preparation(anchor if len(scales.doubtful(space, anchor)) else np.zeros(0), points, values, starts)
+    starts = Starts(np.zeros((count, len(space.free))), np.full(count, 0.0 if values_suffice else np.nan))
+    return Preparation(scales.choose_anchor(space, drawn), points, values, starts)
 
 
 def tape_needed(preparation: Preparation) -> int:

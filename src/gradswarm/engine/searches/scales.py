@@ -30,18 +30,21 @@ Along = Callable[[float], Script[float]]  # the depth where one variable of the 
 
 
 def choose_anchor(space: Space, drawn: bool) -> Floats:
-    """The point to probe from, in the user's units. `drawn` says that the user gave no start."""
+    """The point to probe from, in the user's units; empty if no scale is doubtful. `drawn`: the user gave no start."""
     anchor = space.x0[space.free]
-    if not drawn:
-        return anchor
-    unit = np.clip(1.0, space.user_lower, space.user_upper)
-    anchor = np.where(_vast(space, unit), unit, anchor)
-    decades = _spans_decades(space) & ~_vast(space, anchor)
-    anchor[decades] = np.sqrt(space.user_lower[decades]) * np.sqrt(space.user_upper[decades])
-    return anchor
+    decades = _spans_decades(space)
+    modest = space.scale.min() >= TINY and space.scale.max() / FAR < (1.0 if drawn else _sizes(anchor).min())
+    if modest and not decades.any():
+        return np.zeros(0)
+    if drawn:
+        unit = np.clip(1.0, space.user_lower, space.user_upper)
+        anchor = np.where(_vast(space, unit), unit, anchor)
+        decades &= ~_vast(space, anchor)
+        anchor[decades] = np.sqrt(space.user_lower[decades]) * np.sqrt(space.user_upper[decades])
+    return anchor if len(_doubtful(space, anchor)) else np.zeros(0)
 
 
-def doubtful(space: Space, anchor: Floats) -> Integers:
+def _doubtful(space: Space, anchor: Floats) -> Integers:
     return np.flatnonzero(_vast(space, anchor) | _tiny(space) | _spans_decades(space))[:MOST_VARIABLES]
 
 
@@ -108,11 +111,11 @@ def _suits_logarithm(along: Along, lower: float, upper: float) -> Script[bool]:
 def rescale(prober: Prober, space: Space, anchor: Floats) -> Script[Space]:
     """The space that the function shows."""
 
-    def at(i: int, place: float, constraints: bool = True) -> Script[float]:
+    def at(i: int, place: float, feasible: bool = False) -> Script[float]:
         point = anchor.copy()
         point[i] = place
-        violation, value, objective = yield from prober.probe(to_scaled(space, point))
-        return depth((violation, value)) if constraints else objective
+        violation, value, _ = yield from prober.probe(to_scaled(space, point))
+        return value if feasible else depth((violation, value))
 
     scale = space.scale.copy()
     logarithmic = space.logarithmic.copy()
@@ -122,10 +125,10 @@ def rescale(prober: Prober, space: Space, anchor: Floats) -> Script[Space]:
     tiny = _tiny(space)
     decades = _spans_decades(space)
     base = yield from at(0, anchor[0])
-    for i in doubtful(space, anchor).tolist():
+    for i in _doubtful(space, anchor).tolist():
         along = functools.partial(at, i)
         lower, upper = float(space.user_lower[i]), float(space.user_upper[i])
-        if decades[i] and (yield from _suits_logarithm(functools.partial(along, constraints=False), lower, upper)):
+        if decades[i] and (yield from _suits_logarithm(functools.partial(along, feasible=True), lower, upper)):
             logarithmic[i] = True
             scale[i] = math.log(upper / lower)
             start[i] = anchor[i]
