@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
 KEPT_PROGRAMS = 32
@@ -52,7 +53,7 @@ class Program:
     def __init__(self, traced: Any, x: Any, device: Any) -> None:
         self._jaxpr = traced.jaxpr
         self._forward = traced.out_avals[0].size > x.size
-        self._sharding = jax.sharding.SingleDeviceSharding(device)
+        self._sharding = jax.device_put(np.zeros((), x.dtype), device).sharding
         self._data = jax.device_put(traced.consts, self._sharding)
         self._row = jax.jit(self._differentiated, keep_unused=True)
         self._kernels: dict[tuple[int, bool], Any] = {}
