@@ -1,0 +1,63 @@
+"""Sends a walk's planned points to be evaluated, and stores what comes back."""
+
+import math
+
+from gradswarm.engine.descents.regression.state import Plan, Samples, Walk
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled
+from gradswarm.engine.numerics.vectors import add, copy, fill
+from gradswarm.engine.protocol.requests import Requests
+from gradswarm.engine.protocol.space import Space
+
+
+@compiled
+def confine(walk: Walk, space: Space, point: Floats) -> None:
+    for i in range(len(point)):
+        if space.integer[i]:
+            point[i] = math.floor(point[i] * space.scale[i] + 0.5) / space.scale[i]
+        point[i] = min(max(point[i], walk.lower[i]), walk.upper[i]) if point[i] == point[i] else walk.centre[i]
+
+
+@compiled
+def add_to_plan(walk: Walk, plan: Plan, space: Space, point: Floats) -> None:
+    record = walk.records[0]
+    copy(plan.points[record["planned"]], point)
+    confine(walk, space, plan.points[record["planned"]])
+    fill(plan.outputs[record["planned"]], 0.0)
+    record["planned"] += 1
+
+
+@compiled
+def ask(record: Record, plan: Plan, requests: Requests, index: int) -> bool:
+    """Asks for as much of the plan as a request holds. False if nothing is left."""
+    count = min(record["planned"] * record["repeats"] - record["sent"], requests.points.shape[1])
+    for k in range(count):
+        copy(requests.points[index, k], plan.points[(record["sent"] + k) // record["repeats"]])
+    requests.wanted[index] = count
+    return count > 0
+
+
+@compiled
+def tell(record: Record, plan: Plan, requests: Requests, index: int) -> None:
+    for k in range(requests.wanted[index]):
+        row = (record["sent"] + k) // record["repeats"]
+        add(plan.outputs[row], 1.0 / record["repeats"], requests.all_outputs[index, k])
+    record["sent"] += requests.wanted[index]
+    record["effort"] += requests.wanted[index]
+
+
+@compiled
+def is_finite(outputs: Floats) -> bool:
+    finite = True
+    for k in range(len(outputs)):
+        finite &= abs(outputs[k]) < math.inf
+    return finite
+
+
+@compiled
+def store(samples: Samples, point: Floats, outputs: Floats, repeats: int) -> None:
+    if is_finite(outputs):
+        slot = samples.records[0]["stored"] % len(samples.repeats)
+        samples.records[0]["stored"] += 1
+        copy(samples.points[slot], point)
+        copy(samples.outputs[slot], outputs)
+        samples.repeats[slot] = repeats

@@ -1,0 +1,123 @@
+"""Judges a walk's steps: whether to move, how far to trust the model next, and when to end."""
+
+import math
+
+from gradswarm.engine.descents.lanes import (
+    CULLED,
+    DIVERGED,
+    FAR,
+    GOING,
+    RETURNED,
+    SETTLED,
+    STALLED,
+    TIRED,
+    Lanes,
+    cannot_win,
+)
+from gradswarm.engine.descents.regression.evidence import blur, misfit
+from gradswarm.engine.descents.regression.model import rise
+from gradswarm.engine.descents.regression.plans import is_finite
+from gradswarm.engine.descents.regression.state import Plan, Walk
+from gradswarm.engine.descents.regression.steps import merit
+from gradswarm.engine.numerics.compiled import Record, compiled
+from gradswarm.engine.numerics.vectors import copy, distance, dot
+
+GROW = 2.0
+SHRINK = 0.7
+IDLE_SHRINK = 0.8  # when the model offers no step
+WALL_SHRINK = 0.6
+WALL = 30.0  # times the model's whole rise; a value this high is beyond anything that it could learn
+MOST_FAILURES = 4  # in a row, before the frame shrinks even though the model blames its lack of samples
+FAINT = 4.0  # the quadratic's rise over the noise, below which the frame grows
+CLEAR = 14.0  # and below which it does not shrink, unless the function is far from quadratic
+TOLERANCE = 1e-9  # of the value, or of the drop if that is smaller
+
+
+@compiled
+def resolution(walk: Walk) -> float:
+    """The gain that is too small to see, or to matter."""
+    record = walk.records[0]
+    drop = abs(record["first"] - walk.levels[0])
+    return max(blur(record), TOLERANCE * min(abs(walk.levels[0]), drop) + 1e-15 * drop)
+
+
+@compiled
+def _judge_step(walk: Walk, plan: Plan, account: Record) -> float:
+    record = walk.records[0]
+    noise = blur(record)
+    gain = record["gain"]
+    drop = record["merit"] - merit(walk, account, plan.outputs[0]) if is_finite(plan.outputs[0]) else -math.inf
+    # The value is weighed against the model's prediction by their errors.
+    unsure = math.hypot(record["doubt"], record["remainder"])
+    believed = gain + (drop - gain) / (1.0 + (noise / unsure) ** 2)
+    if believed > 0.0 and drop > -4.0 * noise:
+        copy(walk.centre, plan.points[0])
+        copy(walk.known, walk.centre)
+        copy(walk.levels, plan.outputs[0])
+        record["pace"] = max(record["pace"], believed)
+    elif record["blind"] and -drop > 6.0 * (noise + unsure) + record["signal"]:
+        copy(walk.centre, walk.known)
+    record["blind"] = 0
+    failed = drop + 2.0 * noise < 0.1 * gain
+    record["failures"] = record["failures"] + 1 if failed else 0
+    if record["length"] < 0.3:
+        return SHRINK
+    if drop > 0.6 * gain > noise and record["length"] > 0.8:
+        return GROW
+    return SHRINK if failed and (record["doubt"] < misfit(record) or record["failures"] > MOST_FAILURES) else 1.0
+
+
+@compiled
+def judge(walk: Walk, plan: Plan, account: Record, answered: int) -> float:
+    """Takes in the plan's answers, and moves if its step has paid. Returns the factor by which to resize the frame."""
+    record = walk.records[0]
+    hidden = resolution(walk)
+    walls = 0
+    for row in range(answered):
+        walls += not (is_finite(plan.outputs[row]) and rise(walk, plan.outputs[row]) < WALL * (record["scale"] + record["signal"]))
+    record["pace"] *= 0.7
+    factor = _judge_step(walk, plan, account) if record["stepped"] else IDLE_SHRINK
+    if 2 * walls >= answered:
+        return WALL_SHRINK
+    if record["signal"] < FAINT * hidden and misfit(record) < 3.0 * hidden:
+        return max(factor, 1.2)
+    if record["signal"] < CLEAR * hidden and misfit(record) < hidden:
+        return max(factor, 1.0)
+    return factor
+
+
+@compiled
+def note_progress(walk: Walk, answered: int) -> None:
+    record = walk.records[0]
+    hidden = resolution(walk)
+    record["idle"] += answered
+    if record["gain"] < hidden and record["signal"] < 3.0 * CLEAR * hidden:
+        record["calm"] += answered
+    if record["merit"] < record["mark"] - hidden:
+        record["mark"] = record["merit"]
+        record["idle"] = record["calm"] = 0.0
+    elif record["merit"] > record["mark"] + 3.0 * hidden:  # the mark was luck, or the penalties have changed
+        record["mark"] = record["merit"]
+
+
+@compiled
+def verdict(walk: Walk, lanes: Lanes, index: int) -> int:
+    """`GOING`, or why the descent ends."""
+    record = walk.records[0]
+    lane = lanes.records[index]
+    d = len(walk.centre)
+    hidden = resolution(walk)
+    height = record["merit"] - lane["cutoff"]
+    patience = (d + 3.0) * (6.0 if lane["thorough"] else 3.0 if height < -3.0 * hidden else 1.0)
+    if dot(walk.centre, walk.centre) > FAR * FAR:
+        return DIVERGED
+    if record["calm"] >= patience:
+        return SETTLED
+    if record["idle"] >= 30.0 + 5.0 * patience:
+        return STALLED
+    if record["turns"] > 3 and cannot_win(lane, record["gain"] + record["pace"] + record["doubt"] + 0.2 * hidden):
+        return CULLED
+    closing_in = abs(height - record["gain"]) < 0.5 * abs(height) + 2.0 * hidden
+    if closing_in and distance(walk.centre, lanes.leader) < lane["home"]:
+        return RETURNED
+    return TIRED if record["turns"] > (200 + 100 * d) * (10 if lane["thorough"] else 1) else GOING
