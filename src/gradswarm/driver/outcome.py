@@ -27,6 +27,10 @@ class Outcome(NamedTuple):
     value: float  # the objective, or half the sum of squares; infinite unless the violation is 0
     outputs: Floats  # (m,) what the function returned there
     gradient: Floats  # (n,) there; NaN where it is not known
+    noisy: bool  # some output is
+    random: bool  # and differs from call to call, so that `value` and `outputs` are estimates
+    noise: float  # the standard deviation of one value of the objective
+    error: float  # and that of `value`
     nfev: int
     njev: int
     history: np.recarray[Any, Any]  # `nfev` and `fun` at each improvement
@@ -61,6 +65,10 @@ def outcome_of(engine: Engine, earlier: Sequence[Minimum] = ()) -> Outcome:
         value=best.value,
         outputs=ledger.best_outputs.copy(),
         gradient=gradient,
+        noisy=bool(account["noisy"]),
+        random=bool(account["random"]),
+        noise=float(account["noise"]),
+        error=float(account["error"]),
         nfev=int(account["evaluations"]),
         njev=int(account["gradients"]),
         history=history.view(np.recarray),
@@ -82,7 +90,7 @@ def _led_by(best: Minimum, minima: list[Minimum], engine: Engine) -> list[Minimu
     for index, minimum in enumerate(minima):
         if _together(best, minimum, engine.space):
             return [best._replace(hits=minimum.hits), *minima[:index], *minima[index + 1 :]]
-    tie = np.sqrt(engine.search.requests.precision[0]) * abs(best.value)
+    tie = np.sqrt(engine.search.requests.precision[0]) * abs(best.value) + 4.0 * engine.ledger.account["noise"][0]
     if minima and (engine.status == Status.CONVERGED or minima[0].value - best.value <= tie):
         return [best._replace(hits=hits), *minima[1:]]  # a symmetric copy, or another point of a flat valley
     return [best, *minima]

@@ -35,6 +35,23 @@ def succeeded(outcome: Outcome) -> bool:
 
 
 def verdict(outcome: Outcome) -> str:
+    return _cause(outcome) + _noise(outcome)
+
+
+def _noise(outcome: Outcome) -> str:
+    if not outcome.noisy:
+        return ""
+    if not outcome.noise:
+        return " The constraints are noisy."
+    if outcome.random:
+        return (
+            f" The function is noisy: its values vary at random by {outcome.noise:.2g}, so fun is an estimate, "
+            f"with a standard error of {outcome.error:.2g}."
+        )
+    return f" The function is noisy: its values have errors or steps of about {outcome.noise:.2g}, the same at each call."
+
+
+def _cause(outcome: Outcome) -> str:
     cause = _CAUSES[outcome.status].format(nfev=outcome.nfev)
     agreed = outcome.agreed
     if outcome.violation == math.inf and outcome.nfev:

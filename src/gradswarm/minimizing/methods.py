@@ -12,6 +12,7 @@ from gradswarm.engine.protocol.ledger import new_ledger
 from gradswarm.engine.protocol.requests import Gradients, Search, note_precision
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.check.search import Checked
+from gradswarm.engine.searches.noise.search import NoisySearch
 from gradswarm.engine.searches.pinned import PinnedSearch
 from gradswarm.engine.searches.preparing import new_preparation
 from gradswarm.engine.searches.swarm.search import SwarmSearch
@@ -36,6 +37,7 @@ def build_engine(
     max_evals: int,
     drawn: bool = False,
     init: Init | None = None,
+    workers: int = 1,
 ) -> Engine:
     """`drawn` says that the user gave no start."""
     if method not in METHODS:
@@ -71,5 +73,6 @@ def build_engine(
         preparation = new_preparation(space, drawn, init.points[:, space.free], init.values, values_suffice)
         swarm = SwarmSearch(space, gradients, rng, lanes, stop, preparation.starts, descent)
         note_precision(swarm.requests, init.values)
-        search = Checked(swarm, space, ledger, gradients, rng, stop, preparation, swarm.reopen)
+        noisy = NoisySearch(swarm, space, ledger, gradients, workers)
+        search = Checked(swarm, space, ledger, gradients, rng, stop, preparation, swarm.reopen, noisy)
     return Engine(search, space, ledger, gradients)

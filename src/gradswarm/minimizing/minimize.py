@@ -122,6 +122,7 @@ def minimize(
         max_evals=limit,
         drawn=drawn,
         init=given,
+        workers=evaluator.workers,
     )
     kept = hessian.evaluations_to_keep(variables, rows is not None, limit) if hess_inv else 0
 

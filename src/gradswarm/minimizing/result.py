@@ -21,7 +21,10 @@ class MinimizeResult(OptimizeResult):
     """SciPy's `OptimizeResult`, with the minima that the run found and how it got there.
 
     Attributes:
-        x, fun: The best point evaluated, in the structure of `x0`, and its value.
+        x, fun: The best point evaluated, in the structure of `x0`, and its value. For a random function, `x` is
+            the lowest point of a regressed model, and `fun` the mean of fresh evaluations there.
+        noise, fun_error: The standard deviation of one value near `x`, and the standard error of `fun`. Both are 0 for
+            an exact function.
         jac: The gradient at `x`, as a flat array. It is NaN for integers and pinned variables, and unless `status` is 0
             or 11.
         hess_inv: With `hess_inv=True`, the inverse Hessian at `x`. It is NaN where it could not be measured.
@@ -40,10 +43,11 @@ class MinimizeResult(OptimizeResult):
     def __repr__(self) -> str:
         values = [f"{minimum.fun:.9g}" for minimum in self.minima[:MINIMA_SHOWN]]
         more = ", ..." if len(self.minima) > MINIMA_SHOWN else ""
-        shown = {name: value for name, value in self.items() if name not in ("history", "constr_violation", "jac")}
+        hidden = ("history", "constr_violation", "jac", *(() if self.noise else ("noise", "fun_error")))
+        shown = {name: value for name, value in self.items() if name not in hidden}
         shown["minima"] = f"{len(self.minima)} distinct" + (f": {', '.join(values)}{more}" if values else "")
         with np.printoptions(threshold=12, edgeitems=3):
-            lines = [f"{name:>8}: {value}".replace("\n", "\n" + " " * 10) for name, value in shown.items()]
+            lines = [f"{name:>9}: {value}".replace("\n", "\n" + " " * 11) for name, value in shown.items()]
         return "\n".join(lines)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
@@ -57,6 +61,8 @@ def report(outcome: Outcome, restore: Callable[[Floats], Any], method: str, rows
         success=succeeded(outcome),
         status=int(outcome.status),
         fun=float(outcome.outputs[0]),
+        fun_error=outcome.error,
+        noise=outcome.noise,
         x=restore(outcome.x),
         jac=outcome.gradient,
         nfev=outcome.nfev,

@@ -30,6 +30,8 @@ FAILED = 5  # the start had no finite value
 DIVERGED = 6  # still going down, beyond `FAR`
 
 FAR = 1e40  # in natural sizes; a descent that gets this far has no minimum to find
+PRUDENCE = 1.5  # standard errors added to an estimated value, so that a well measured minimum outranks a lucky one
+BALK = 3  # refusals; noise in the differences soon brings this many
 SPARED_CAUTION = 30.0  # a spared descent is culled only at this many times the usual caution
 
 LANE = record_type(
@@ -47,9 +49,11 @@ LANE = record_type(
     pull=np.float64,  # the stiffness of the spring in `pull.py`, or 0
     # Set by the descent.
     age=np.int64,  # gradients taken
+    balked=np.bool_,  # `BALK` steps in a row have just been refused
     outcome=np.int64,
     violation=np.float64,  # with `value`, the grade of where it landed
     value=np.float64,
+    error=np.float64,  # the standard error of that value, if it is an estimate
     drop=np.float64,  # from the start's value
     stiffness=np.float64,  # the curvature where it landed; a descent that leaves this at 0 is never pulled
     slack=np.float64,  # how much deeper the true minimum may be
@@ -70,7 +74,7 @@ class Descent(NamedTuple):
     outputs: int
     new_state: Callable[[int, int, float, bool], tuple[Any, ...]]  # (lanes, variables, gradient cost, differences)
     # An `entry` of (state, lanes, space, requests, first, last). It advances the descending lanes in that range, and
-    # returns whether any lane there is left to the search.
+    # returns whether any lane there is left to the search, or has balked.
     advance: Callable[..., bool]
     threaded: bool = False  # it writes nothing that lanes share
 

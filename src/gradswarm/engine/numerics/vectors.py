@@ -2,7 +2,7 @@
 
 import math
 
-from gradswarm.engine.numerics.compiled import Floats, vectorised
+from gradswarm.engine.numerics.compiled import Floats, compiled, vectorised
 
 
 @vectorised
@@ -44,3 +44,14 @@ def add(target: Floats, factor: float, source: Floats) -> None:
     """target += factor * source"""
     for i in range(len(target)):
         target[i] += factor * source[i]
+
+
+@compiled
+def median(values: Floats) -> float:
+    """Sorts a few values in place. Of two middle ones it returns the higher, and 0 if there is none."""
+    for i in range(1, len(values)):
+        j = i
+        while j > 0 and values[j - 1] > values[j]:
+            values[j - 1], values[j] = values[j], values[j - 1]
+            j -= 1
+    return values[len(values) // 2] if len(values) else 0.0

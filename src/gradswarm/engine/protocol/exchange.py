@@ -156,6 +156,8 @@ def _enter_row(batch: Batch, space: Space, requests: Requests, ledger: Ledger, r
         return
     requests.violations[lane, slot] = violation
     requests.values[lane, slot] = value
+    if requests.all_outputs.shape[1]:
+        copy(requests.all_outputs[lane, slot], outputs)
     if slot > 0:
         return
     copy(requests.outputs[lane], outputs)

@@ -7,6 +7,7 @@ import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats, Record, Records, compiled, record_type
 from gradswarm.engine.numerics.vectors import copy, dot
+from gradswarm.engine.protocol.space import Space, user_value
 from gradswarm.engine.protocol.status import Status
 
 HISTORY = 512  # improvements remembered; every other one is dropped when there are more
@@ -30,6 +31,11 @@ ACCOUNT = record_type(
     improvements=np.int64,  # rows of the history in use
     residuals=np.bool_,  # the outputs are residuals; otherwise the objective, the equalities, then those held <= 0
     equalities=np.int64,
+    noisy=np.bool_,  # some output is
+    random=np.bool_,  # and differs from call to call
+    estimated=np.bool_,  # so the best point is the search's to name, since the lowest value would be a lucky draw
+    noise=np.float64,  # the standard deviation of one value of the objective, near the best point
+    error=np.float64,  # and that of `best`
 )
 
 
@@ -44,7 +50,8 @@ class Ledger(NamedTuple):
 def new_ledger(
     x0: Floats, max_evals: int, target: float = -np.inf, outputs: int = 1, residuals: bool = False, equalities: int = 0
 ) -> Ledger:
-    account = np.array([(Status.RUNNING, 0, 0, max_evals, target, *NO_ANSWER, 0, residuals, equalities)], ACCOUNT)
+    exact = (False, False, False, 0.0, 0.0)
+    account = np.array([(Status.RUNNING, 0, 0, max_evals, target, *NO_ANSWER, 0, residuals, equalities, *exact)], ACCOUNT)
     return Ledger(account, x0.copy(), np.full(outputs, np.nan), np.zeros((HISTORY, 2)), np.full(outputs, FEASIBLE))
 
 
@@ -115,7 +122,7 @@ def lead(ledger: Ledger, outputs: Floats, grade: Grade) -> None:
     account["improvements"] += 1
     if account["best"] == -math.inf:
         account["status"] = Status.UNBOUNDED.value
-    elif account["best"] <= account["target"]:
+    elif account["best"] <= account["target"] and not account["random"]:
         account["status"] = Status.TARGET.value
 
 
@@ -124,7 +131,20 @@ def enter(ledger: Ledger, x: Floats, outputs: Floats) -> Grade:
     """Counts one evaluation."""
     grade = grade_of(ledger, outputs)
     ledger.account[0]["evaluations"] += 1
-    if grade < best_grade(ledger.account[0]):
+    if grade < best_grade(ledger.account[0]) and not ledger.account[0]["estimated"]:
         copy(ledger.best_x, x)
         lead(ledger, outputs, grade)
     return grade
+
+
+@compiled
+def estimate(ledger: Ledger, space: Space, point: Floats, outputs: Floats, error: float) -> None:
+    """Names a scaled point as the best, with estimates of its outputs. The history forgets values that were luck."""
+    account = ledger.account[0]
+    grade = grade_of(ledger, outputs)
+    for i in range(len(point)):
+        ledger.best_x[space.free[i]] = user_value(space, i, point[i])
+    while account["improvements"] and ledger.history[account["improvements"] - 1, 1] <= grade[1]:
+        account["improvements"] -= 1
+    account["error"] = error
+    lead(ledger, outputs, grade)

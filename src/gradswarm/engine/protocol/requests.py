@@ -42,11 +42,12 @@ class Requests(NamedTuple):
     violations: Floats  # (lanes, width) with `values`, the `ledger.Grade` of each point
     values: Floats
     outputs: Floats  # (lanes, m) of the first point
+    all_outputs: Floats  # (lanes, width, m) of each point, or of none
     jacobians: Floats  # (lanes, m, d) of the first point, where they were wanted
-    precision: Floats  # (1,) the relative rounding error of the outputs, as far as it is known
+    precision: Floats  # (1,) the relative error of the outputs, by rounding or by noise, as far as it is known
 
 
-def new_requests(lanes: int, width: int, variables: int, outputs: int = 1) -> Requests:
+def new_requests(lanes: int, width: int, variables: int, outputs: int = 1, all_outputs: bool = False) -> Requests:
     return Requests(
         wanted=np.zeros(lanes, np.int64),
         points=np.zeros((lanes, width, variables)),
@@ -57,6 +58,7 @@ def new_requests(lanes: int, width: int, variables: int, outputs: int = 1) -> Re
         violations=np.zeros((lanes, width)),
         values=np.zeros((lanes, width)),
         outputs=np.zeros((lanes, outputs)),
+        all_outputs=np.zeros((lanes, width if all_outputs else 0, outputs)),
         jacobians=np.zeros((lanes, outputs, variables)),
         precision=np.full(1, SINGLE),
     )

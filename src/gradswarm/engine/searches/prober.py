@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gradswarm.engine.numerics.compiled import Floats, Records, record_type
 from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
@@ -55,6 +56,11 @@ class Prober:
         self._left_at = self._head.item()
         return None
 
+    def overwritten(self) -> tuple[NDArray[Any], ...]:
+        """The parts of the requests that asking for values disturbs."""
+        r = self.requests
+        return r.wanted, r.known, r.points[0], r.gradient_below, r.central, r.violations[0], r.values[0], r.outputs[0]
+
     def generator(self) -> np.random.Generator:
         return np.random.default_rng(self._head["seed"])
 
@@ -76,6 +82,16 @@ class Prober:
             yield from self._ask(some, NEVER)
             self.keep(self.requests.values[0, : len(some)])
         return self.tape.numbers[first : self._cursor]
+
+    def outputs(self, points: Floats) -> Script[Floats]:
+        """A row for each of any number of points."""
+        first = self._cursor
+        width = self.requests.points.shape[1]
+        for row in range(0, len(points), width):
+            some = points[row : row + width]
+            yield from self._ask(some, NEVER)
+            self.keep(self.requests.all_outputs[0, : len(some)].ravel())
+        return self.tape.numbers[first : self._cursor].reshape(len(points), -1)
 
     def probe(self, point: Floats, gradient: bool = False, into: Floats | None = None) -> Script[list[float]]:
         """The point's violation, its value and its objective. Its outputs go `into` an array of the run's state."""

@@ -3,6 +3,7 @@
 import math
 
 from gradswarm.engine.descents.lanes import (
+    BALK,
     CULLED,
     DESCENDING,
     DIVERGED,
@@ -151,7 +152,8 @@ def descend(walks: Walks, lanes: Lanes, space: Space, requests: Requests, first:
             if lanes.records[index]["pull"] > 0.0:
                 add_pull(space, requests, index, lanes.records[index]["pull"])
             _advance(walks, lanes, space, requests, index)
-        steer |= lanes.records[index]["phase"] != DESCENDING
+            lanes.records[index]["balked"] = walks.records[index]["refusals"] == BALK
+        steer |= lanes.records[index]["phase"] != DESCENDING or lanes.records[index]["balked"]
     return steer
 
 

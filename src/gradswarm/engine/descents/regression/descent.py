@@ -111,6 +111,8 @@ def _offer(walk: Walk, samples: Samples, ledger: Ledger, space: Space, index: in
     sampling = samples.records[0]
     account = ledger.account[0]
     rival = account["best"] + 2.0 * account["error"]
+    if not sampling["random"] and walk.levels[0] < account["best"] + 4.0 * record["noise"]:
+        account["noise"] = account["error"] = record["noise"]
     if sampling["random"] and (sampling["leader"] == index or walk.levels[0] + 2.0 * record["error"] < rival):
         sampling["leader"] = index
         account["noise"] = record["noise"]
@@ -206,7 +208,7 @@ def _is_pinned(walk: Walk) -> bool:
 
 @compiled
 def _advance(
-    state: Regression, fit: Fit, ledger: Ledger, lanes: Lanes, space: Space, requests: Requests, index: int
+    state: Regression, fit: Fit, stream: Stream, ledger: Ledger, lanes: Lanes, space: Space, requests: Requests, index: int
 ) -> None:
     samples = state.samples
     sampling = samples.records[0]
@@ -251,7 +253,7 @@ def _advance(
         if room <= 0:
             _begin_landing(walk, plan, space, TIRED if outcome == GOING else outcome)
         elif outcome == GOING or (sampling["spending"] and outcome in (SETTLED, STALLED) and not _is_pinned(walk)):
-            _plan(fit, walk, plan, samples, space, state.stream, room)
+            _plan(fit, walk, plan, samples, space, stream, room)
             reshape(fit, walk)
         else:
             _begin_landing(walk, plan, space, outcome)
@@ -259,11 +261,11 @@ def _advance(
 
 
 @entry
-def descend(state: Regression, fit: Fit, ledger: Ledger, lanes: Lanes, space: Space, requests: Requests) -> bool:
+def descend(state: Regression, fit: Fit, stream: Stream, ledger: Ledger, lanes: Lanes, space: Space, requests: Requests) -> bool:
     """Advances each descent. Returns whether any lane is left to the search."""
     steer = False
     for index in range(len(lanes.records)):
         if lanes.records[index]["phase"] == DESCENDING:
-            _advance(state, fit, ledger, lanes, space, requests, index)
+            _advance(state, fit, stream, ledger, lanes, space, requests, index)
         steer |= lanes.records[index]["phase"] != DESCENDING
     return steer

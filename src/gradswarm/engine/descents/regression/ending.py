@@ -2,7 +2,7 @@
 
 import math
 
-from gradswarm.engine.descents.lanes import FAILED, SETTLED, STALLED, Lanes, land
+from gradswarm.engine.descents.lanes import FAILED, PRUDENCE, SETTLED, STALLED, Lanes, land
 from gradswarm.engine.descents.regression.frame import reach
 from gradswarm.engine.descents.regression.progress import resolution
 from gradswarm.engine.descents.regression.state import Fit, Samples, Walk
@@ -12,7 +12,6 @@ from gradswarm.engine.protocol.ledger import FEASIBLE, Ledger, grade_of
 
 MOST_MENDS = 8
 COARSE = 1.25  # an infeasible landing's violation is rounded up to a power of this, lest each pass for a new minimum
-PRUDENCE = 1.5  # standard errors added to a landing's value, so that a well measured minimum outranks a lucky one
 
 
 @compiled
@@ -47,7 +46,7 @@ def finish(fit: Fit, walk: Walk, lanes: Lanes, ledger: Ledger, outputs: Floats, 
         value = walk.levels[0]
     else:
         record["error"] = record["noise"]
-    slack = 3.0 * record["error"] + 2.0 * record["gain"] + resolution(walk)
+    slack = 3.0 * record["error"] + 2.0 * (record["gain"] + record["pace"]) + resolution(walk)
     if violation > 0.0:
         violation = COARSE ** math.ceil(math.log(violation) / math.log(COARSE)) if violation < math.inf else violation
         slack = 0.1 * violation

@@ -10,7 +10,6 @@ import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats, Integers, Records, compiled, record_type
 from gradswarm.engine.numerics.quadratic import Programme, new_programmes
-from gradswarm.engine.numerics.random import Stream, new_stream
 
 MOST_VARIABLES = 200  # a fit takes time in proportion to their cube
 MOST_BATCH = 16  # points that a lane plans at once
@@ -106,7 +105,6 @@ class Regression(NamedTuple):
     walks: Walk
     plans: Plan
     samples: Samples  # shared by the lanes
-    stream: Stream
 
 
 FIT = record_type(
@@ -155,7 +153,7 @@ def capacity(variables: int, random: bool) -> int:
     return most if random else min(most, 20 + 3 * (variables + 1) * (variables + 2) // 4)
 
 
-def new_regression(lanes: int, variables: int, outputs: int, rng: np.random.Generator) -> Regression:
+def new_regression(lanes: int, variables: int, outputs: int) -> Regression:
     d = variables
     m = outputs
     slots = lanes + SHELF
@@ -171,7 +169,7 @@ def new_regression(lanes: int, variables: int, outputs: int, rng: np.random.Gene
         np.zeros((lanes, count, d)), np.zeros((lanes, count, m)), np.zeros((lanes, count), np.int64), np.zeros((lanes, d))
     )
     samples = Samples(np.zeros(1, SAMPLING), np.zeros((stored, d)), np.zeros((stored, m)), np.zeros(stored), np.zeros(m))
-    return Regression(walks, plans, samples, new_stream(rng))
+    return Regression(walks, plans, samples)
 
 
 def new_fit(variables: int, outputs: int) -> Fit:

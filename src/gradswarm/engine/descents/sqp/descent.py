@@ -7,7 +7,7 @@ violation rounded up.
 import functools
 import math
 
-from gradswarm.engine.descents.lanes import DESCENDING, GOING, STALLED, Descent, Lanes
+from gradswarm.engine.descents.lanes import BALK, DESCENDING, GOING, STALLED, Descent, Lanes
 from gradswarm.engine.descents.sqp import integers
 from gradswarm.engine.descents.sqp.answers import CORRECT, MOST_MENDS, PLAN, WAIT, read_answer
 from gradswarm.engine.descents.sqp.model import remoteness
@@ -141,6 +141,8 @@ def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, 
         if task in (CORRECT, PLAN):
             if walk["stage"] == TRIAL:
                 _refuse(model, walk, lane, programme.step)
+            lane["balked"] = walk["refusals"] == BALK
+            steer |= lane["balked"]
             _plan(model, programme, ledger, walk, space, lane["radius"], x, trial)
             walk["outcome"] = verdict(walk, lane, model.outputs[0], x)
             if walk["outcome"] == GOING and remoteness(model, ledger, model.outputs) < math.inf:

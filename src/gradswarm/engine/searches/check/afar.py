@@ -13,10 +13,9 @@ MOST_PROBES = 200  # along single variables
 
 
 def look_afar(
-    prober: Prober, space: Space, x: Floats, value: float, precision: float, reach: float, allowance: float
+    prober: Prober, space: Space, x: Floats, value: float, rounding: float, reach: float, allowance: float
 ) -> Script[bool]:
     """Whether the function still falls `reach` natural sizes away. Variables are tried for `allowance` probes."""
-    rounding = 100.0 * precision * abs(value)
     spent = 0
 
     def follow(step: Floats) -> Script[tuple[bool, float]]:

@@ -10,6 +10,7 @@ from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.prober import Prober, Script
 
+NOISES = 8.0  # standard deviations that two values of one level may differ by
 RUNGS = 8
 TOP = 1e-3  # the longest distance, in each variable's size. The shortest is a few roundings
 NEGLIGIBLE = 1e-6  # of the change at the longest
@@ -38,7 +39,7 @@ def look_nearby(
 
     yield from measure(0)
     yield from measure(RUNGS - 1)
-    rounding = 100.0 * precision * abs(value)
+    rounding = 100.0 * precision * abs(value) + NOISES * ledger.account["noise"][0]
     negligible = NEGLIGIBLE * abs(np.nan_to_num(rises[0], posinf=0.0)).max() + rounding
     if abs(rises[-1]).max() <= negligible and rises[0].max() < math.inf:
         return Status.CONVERGED, negligible

@@ -8,17 +8,19 @@ import numpy as np
 
 from gradswarm.engine.numerics.compiled import Flags, Floats, Records, record_type
 from gradswarm.engine.protocol.ledger import Ledger
-from gradswarm.engine.protocol.requests import Findings, Gradients, Search
+from gradswarm.engine.protocol.requests import SINGLE, Findings, Gradients, Search
 from gradswarm.engine.protocol.space import Space, to_scaled
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.check import gradient
 from gradswarm.engine.searches.check.afar import look_afar
 from gradswarm.engine.searches.check.hills import behind_hills
-from gradswarm.engine.searches.check.nearby import look_nearby
+from gradswarm.engine.searches.check.nearby import NOISES, look_nearby
+from gradswarm.engine.searches.noise import detection
+from gradswarm.engine.searches.noise.search import NoisySearch
 from gradswarm.engine.searches.preparing import Preparation, prepare, tape_needed
 from gradswarm.engine.searches.prober import Prober, Script, Tape
 
-PREPARING, SEARCHING, REVIEWING = range(3)
+PREPARING, SEARCHING, REVIEWING, MEASURING, NOISY = range(5)
 RUNNING = int(Status.RUNNING)
 MOST_APPEALS = 3  # times that a lower point may send the search back
 LEAST_SIZE = 0.01  # a variable's size is its value, or this share of its natural size
@@ -45,13 +47,16 @@ class CheckedState(NamedTuple):
     sides: Floats  # (2, m) for `gradient`
     real: Flags  # (MOST_MINIMA,) by rank
     gradient: Floats  # (d,) at the answer; NaN until it is known
+    paused: tuple[Any, ...]  # the requests that a measurement of noise has interrupted
     search: tuple[Any, ...]
+    noisy: tuple[Any, ...]
 
 
 class Checked:
     """Follows the `Search` protocol. `stop` is false if only a target or a limit is to end the run.
 
-    `reopen` sends the search on from a lower point, if it can go on at all.
+    `reopen` sends the search on from a lower point, if it can go on at all. `noisy` takes over if the
+    function proves to be.
     """
 
     def __init__(
@@ -64,6 +69,7 @@ class Checked:
         stop: bool,
         preparation: Preparation | None = None,
         reopen: Callable[[Floats], None] | None = None,
+        noisy: NoisySearch | None = None,
     ) -> None:
         self.requests = search.requests
         self.options = getattr(search, "options", "")
@@ -77,7 +83,10 @@ class Checked:
         self._given = gradients != Gradients.DIFFERENCES and not space.integer.all()
         self._preparation = preparation
         preparing = 0 if preparation is None else tape_needed(preparation)
-        self._prober = Prober(self.requests, TAPE + len(space.free) + preparing, rng)
+        measuring = detection.MOST_POINTS * len(ledger.best_outputs)
+        self._prober = Prober(self.requests, TAPE + len(space.free) + preparing + measuring, rng)
+        self._noisy = noisy
+        self._pending = self._prober.overwritten()
         self.state = CheckedState(
             records=np.array(
                 [(PREPARING if preparing else SEARCHING, RUNNING, self._given, 0, math.inf, math.inf, False)], REVIEW
@@ -87,24 +96,56 @@ class Checked:
             sides=np.zeros((2, len(ledger.best_outputs))),
             real=np.ones(MOST_MINIMA, bool),
             gradient=np.full(len(space.free), np.nan),
+            paused=tuple(map(np.zeros_like, self._pending)),
             search=search.state,
+            noisy=() if noisy is None else noisy.state,
         )
         self._review = self.state.records[0]
         self._stage = self.state.records["stage"].data
 
     def advance(self) -> int:
-        if self._stage[0] == SEARCHING:
+        stage = self._stage[0]
+        if stage == SEARCHING:
             status = self._advance()
             if status == RUNNING:
                 return status
-            self._stage[0] = REVIEWING
-            self._review["status"] = status
-            self.requests.wanted[:] = 0
-        verdict = self._prober.tick(self._prepare if self._stage[0] == PREPARING else self._judge)
+            self._interrupt(status)
+        elif stage == NOISY and self._noisy is not None:
+            status = self._noisy.advance()
+            if status in (RUNNING, Status.MAX_EVALS, Status.TARGET):
+                return status
+            self._interrupt(status)
+        scripts = {PREPARING: self._prepare, REVIEWING: self._judge, MEASURING: self._measure}
+        verdict = self._prober.tick(scripts[self._stage[0]])
         if verdict is None:
             return RUNNING
-        self._stage[0] = SEARCHING
+        if verdict == Status.SUSPICIOUS:  # it was a false alarm
+            for pending, paused in zip(self._pending, self.state.paused, strict=True):
+                pending[...] = paused
+            verdict = RUNNING
+        self._stage[0] = NOISY if self._ledger.account["noisy"][0] else SEARCHING
         return verdict
+
+    def _interrupt(self, status: int) -> None:
+        self._stage[0] = MEASURING if status == Status.SUSPICIOUS else REVIEWING
+        self._review["status"] = status
+        for pending, paused in zip(self._pending, self.state.paused, strict=True):
+            paused[...] = pending
+        self.requests.wanted[:] = 0
+        self.requests.known[:] = False
+
+    def _measure(self) -> Script[int]:
+        """Returns `SUSPICIOUS` if the search is to go on from where it was."""
+        assert self._noisy is not None
+        x = self._prober.keep(self._best_point())
+        noise = yield from detection.measure_noise(self._prober, self._space, x, self._noisy.wants_a_close_look)
+        if noise is None:
+            return Status.SUSPICIOUS
+        if self._ledger.account["noisy"][0]:
+            self._noisy.remeasure(noise)
+            return Status.SUSPICIOUS
+        self._noisy.adopt(noise, x)
+        return RUNNING
 
     def findings(self) -> Findings:
         found = self._search.findings()
@@ -127,7 +168,7 @@ class Checked:
         status = int(review["status"])
         verdict = RUNNING if status == Status.BETWEEN_ROUNDS else status
         violation, value = self._prober.keep([account["violation"], account["best"]])
-        audit = review["unaudited"] and violation < math.inf
+        audit = review["unaudited"] and violation < math.inf and not account["random"]
         if audit and (yield from gradient.is_wrong_near_start(self._prober, self._space, self.state.sides)):
             return Status.WRONG_GRADIENT
         found = self._search.findings()
@@ -146,22 +187,23 @@ class Checked:
         space = self._space
         account = self._ledger.account[0]
         x = prober.keep(self._best_point())
-        spent, precision = prober.keep([account["evaluations"], self.requests.precision[0]])
+        spent, precision = prober.keep([account["evaluations"], min(self.requests.precision[0], SINGLE)])
         shares = prober.generator().uniform(-0.5, 0.5, len(x))
         direction = ~space.integer * (shares + np.copysign(0.5, shares))
         sizes = np.maximum(abs(x), LEAST_SIZE) * direction
 
-        if self._given and (
+        if self._given and not account["noisy"] and (
             yield from gradient.is_wrong_at(prober, space, self.state.sides, x, direction, self._mixed)
         ):
             return Status.WRONG_GRADIENT
         verdict, negligible = yield from look_nearby(prober, space, self._ledger, x, value, sizes, precision)
         if verdict == Status.NOT_A_MINIMUM or (verdict == Status.AT_EDGE and status != RUNNING):
             return verdict
+        rounding = 100.0 * precision * abs(value) + NOISES * account["noise"]
         strayed = abs(x - space.start).max() > STRAYED
         if status == RUNNING and not strayed:
             return status
-        if (yield from look_afar(prober, space, x, value, precision, found.reach, ALLOWANCE * spent)):
+        if (yield from look_afar(prober, space, x, value, rounding, found.reach, ALLOWANCE * spent)):
             return Status.UNBOUNDED
 
         # The best point may be one that a probe has just found, or one that no descent ever followed up.
@@ -171,7 +213,7 @@ class Checked:
         )
         if prober.keep([account["best"]])[0] < vouched - found.margin - negligible:
             return self._appeal(Status.UNBOUNDED if strayed else Status.NOT_A_MINIMUM)
-        if status != RUNNING:
+        if status != RUNNING and not account["noisy"]:
             yield from self._describe(found, x)
         return status
 

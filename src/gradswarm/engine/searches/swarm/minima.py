@@ -10,8 +10,9 @@ from gradswarm.engine.numerics.vectors import copy, distance
 from gradswarm.engine.protocol.ledger import NO_ANSWER, Grade, depth
 
 MINIMUM = record_type(
-    violation=np.float64,  # these five are those of the lane that found it
+    violation=np.float64,  # these six are those of the lane that found it
     value=np.float64,
+    error=np.float64,
     slack=np.float64,
     reach=np.float64,
     outcome=np.int64,
@@ -72,7 +73,9 @@ def find_twin(minima: Minima, lane: Record, point: Floats, nearby: float, copies
         gap = abs(depth_at(minima, rank) - depth(grade_landed(lane)))
         if copies and gap <= known["slack"] + lane["slack"] and not gap > 1e-3 * relief > 0.0:
             return rank
-        if distance(minima.points[slot], point) < min(known["reach"] + lane["reach"] + 3e-3 * nearby, nearby):
+        within = known["reach"] + lane["reach"] + 3e-3 * nearby
+        blurred = lane["error"] > 0.0 and gap <= known["slack"] + lane["slack"]  # noise may scatter one minimum widely
+        if distance(minima.points[slot], point) < (within if blurred else min(within, nearby)):
             return rank
     return -1
 
@@ -93,6 +96,7 @@ def place(minima: Minima, twin: int, lane: Record, point: Floats) -> int:
         known["finished"] = False
         known["round"] = -1
     known["violation"], known["value"] = grade
+    known["error"] = lane["error"]
     known["slack"] = lane["slack"]
     known["reach"] = lane["reach"]
     known["outcome"] = lane["outcome"]

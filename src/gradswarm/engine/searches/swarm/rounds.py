@@ -30,8 +30,9 @@ FINISHED = 4  # the best minima of a round are descended to the end, in case one
 def resolution(steering: Steering) -> float:
     """Minima closer than this in depth are equally good."""
     pool = steering.pool
-    drop = steering.course[0]["drop"]
-    return 1e-8 * (depth_at(pool, pool.size[0] // 2) - depth_at(pool, 0)) + (1e-15 * drop if drop < math.inf else 0.0)
+    course = steering.course[0]
+    rounding = 1e-15 * course["drop"] if course["drop"] < math.inf else 0.0
+    return 1e-8 * (depth_at(pool, pool.size[0] // 2) - depth_at(pool, 0)) + rounding + course["blur"]
 
 
 @compiled

@@ -38,6 +38,13 @@ COURSE = record_type(
     descents=np.int64,
     fresh=np.int64,  # those of them that began at a fresh start
     varied=np.bool_,  # more than one minimum has been seen
+    # Noise.
+    watchful=np.bool_,  # stalls are reported, at ever longer intervals
+    balks=np.int64,
+    stalls=np.int64,  # of descents that led their round
+    next_stall=np.int64,  # to report
+    suspicious=np.bool_,  # there is one to report
+    blur=np.float64,  # a difference in depth that noise may cause, beyond any slack
     # This round.
     reopened=np.bool_,  # it is to begin at `lanes.leader`
     opened=np.bool_,
@@ -126,6 +133,8 @@ def new_steering(
     course = np.zeros(1, COURSE)
     d = len(space.free)
     course["stop"] = stop
+    course["watchful"] = True
+    course["next_stall"] = 1
     course["range"] = FIRST_RANGE
     course["caution"] = FIRST_CAUTION
     course["horizon"] = FIRST_HORIZON

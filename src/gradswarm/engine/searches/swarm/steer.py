@@ -10,10 +10,11 @@ from gradswarm.engine.descents.lanes import (
     LANDED,
     SCOUTING,
     SETTLED,
+    STALLED,
     Lanes,
     grade_landed,
 )
-from gradswarm.engine.numerics.compiled import compiled, entry
+from gradswarm.engine.numerics.compiled import Record, compiled, entry
 from gradswarm.engine.numerics.random import uniform
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.ledger import NO_ANSWER, write_grade
@@ -133,6 +134,20 @@ def _begin_move(steering: Steering, lanes: Lanes, space: Space, requests: Reques
     return lane["phase"] != SCOUTING
 
 
+@compiled
+def _watch(steering: Steering, lane: Record) -> None:
+    """Suspects noise at the run's first balk, and at the 1st, 4th, 16th and so on of its leading descents' stalls."""
+    course = steering.course[0]
+    if lane["balked"]:
+        course["balks"] += 1
+        course["suspicious"] |= course["balks"] == 1 and course["watchful"]
+        lane["balked"] = False
+    if lane["phase"] == LANDED and lane["outcome"] == STALLED and not grade_at(steering.pool, 0) < grade_landed(lane):
+        course["stalls"] += 1
+        course["suspicious"] |= course["stalls"] == course["next_stall"] and course["watchful"]
+        course["next_stall"] *= 4 if course["stalls"] == course["next_stall"] else 1
+
+
 @entry
 def steer(steering: Steering, lanes: Lanes, space: Space, requests: Requests) -> int:
     """Returns the run's status. A tick in which every lane is left idle ends the round."""
@@ -140,6 +155,7 @@ def steer(steering: Steering, lanes: Lanes, space: Space, requests: Requests) ->
     for index in range(len(lanes.records)):
         lane = lanes.records[index]
         ready = False
+        _watch(steering, lane)
         if lane["phase"] == LANDED and lane["pull"] > 0.0 and lane["outcome"] != FAILED:
             copy(requests.points[index, 0], lanes.position[index])
             ready = True
@@ -163,4 +179,8 @@ def steer(steering: Steering, lanes: Lanes, space: Space, requests: Requests) ->
         elif steering.tasks[index]["move"] != FINISH and lane["pull"] == 0.0:
             lane["cutoff"] = grade_at(steering.pool, 0)[1]
         busy |= lane["phase"] != IDLE
-    return Status.RUNNING.value if busy else close_round(steering)
+    if not busy:
+        return close_round(steering)
+    suspicious = steering.course[0]["suspicious"]
+    steering.course[0]["suspicious"] = False
+    return Status.SUSPICIOUS.value if suspicious else Status.RUNNING.value

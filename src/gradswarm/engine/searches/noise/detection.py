@@ -1,0 +1,106 @@
+"""Measures noise along a short ray, when a descent has balked or stalled.
+
+High differences of equally spaced values cancel whatever is smooth, and leave the noise (Moré and Wild, 2011). A kink
+leaves something too, but that shrinks with the spacing, and noise does not.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.requests import SINGLE
+from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.searches.prober import Prober, Script
+
+FINE = 1e-9  # a spacing, in each variable's size, over which nothing smooth can bend
+ASIDE = 1e-7  # where the ray begins, clear of any kink that the descent has settled on
+WIDE = 0.03  # the distance over which the function's relief is measured
+RUNGS = (1e-4, 1e-3, 1e-2)  # spacings at which a solver's jumps may show
+RUNG_POINTS = 8
+LEVEL = 4.0  # roughness that grows by less than this over a tenfold spacing is noise
+STAIRS = 1e-6 * 4.0 ** np.arange(10)  # distances at which to look for the edge of a flat step
+MOST_POINTS = 60  # in one measurement
+
+
+class Noise(NamedTuple):
+    sizes: Floats  # (m,) the standard deviation of each output, or 0
+    random: bool
+    outputs: Floats  # (m,) their mean near the point
+
+
+def _roughness(outputs: Floats, order: int) -> Floats:
+    """The noise that each output's differences of this order imply. A lone jump or kink does not move the median."""
+    differences = np.diff(outputs, order, axis=0) / math.sqrt(math.comb(2 * order, order))
+    return np.nan_to_num(1.5 * np.median(abs(differences), axis=0), nan=0.0, posinf=0.0)
+
+
+class _Ray:
+    def __init__(self, prober: Prober, space: Space, x: Floats) -> None:
+        self.prober = prober
+        self.space = space
+        self.x = x
+        shares = prober.generator().uniform(0.5, 1.0, len(x)) / math.sqrt(min(len(x), 16))
+        sizes = np.where(np.isfinite(space.upper - space.lower), 1.0, np.maximum(abs(x), 1.0))
+        self.direction = np.where(space.upper - x < x - space.lower, -shares, shares) * sizes * ~space.integer
+        (self.precision,) = prober.keep(prober.requests.precision)
+
+    def at(self, distances: Floats | list[float]) -> Script[Floats]:
+        points = np.clip(self.x + np.multiply.outer(distances, self.direction), self.space.lower, self.space.upper)
+        return self.prober.outputs(points)
+
+    def rounding(self, outputs: Floats) -> Floats:
+        return (30.0 if self.precision == SINGLE else 1e4) * self.precision * abs(outputs)
+
+    def matters(self, sizes: Floats, outputs: Floats) -> Script[Floats]:
+        """The sizes, with 0 for any that may be the rounding of larger terms. Differences are made to bear that."""
+        sizes = np.where(sizes > self.rounding(outputs), sizes, 0.0)
+        if not sizes.any():
+            return sizes
+        relief = np.fmin.reduce(abs((yield from self.at([WIDE, -WIDE])) - outputs), axis=0)
+        return np.where(sizes < (1e-4 if self.precision == SINGLE else 1e-10) * relief, 0.0, sizes)
+
+
+def _step_height(ray: _Ray, outputs: Floats) -> Script[float]:
+    """Of the objective, which is flat where the ray begins, if it is flat again where it first changes."""
+    for distance in STAIRS:
+        value = (yield from ray.at([distance]))[0, 0]
+        if abs(value - outputs[0]) > ray.rounding(outputs)[0]:
+            flat = (yield from ray.at([1.001 * distance]))[0, 0] == value < math.inf
+            return float(abs(value - outputs[0])) if flat else 0.0
+    return 0.0
+
+
+def _jumps(ray: _Ray) -> Script[Floats]:
+    """The roughness that stays level from one spacing to the next, as that of an adaptive solver does."""
+    finer = np.zeros(1)
+    for spacing in RUNGS:
+        roughness = _roughness((yield from ray.at(spacing * np.arange(1, RUNG_POINTS + 1))), 4)
+        level = np.where(roughness < LEVEL * finer, np.sqrt(roughness) * np.sqrt(finer), 0.0)
+        if level.any():
+            break
+        finer = roughness
+    return level
+
+
+def measure_noise(prober: Prober, space: Space, x: Floats, thorough: bool) -> Script[Noise | None]:
+    """None if the function is exact near `x`. Three points settle that, unless it is flat or `thorough` is set."""
+    ray = _Ray(prober, space, x)
+    fine = yield from ray.at(ASIDE + FINE * np.arange(3))
+    if not np.isfinite(fine).all():
+        return None
+    outputs = fine.mean(axis=0)
+    sizes = yield from ray.matters(_roughness(fine, 2), outputs)
+    if sizes.any():
+        again = yield from ray.at(np.full(3, ASIDE))
+        more = yield from ray.at(ASIDE + FINE * np.arange(3, 5))
+        random = bool((abs(again - fine[0]) > 1e-3 * sizes)[:, sizes > 0.0].any())
+        spread = np.nan_to_num(np.std([*fine, *again], axis=0, ddof=1)) if random else _roughness(np.r_[fine, more], 2)
+        return Noise(np.where(sizes > 0.0, np.maximum(spread, 0.3 * sizes), 0.0), random, outputs)
+    if (fine[:, 0] == fine[0, 0]).all() and ray.direction.any():
+        sizes[0] = (yield from _step_height(ray, outputs)) / math.sqrt(12.0)
+        sizes = yield from ray.matters(sizes, outputs)
+    if thorough and ray.direction.any() and not sizes.any():
+        sizes = yield from ray.matters((yield from _jumps(ray)), outputs)
+    return Noise(sizes, False, outputs) if sizes.any() else None

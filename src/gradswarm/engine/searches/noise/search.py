@@ -1,0 +1,303 @@
+"""The default search once a function has proved noisy: it explores, holds a contest, and estimates the answer.
+
+The moves and rounds are the swarm's own. Its descents are regressed ones or, where gradients are given or the
+variables are very many, the usual ones with their precision set to the noise. A limit on evaluations is shared out
+among the three stages beforehand.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gradswarm.engine.descents.lanes import DESCENDING, IDLE, LANDED, Lanes
+from gradswarm.engine.descents.regression.state import MOST_BATCH, MOST_VARIABLES, capacity, new_fit, new_regression
+from gradswarm.engine.descents.regression.state import Regression as RegressionState
+from gradswarm.engine.numerics.compiled import Floats, Records, bind, record_type
+from gradswarm.engine.protocol.ledger import Ledger, estimate
+from gradswarm.engine.protocol.requests import NEVER, Gradients, Requests
+from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.searches.noise.contest import CONTENDERS, enter_contenders, least_tried_rival, revise
+from gradswarm.engine.searches.noise.detection import Noise
+from gradswarm.engine.searches.swarm.minima import Minima, find_twin, new_minima, place
+from gradswarm.engine.searches.swarm.search import SwarmSearch
+from gradswarm.engine.searches.swarm.steer import steer
+
+EXPLORING, CONTESTING, ESTIMATING = range(3)
+RUNNING = int(Status.RUNNING)
+MOST_LANES = 8
+MOST_GUIDED = 20  # variables; up to this many, regression on a random function's values beats its given gradient
+RANDOM_SHARE = 0.5  # of a budget, for the contest, where more evaluations always sharpen the answer
+REPEATABLE_SHARE = 0.12  # and where they only finish a descent
+FINISHING = 40  # evaluations for each variable, at most, in that case
+SHARPENING = 400  # and at least, for a random function whose search stopped by itself
+HEATS = 4  # descents for rival minima, which take half the contest at most
+ESTIMATE_SHARE = 0.04  # of a budget, for the final estimate
+UNLIMITED_SHARE = 0.1  # of the run so far, where the budget allows
+FEWEST_REPEATS = 8
+MOST_REPEATS = 2000
+CHECKING = 50  # evaluations left for the check of an answer
+COARSEST = 1e-2  # precision
+
+STAGE = record_type(
+    stage=np.int64,
+    regressed=np.bool_,
+    lanes=np.int64,  # in use
+    status=np.int64,  # that the run is to end with
+    end=np.int64,  # the count of evaluations at which the contest or the estimate does
+    heat=np.int64,  # evaluations
+    heats=np.int64,  # held so far; past `HEATS` once the winner's descent has begun
+    contender=np.int64,  # the slot being descended from, or -1
+    repeats=np.int64,  # made for the estimate
+    squares=np.float64,  # of their deviations
+)
+
+
+class NoisyState(NamedTuple):
+    records: Records  # (1,)
+    regression: RegressionState
+    contenders: Minima
+    means: Floats  # (m,) of the repeats
+
+
+class NoisySearch:
+    """`workers` is the number of points that are worth evaluating at once, or 1 if that follows from the lanes."""
+
+    def __init__(self, swarm: SwarmSearch, space: Space, ledger: Ledger, gradients: Gradients, workers: int) -> None:
+        d = len(space.free)
+        lanes = len(swarm.requests.wanted)
+        outputs = len(ledger.best_outputs)
+        self._differences = gradients in (Gradients.DIFFERENCES, Gradients.MIXED)
+        modelled = d if d <= (MOST_VARIABLES if self._differences else MOST_GUIDED) else 0
+        self.state = NoisyState(
+            np.zeros(1, STAGE),
+            new_regression(min(lanes, MOST_LANES), modelled, outputs),
+            new_minima(CONTENDERS, modelled),
+            np.zeros(outputs),
+        )
+        self._swarm = swarm
+        self._space = space
+        self._ledger = ledger
+        self._requests = swarm.requests
+        self._breadth = workers if workers > 1 else lanes
+        self._record = self.state.records[0]
+        self._account = ledger.account[0]
+        self._sampling = self.state.regression.samples.records[0]
+        self._bound: tuple[Callable[[], bool], Callable[[], int]] | None = None
+
+    @property
+    def regressed(self) -> bool:
+        return bool(self._record["regressed"])
+
+    @property
+    def wants_a_close_look(self) -> bool:
+        """Only differences are upset by jumps, and a mere balk is too common to be worth many evaluations."""
+        return self._differences and bool(self._swarm.state.steering.course["stalls"][0])
+
+    def adopt(self, noise: Noise, x: Floats) -> None:
+        """Takes in the first measurement of the noise, made at `x`, and begins the search again from there."""
+        record = self._record
+        ledger = self._ledger
+        sampling = self._sampling
+        record["regressed"] = self.state.contenders.points.size > 0 and (self._differences or noise.random)
+        record["lanes"] = min(len(self.state.regression.plans.points), math.ceil(self._breadth / MOST_BATCH))
+        sampling["random"] = self._account["random"] = noise.random
+        sampling["batch"] = min(math.ceil(self._breadth / record["lanes"]), MOST_BATCH)
+        sampling["capacity"] = capacity(len(x), noise.random)
+        sampling["leader"] = -1
+        self.state.regression.samples.noise[:] = noise.sizes
+        self._account["noisy"] = True
+        self._account["noise"] = self._account["error"] = noise.sizes[0]
+        # No point meets a noisy equality more closely than its noise, nor a random inequality every time.
+        loose = slice(1, None if noise.random else 1 + self._account["equalities"])
+        ledger.tolerances[loose] = np.maximum(ledger.tolerances[loose], 3.0 * noise.sizes[loose])
+        if noise.random and record["regressed"]:
+            self._account["estimated"] = True
+            estimate(ledger, self._space, x, noise.outputs, noise.sizes[0])
+        self._swarm.restart(x, watchful=not record["regressed"])
+        self.remeasure(noise)
+
+    def remeasure(self, noise: Noise) -> None:
+        """The usual descents size their differences and tolerances by the precision, which is a share of the value."""
+        if not self._record["regressed"]:
+            self._account["noise"] = self._account["error"] = noise.sizes[0]
+            self._swarm.state.steering.course["blur"] = 4.0 * noise.sizes[0]
+
+    def advance(self) -> int:
+        stage = self._record["stage"]
+        if stage == ESTIMATING:
+            return self._estimate()
+        status = self._explore() if stage == EXPLORING else self._contest()
+        if self._record["stage"] != ESTIMATING and self._account["random"]:
+            reached = self._account["best"] + 2.0 * self._account["error"] <= self._account["target"]
+            if reached and self._account["estimated"]:
+                return self._conclude(Status.TARGET)
+            if self._account["evaluations"] + self._next_batch() > self._last():
+                return self._conclude(Status.MAX_EVALS)
+        return status
+
+    def _next_batch(self) -> int:
+        differences = 2 * len(self._space.free) * (self._differences and not self.regressed)
+        return int(self._requests.wanted.sum()) + differences * np.count_nonzero(self._requests.wanted)
+
+    def _last(self) -> int:
+        """The count of evaluations by which the search must leave the rest to the estimate."""
+        budget = int(self._account["max_evals"])
+        if not self._account["random"]:
+            return budget
+        return budget - min(max(int(ESTIMATE_SHARE * budget), FEWEST_REPEATS), MOST_REPEATS)
+
+    def _entries(self) -> tuple[Callable[[], bool], Callable[[], int]]:
+        """The regressed descent and the steering, for the lanes in use. The first call compiles the descent."""
+        if self._bound is None:
+            from gradswarm.engine.descents.regression.descent import descend
+
+            count = self._record["lanes"]
+            steering, lanes = self._swarm.state.steering, self._swarm.state.lanes
+            lanes = Lanes(*(array[:count] for array in lanes[:-1]), lanes.leader)
+            requests = Requests(*(array[:count] for array in self._requests))
+            fit = new_fit(len(self._space.free), len(self.state.means))
+            self._bound = (
+                bind(descend, self.state.regression, fit, steering.stream, self._ledger, lanes, self._space, requests),
+                bind(steer, steering._replace(tasks=steering.tasks[:count]), lanes, self._space, requests),
+            )
+        return self._bound
+
+    def _explore(self) -> int:
+        account = self._account
+        if not self._record["regressed"]:
+            self._requests.precision[0] = min(max(account["noise"] / abs(account["best"]), 1e-15), COARSEST)
+            status = self._swarm.advance()
+            return self._conclude(status) if status in (Status.CONVERGED, Status.UNCONFIRMED) else status
+        descend, steer_lanes = self._entries()
+        last = self._last()
+        finishing = min(REPEATABLE_SHARE * last, FINISHING * (len(self._space.free) + 1))
+        self._sampling["deadline"] = deadline = last - int(RANDOM_SHARE * last if account["random"] else finishing)
+        self._sampling["spending"] = False
+        if not descend():
+            return RUNNING
+        status = steer_lanes()
+        self._requests.gradient_below[:] = NEVER
+        if status in (Status.CONVERGED, Status.UNCONFIRMED):
+            return self._begin_contest(status) if account["random"] else self._conclude(status)
+        if account["evaluations"] < deadline or status not in (RUNNING, Status.BETWEEN_ROUNDS):
+            return status
+        lanes = self._swarm.state.lanes.records
+        if not self._swarm.state.steering.pool.size[0] + self._swarm.state.steering.found.size[0]:
+            return status  # there is nothing to hold a contest for
+        unbegun = (lanes["phase"] != DESCENDING) | (lanes["age"] == 0)
+        lanes["phase"][unbegun] = IDLE
+        self._requests.wanted[unbegun] = 0
+        return self._begin_contest(Status.MAX_EVALS) if unbegun.all() else RUNNING
+
+    def _begin_contest(self, status: int) -> int:
+        record = self._record
+        spent = int(self._account["evaluations"])
+        mending = 5 if len(self.state.means) > 1 else 1
+        record["end"] = self._last() - mending
+        if status != Status.MAX_EVALS:
+            wanted = max(spent, SHARPENING * (len(self._space.free) + 1))
+            record["end"] = min(spent + wanted, record["end"] - CHECKING)
+        record["stage"] = CONTESTING
+        record["status"] = status
+        record["heat"] = (record["end"] - spent) // (2 * HEATS)
+        record["heats"] = 0 if record["heat"] > len(self._space.free) + 2 else HEATS
+        record["contender"] = -1
+        enter_contenders(self.state.contenders, self._swarm.state.steering)
+        return self._contest()
+
+    def _contest(self) -> int:
+        """One descent at a time, on the first lane."""
+        record = self._record
+        lanes = self._swarm.state.lanes
+        lane = lanes.records[0]
+        contenders = self.state.contenders
+        if record["contender"] >= 0:
+            self._entries()[0]()
+            if lane["phase"] != LANDED:
+                return RUNNING
+            revise(contenders, record["contender"], lane, lanes.position[0])
+            if record["heats"] > HEATS:
+                self._crown(contenders.order[0])
+                return self._conclude(record["status"])
+        slot = least_tried_rival(contenders) if record["heats"] < HEATS else -1
+        record["heats"] = record["heats"] + 1 if slot >= 0 else HEATS + 1
+        record["contender"] = slot if slot >= 0 else contenders.order[0]
+        contenders.records["tries"][record["contender"]] += 1
+        self._sampling["deadline"] = self._account["evaluations"] + record["heat"] if slot >= 0 else record["end"]
+        self._sampling["spending"] = True
+        self._swarm.launch_thorough(contenders.points[record["contender"]], contenders.records["reach"][record["contender"]])
+        return RUNNING
+
+    def _crown(self, slot: int) -> None:
+        """Makes the contest's winner the run's best minimum and, for a random function, its best point."""
+        found = self._swarm.state.steering.found
+        winner = self.state.contenders.records[slot]
+        point = self.state.contenders.points[slot]
+        if winner["violation"] > 0.0:
+            return
+        rank = find_twin(found, winner, point, math.inf, False)
+        if rank < 0:
+            place(found, rank, winner, point)
+        else:
+            revise(found, found.order[rank], winner, point)
+        if self._account["random"]:
+            outputs = np.r_[winner["value"], np.zeros(len(self.state.means) - 1)]
+            estimate(self._ledger, self._space, point, outputs, winner["error"])
+
+    def _conclude(self, status: int) -> int:
+        """Idles the lanes. A random function's value is then measured afresh, since the search chose it for being low."""
+        record = self._record
+        account = self._account
+        self._swarm.state.lanes.records["phase"] = IDLE
+        self._requests.wanted[:] = 0
+        self._requests.known[:] = False
+        self._requests.gradient_below[:] = NEVER
+        record["stage"] = EXPLORING
+        if not account["random"]:
+            return RUNNING if status == Status.MAX_EVALS else status  # the little that is left goes on exploring
+        spent = int(account["evaluations"])
+        wanted = min(max(int(UNLIMITED_SHARE * spent), 2 * FEWEST_REPEATS), MOST_REPEATS)
+        room = int(account["max_evals"]) - spent
+        record["end"] = spent + (room if status == Status.MAX_EVALS else min(wanted, max(room - CHECKING, room // 2)))
+        record["stage"] = ESTIMATING
+        record["status"] = status
+        record["repeats"] = record["squares"] = 0
+        account["estimated"] = True
+        return self._estimate()
+
+    def _estimate(self) -> int:
+        record = self._record
+        account = self._account
+        requests = self._requests
+        means = self.state.means
+        for lane in np.flatnonzero(requests.wanted):
+            for outputs in requests.all_outputs[lane, : requests.wanted[lane]]:
+                if np.isfinite(outputs).all():  # Welford's update
+                    record["repeats"] += 1
+                    deviation = outputs - means if record["repeats"] > 1 else np.zeros(len(means))
+                    means[:] = means + deviation / record["repeats"] if record["repeats"] > 1 else outputs
+                    record["squares"] += deviation[0] * (outputs[0] - means[0])
+        x = self._ledger.best_x[self._space.free] / self._space.scale
+        left = max(record["end"] - account["evaluations"], 0)
+        width = requests.points.shape[1]
+        requests.wanted[:] = np.clip(left - width * np.arange(len(requests.wanted)), 0, width)
+        if left:
+            requests.points[requests.wanted > 0] = x
+            return RUNNING
+        count = record["repeats"]
+        if count > 3:
+            account["noise"] = math.sqrt(record["squares"] / (count - 1))
+        if count:  # with few repeats the noise is itself uncertain, and Student's distribution widens the error
+            error = account["noise"] * math.sqrt((count - 1) / (count - 3) / count if count > 3 else 1.0 / count)
+            estimate(self._ledger, self._space, x, means, error)
+        record["stage"] = EXPLORING
+        self._sampling["leader"] = -1
+        if account["best"] <= account["target"]:
+            return Status.TARGET
+        if record["status"] == Status.TARGET:
+            self._swarm.reopen(x)
+            return RUNNING
+        return int(record["status"])
