@@ -48,7 +48,9 @@ def _noise(outcome: Outcome) -> str:
             f" The function is noisy: its values vary at random by {outcome.noise:.2g}, so fun is an estimate, "
             f"with a standard error of {outcome.error:.2g}."
         )
-    return f" The function is noisy: its values have errors or steps of about {outcome.noise:.2g}, the same at each call."
+    return (
+        f" The function is noisy: its values have errors or steps of about {outcome.noise:.2g}, the same at each call."
+    )
 
 
 def _cause(outcome: Outcome) -> str:

@@ -49,7 +49,7 @@ LANE = record_type(
     pull=np.float64,  # the stiffness of the spring in `pull.py`, or 0
     # Set by the descent.
     age=np.int64,  # gradients taken
-    balked=np.bool_,  # `BALK` steps in a row have just been refused
+    balked=np.bool_,  # `BALK` steps in a row have just been refused, or the differences were all 0
     outcome=np.int64,
     violation=np.float64,  # with `value`, the grade of where it landed
     value=np.float64,

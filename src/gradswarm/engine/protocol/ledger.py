@@ -51,7 +51,9 @@ def new_ledger(
     x0: Floats, max_evals: int, target: float = -np.inf, outputs: int = 1, residuals: bool = False, equalities: int = 0
 ) -> Ledger:
     exact = (False, False, False, 0.0, 0.0)
-    account = np.array([(Status.RUNNING, 0, 0, max_evals, target, *NO_ANSWER, 0, residuals, equalities, *exact)], ACCOUNT)
+    account = np.array(
+        [(Status.RUNNING, 0, 0, max_evals, target, *NO_ANSWER, 0, residuals, equalities, *exact)], ACCOUNT
+    )
     return Ledger(account, x0.copy(), np.full(outputs, np.nan), np.zeros((HISTORY, 2)), np.full(outputs, FEASIBLE))
 
 
@@ -138,7 +140,7 @@ def enter(ledger: Ledger, x: Floats, outputs: Floats) -> Grade:
 
 
 @compiled
-def estimate(ledger: Ledger, space: Space, point: Floats, outputs: Floats, error: float) -> None:
+def estimate(ledger: Ledger, space: Space, point: Floats, outputs: Floats) -> None:
     """Names a scaled point as the best, with estimates of its outputs. The history forgets values that were luck."""
     account = ledger.account[0]
     grade = grade_of(ledger, outputs)
@@ -146,5 +148,4 @@ def estimate(ledger: Ledger, space: Space, point: Floats, outputs: Floats, error
         ledger.best_x[space.free[i]] = user_value(space, i, point[i])
     while account["improvements"] and ledger.history[account["improvements"] - 1, 1] <= grade[1]:
         account["improvements"] -= 1
-    account["error"] = error
     lead(ledger, outputs, grade)

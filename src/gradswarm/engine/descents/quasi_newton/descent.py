@@ -68,6 +68,7 @@ def _accept(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index:
         walk["next_mark"] = 1.15 * lane["age"]
     copy(lanes.position[index], requests.points[index, 0])
     copy(walks.gradient[index], gradient)
+    walk["flat"] = dot(gradient, gradient) == 0.0
     aim(walks, lanes, space, index)
     fit_steps(walks, lanes, requests, index)
 
@@ -132,7 +133,7 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
         if try_step(walks, lanes, space, requests, index, tolerance):
             return
     if outcome == GOING:
-        flat = lane["drop"] == 0.0 and dot(walks.gradient[index], walks.gradient[index]) == 0.0
+        flat = lane["drop"] == 0.0 and walk["flat"]
         settled = not flat and (walk["predicted"] <= 2.0 * tolerance or walk["length"] < 4.0 * walk["shortest"])
         if not settled and retake(walks, lanes, requests, index):
             return
@@ -152,7 +153,8 @@ def descend(walks: Walks, lanes: Lanes, space: Space, requests: Requests, first:
             if lanes.records[index]["pull"] > 0.0:
                 add_pull(space, requests, index, lanes.records[index]["pull"])
             _advance(walks, lanes, space, requests, index)
-            lanes.records[index]["balked"] = walks.records[index]["refusals"] == BALK
+            walk = walks.records[index]
+            lanes.records[index]["balked"] = walk["refusals"] == BALK or (walk["differences"] and walk["flat"])
         steer |= lanes.records[index]["phase"] != DESCENDING or lanes.records[index]["balked"]
     return steer
 

@@ -23,6 +23,7 @@ WALK = record_type(
     refusals=np.int64,  # since the last accepted step
     plain_size=np.float64,  # what the last step says the inverse Hessian is, as one number
     steepness=np.float64,  # the length of the gradient, over the variables that may move
+    flat=np.bool_,  # the whole gradient is 0
     restarts=np.int64,
     rescues=np.int64,  # times that the differences were taken again
     wrapped=np.int64,  # the variable that the trial point has wrapped, or -1

@@ -2,59 +2,78 @@
 
 import math
 
-from gradswarm.engine.descents.lanes import FAILED, PRUDENCE, SETTLED, STALLED, Lanes, land
-from gradswarm.engine.descents.regression.frame import reach
+import numpy as np
+
+from gradswarm.engine.descents.lanes import FAILED, PRUDENCE, SETTLED, STALLED, land
 from gradswarm.engine.descents.regression.progress import resolution
-from gradswarm.engine.descents.regression.state import Fit, Samples, Walk
-from gradswarm.engine.numerics.compiled import Floats, compiled
-from gradswarm.engine.numerics.vectors import copy
+from gradswarm.engine.descents.regression.state import Fit, Walk
+from gradswarm.engine.descents.regression.steps import find_mend
+from gradswarm.engine.numerics.compiled import Floats, Record, bind
 from gradswarm.engine.protocol.ledger import FEASIBLE, Ledger, grade_of
+from gradswarm.engine.protocol.space import Space
 
 MOST_MENDS = 8
 COARSE = 1.25  # an infeasible landing's violation is rounded up to a power of this, lest each pass for a new minimum
 
 
-@compiled
-def widen_tolerances(fit: Fit, walk: Walk, ledger: Ledger) -> None:
-    """Each grows towards `FEASIBLE`, as far as its constraint's slope shows it to be in units of 1 or more."""
-    size = 0.0
-    for a in range(len(walk.axes)):
-        for i in range(len(walk.axes)):
-            size += walk.axes[a, i] * walk.axes[a, i]
-    for k in range(1, len(walk.levels)):
-        if abs(walk.levels[k]) < fit.norms[k]:
-            ledger.tolerances[k] = max(ledger.tolerances[k], FEASIBLE * min(fit.norms[k] / math.sqrt(size), 1.0))
+def step_back(walk: Walk, outputs: Floats) -> bool:
+    """Returns to the last centre that was evaluated, if moves made unseen have led up a wall."""
+    record = walk.records[0]
+    belied = outputs[0] - walk.levels[0] > 6.0 * (record["noise"] + record["error"]) + record["signal"]
+    lost = bool(record["blind"]) and (belied or not np.isfinite(outputs).all())
+    record["blind"] = 0
+    if lost:
+        walk.centre[:] = walk.known
+    return lost
 
 
-@compiled
-def aim_inside(wanted: Floats, outputs: Floats, samples: Samples, ledger: Ledger, attempt: int) -> None:
-    """The values that a mend is to undo. An inequality is overshot, by more each time."""
-    for k in range(1, len(outputs)):
-        wanted[k] = outputs[k]
-        if k > ledger.account[0]["equalities"]:
-            wanted[k] += attempt * (0.05 * max(outputs[k], 0.0) + 0.5 * samples.noise[k])
+def mend(fit: Fit, walk: Walk, space: Space, ledger: Ledger, outputs: Floats, noise: Floats) -> bool:
+    """Moves the centre towards the constraints that it breaks, and further into an inequality at each attempt."""
+    record = walk.records[0]
+    record["turns"] += 1
+    if not 0.0 < grade_of(ledger, outputs)[0] < math.inf or record["turns"] > MOST_MENDS:
+        return False
+    equalities = ledger.account["equalities"][0]
+    margins = record["turns"] * (0.05 * np.maximum(outputs, 0.0) + 0.5 * noise)
+    fit.centred[:] = outputs + margins * (np.arange(len(outputs)) > equalities)
+    bind(find_mend, fit, walk, space, ledger.account)()
+    # A tolerance grows towards `FEASIBLE` as far as the constraint's slope shows it to be in units of 1 or more.
+    fitting = FEASIBLE * np.minimum(fit.norms / np.linalg.norm(walk.axes), 1.0) * (abs(outputs) < fit.norms)
+    np.fmax(ledger.tolerances, fitting, out=ledger.tolerances)
+    walk.levels[0] = fit.values[0]
+    moved = not np.array_equal(walk.centre, fit.end)
+    walk.centre[:] = fit.end
+    return moved
 
 
-@compiled
-def finish(fit: Fit, walk: Walk, lanes: Lanes, ledger: Ledger, outputs: Floats, index: int) -> None:
+def _reach(walk: Walk) -> float:
+    """How far from the centre the noise could hide the minimum, in the variables that may move."""
+    hidden = 2.0 * (resolution(walk) + walk.records["gain"][0]) + 1e-300
+    squares = np.square(walk.axes) @ (walk.lower < walk.upper)
+    return math.sqrt(squares @ (hidden / np.maximum(walk.curvature.diagonal(), hidden)))
+
+
+def finish(walk: Walk, lane: Record, ledger: Ledger, outputs: Floats) -> None:
     """`outputs` were measured at the centre. The model's value stands for them, unless they belie it."""
     record = walk.records[0]
-    lane = lanes.records[index]
     violation, value = grade_of(ledger, outputs)
     outcome = record["outcome"]
-    if abs(value - walk.levels[0]) < 4.0 * (record["noise"] + record["error"]):
-        value = walk.levels[0]
-    else:
+    if not abs(outputs[0] - walk.levels[0]) < 4.0 * (record["noise"] + record["error"]):
         record["error"] = record["noise"]
+        walk.levels[0] = outputs[0]
+    walk.levels[1:] = outputs[1:]
     slack = 3.0 * record["error"] + 2.0 * (record["gain"] + record["pace"]) + resolution(walk)
-    if violation > 0.0:
-        violation = COARSE ** math.ceil(math.log(violation) / math.log(COARSE)) if violation < math.inf else violation
+    if violation == 0.0:
+        value = walk.levels[0] + PRUDENCE * record["error"]
+    elif violation < math.inf:
+        violation = COARSE ** math.ceil(math.log(violation, COARSE))
         slack = 0.1 * violation
-        outcome = FAILED if violation == math.inf else STALLED if outcome == SETTLED else outcome
-    copy(lanes.position[index], walk.centre)
+        outcome = STALLED if outcome == SETTLED else outcome
+    else:
+        outcome = FAILED
     lane["violation"] = violation
+    lane["value"] = record["rank"] = value
     lane["error"] = record["error"]
-    lane["value"] = value + PRUDENCE * record["error"]
     lane["drop"] = abs(record["first"] - walk.levels[0])
     lane["stiffness"] = 0.0
-    land(lane, outcome, slack, reach(fit, walk))
+    land(lane, outcome, slack, _reach(walk))

@@ -4,9 +4,9 @@ import math
 
 from gradswarm.engine.descents.regression.evidence import blur, misfit, rescale
 from gradswarm.engine.descents.regression.state import Fit, Walk
-from gradswarm.engine.numerics.compiled import compiled
+from gradswarm.engine.numerics.compiled import Floats, compiled, entry
 from gradswarm.engine.numerics.matrices import copy_rows, frobenius, product
-from gradswarm.engine.numerics.vectors import add, copy, dot, fill, multiply
+from gradswarm.engine.numerics.vectors import add, dot, fill, multiply
 from gradswarm.engine.protocol.space import Space
 
 STRETCH = 0.075  # the power of its softness by which an axis grows in one turn; 0.5 would round the bowl at once
@@ -15,7 +15,7 @@ STRAIN = 0.15  # the rate at which the frame follows the model's errors
 SHORTEST = 1e-13  # axis, in natural sizes
 
 
-@compiled
+@entry
 def reshape(fit: Fit, walk: Walk) -> None:
     """Turns the axes to the model's curvature, which the walk then keeps."""
     record = walk.records[0]
@@ -71,11 +71,11 @@ def resize(walk: Walk, factor: float) -> None:
 
 
 @compiled
-def hold_integers(fit: Fit, walk: Walk, space: Space) -> None:
+def hold_integers(walk: Walk, space: Space, work: Floats) -> None:
     """Holds each integer whose neighbours now lie well outside the frame, and cuts it loose from the other axes."""
     d = len(walk.centre)
-    along = fit.vectors[0]
-    shift = fit.vectors[1]
+    along = work[0]
+    shift = work[1]
     for i in range(d):
         if not space.integer[i] or walk.lower[i] == walk.upper[i]:
             continue
@@ -92,18 +92,3 @@ def hold_integers(fit: Fit, walk: Walk, space: Space) -> None:
         for a in range(d):
             add(walk.axes[a], -along[a], shift)
             fill(walk.curvature[a], 0.0)
-
-
-@compiled
-def reach(fit: Fit, walk: Walk) -> float:
-    """How far from the centre the noise could hide the minimum, in the variables that may move."""
-    record = walk.records[0]
-    hidden = 2.0 * (blur(record) + record["gain"])
-    movable = fit.vectors[0]
-    total = 0.0
-    for a in range(len(movable)):
-        copy(movable, walk.axes[a])
-        for i in range(len(movable)):
-            movable[i] *= walk.lower[i] < walk.upper[i]
-        total += dot(movable, movable) * hidden / max(walk.curvature[a, a], hidden)
-    return math.sqrt(total)

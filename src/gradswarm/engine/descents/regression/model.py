@@ -10,7 +10,7 @@ import math
 from gradswarm.engine.descents.regression.plans import is_finite
 from gradswarm.engine.descents.regression.state import Fit, Samples, Walk
 from gradswarm.engine.numerics.cholesky import factorise, solve
-from gradswarm.engine.numerics.compiled import Floats, Record, compiled
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled, entry
 from gradswarm.engine.numerics.matrices import combine, copy_rows, diagonalise, frobenius, invert, product, times
 from gradswarm.engine.numerics.vectors import add, copy, dot, fill, median
 
@@ -141,7 +141,7 @@ def _factorise(fit: Fit) -> bool:
     return False
 
 
-@compiled
+@entry
 def regress(fit: Fit, walk: Walk, samples: Samples) -> bool:
     """Fits the model. False if the samples allow none."""
     record = walk.records[0]
@@ -179,7 +179,9 @@ def covary(fit: Fit, z: Floats) -> None:
         near = nearness(square + fit.squares[i] - 2.0 * shared)
         pull = kernel["smooth"] * NARROWNESS * near * near * near
         covariance[i] = polynomial(kernel, shared) + kernel["smooth"] * near
-        fit.columns[1, i] = kernel["linear"] + shared * (2.0 * kernel["quadratic"] + 3.0 * shared * kernel["cubic"]) + pull
+        fit.columns[1, i] = (
+            kernel["linear"] + shared * (2.0 * kernel["quadratic"] + 3.0 * shared * kernel["cubic"]) + pull
+        )
         fit.columns[2, i] = -pull
 
 

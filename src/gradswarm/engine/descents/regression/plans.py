@@ -3,7 +3,7 @@
 import math
 
 from gradswarm.engine.descents.regression.state import Plan, Samples, Walk
-from gradswarm.engine.numerics.compiled import Floats, Record, compiled
+from gradswarm.engine.numerics.compiled import Floats, Records, compiled, entry
 from gradswarm.engine.numerics.vectors import add, copy, fill
 from gradswarm.engine.protocol.requests import Requests
 from gradswarm.engine.protocol.space import Space
@@ -27,25 +27,6 @@ def add_to_plan(walk: Walk, plan: Plan, space: Space, point: Floats) -> None:
 
 
 @compiled
-def ask(record: Record, plan: Plan, requests: Requests, index: int) -> bool:
-    """Asks for as much of the plan as a request holds. False if nothing is left."""
-    count = min(record["planned"] * record["repeats"] - record["sent"], requests.points.shape[1])
-    for k in range(count):
-        copy(requests.points[index, k], plan.points[(record["sent"] + k) // record["repeats"]])
-    requests.wanted[index] = count
-    return count > 0
-
-
-@compiled
-def tell(record: Record, plan: Plan, requests: Requests, index: int) -> None:
-    for k in range(requests.wanted[index]):
-        row = (record["sent"] + k) // record["repeats"]
-        add(plan.outputs[row], 1.0 / record["repeats"], requests.all_outputs[index, k])
-    record["sent"] += requests.wanted[index]
-    record["effort"] += requests.wanted[index]
-
-
-@compiled
 def is_finite(outputs: Floats) -> bool:
     finite = True
     for k in range(len(outputs)):
@@ -61,3 +42,32 @@ def store(samples: Samples, point: Floats, outputs: Floats, repeats: int) -> Non
         copy(samples.points[slot], point)
         copy(samples.outputs[slot], outputs)
         samples.repeats[slot] = repeats
+
+
+@entry
+def ask(records: Records, plan: Plan, requests: Requests, index: int) -> None:
+    """Asks for as much of the plan as a request holds."""
+    record = records[0]
+    requests.wanted[index] = min(record["planned"] * record["repeats"] - record["sent"], requests.points.shape[1])
+    for k in range(requests.wanted[index]):
+        copy(requests.points[index, k], plan.points[(record["sent"] + k) // record["repeats"]])
+
+
+@entry
+def tell(records: Records, plan: Plan, samples: Samples, requests: Requests, lanes: Records, index: int) -> bool:
+    """Takes in a request's answers. Returns whether they complete the plan, whose points are then stored."""
+    record = records[0]
+    for k in range(requests.wanted[index]):
+        row = (record["sent"] + k) // record["repeats"]
+        add(plan.outputs[row], 1.0 / record["repeats"], requests.all_outputs[index, k])
+    record["sent"] += requests.wanted[index]
+    record["effort"] += requests.wanted[index]
+    lanes[index]["cost"] += requests.wanted[index]
+    if record["sent"] < record["planned"] * record["repeats"]:
+        return False
+    for row in range(record["planned"]):
+        store(samples, plan.points[row], plan.outputs[row], record["repeats"])
+    record["answered"] = record["planned"]
+    record["unlearnt"] += record["planned"]
+    record["planned"] = record["sent"] = 0
+    return True

@@ -15,12 +15,14 @@ from gradswarm.engine.descents.lanes import (
     cannot_win,
 )
 from gradswarm.engine.descents.regression.evidence import blur, misfit
+from gradswarm.engine.descents.regression.frame import hold_integers, resize
 from gradswarm.engine.descents.regression.model import rise
 from gradswarm.engine.descents.regression.plans import is_finite
 from gradswarm.engine.descents.regression.state import Plan, Walk
 from gradswarm.engine.descents.regression.steps import merit
-from gradswarm.engine.numerics.compiled import Record, compiled
+from gradswarm.engine.numerics.compiled import Floats, Record, Records, compiled, entry
 from gradswarm.engine.numerics.vectors import copy, distance, dot
+from gradswarm.engine.protocol.space import Space
 
 GROW = 2.0
 SHRINK = 0.7
@@ -68,13 +70,15 @@ def _judge_step(walk: Walk, plan: Plan, account: Record) -> float:
 
 
 @compiled
-def judge(walk: Walk, plan: Plan, account: Record, answered: int) -> float:
-    """Takes in the plan's answers, and moves if its step has paid. Returns the factor by which to resize the frame."""
+def _resizing(walk: Walk, plan: Plan, account: Record) -> float:
     record = walk.records[0]
+    answered = record["answered"]
     hidden = resolution(walk)
     walls = 0
     for row in range(answered):
-        walls += not (is_finite(plan.outputs[row]) and rise(walk, plan.outputs[row]) < WALL * (record["scale"] + record["signal"]))
+        walls += not (
+            is_finite(plan.outputs[row]) and rise(walk, plan.outputs[row]) < WALL * (record["scale"] + record["signal"])
+        )
     record["pace"] *= 0.7
     factor = _judge_step(walk, plan, account) if record["stepped"] else IDLE_SHRINK
     if 2 * walls >= answered:
@@ -86,9 +90,18 @@ def judge(walk: Walk, plan: Plan, account: Record, answered: int) -> float:
     return factor
 
 
+@entry
+def judge(walk: Walk, plan: Plan, work: Floats, space: Space, accounts: Records) -> None:
+    """Takes in the plan's answers: moves if its step has paid, and resizes the frame."""
+    resize(walk, _resizing(walk, plan, accounts[0]))
+    hold_integers(walk, space, work)
+
+
 @compiled
-def note_progress(walk: Walk, answered: int) -> None:
+def _note_progress(walk: Walk) -> None:
     record = walk.records[0]
+    answered = record["answered"]
+    record["turns"] += 1
     hidden = resolution(walk)
     record["idle"] += answered
     if record["gain"] < hidden and record["signal"] < 3.0 * CLEAR * hidden:
@@ -100,7 +113,7 @@ def note_progress(walk: Walk, answered: int) -> None:
         record["mark"] = record["merit"]
 
 
-@compiled
+@entry
 def verdict(walk: Walk, lanes: Lanes, index: int) -> int:
     """`GOING`, or why the descent ends."""
     record = walk.records[0]
@@ -109,9 +122,14 @@ def verdict(walk: Walk, lanes: Lanes, index: int) -> int:
     hidden = resolution(walk)
     height = record["merit"] - lane["cutoff"]
     patience = (d + 3.0) * (6.0 if lane["thorough"] else 3.0 if height < -3.0 * hidden else 1.0)
+    pinned = True
+    for i in range(d):
+        pinned &= walk.lower[i] == walk.upper[i]
+    lane["value"] = record["merit"]
+    _note_progress(walk)
     if dot(walk.centre, walk.centre) > FAR * FAR:
         return DIVERGED
-    if record["calm"] >= patience:
+    if record["calm"] >= patience or pinned:
         return SETTLED
     if record["idle"] >= 30.0 + 5.0 * patience:
         return STALLED

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradswarm.engine.numerics.compiled import Floats, Integers, Records, compiled, record_type
+from gradswarm.engine.numerics.compiled import Floats, Integers, Records, record_type
 from gradswarm.engine.numerics.quadratic import Programme, new_programmes
 
 MOST_VARIABLES = 200  # a fit takes time in proportion to their cube
@@ -30,6 +30,8 @@ WALK = record_type(
     planned=np.int64,  # points
     repeats=np.int64,  # evaluations of each
     sent=np.int64,
+    answered=np.int64,  # points in the last plan
+    room=np.int64,  # evaluations left before the deadline
     # The sizes of the model's parts, at the edge of the trust region.
     scale=np.float64,  # of all change in value
     signal=np.float64,  # the quadratic
@@ -54,7 +56,7 @@ WALK = record_type(
     mark=np.float64,  # the merit when it last plainly fell
     idle=np.float64,  # points since then
     calm=np.float64,  # those of them for which noise hid the gain
-    rank=np.float64,  # on the shelf: the value that it landed with
+    rank=np.float64,  # the value that it landed with; infinite for an empty place on the shelf
 )
 
 
@@ -143,7 +145,8 @@ class Fit(NamedTuple):
     slopes: Floats  # (m, d) likewise, in z
     norms: Floats  # (m,) of the slopes
     step: Floats  # (d,) in z
-    vectors: Floats  # (4, d) room to work
+    end: Floats  # (d,) of the step, in scaled coordinates
+    vectors: Floats  # (3, d) room to work
     programme: Programme
 
 
@@ -165,10 +168,16 @@ def new_regression(lanes: int, variables: int, outputs: int) -> Regression:
         *np.zeros((2, slots, d, d)),
         *np.zeros((3, slots, m)),
     )
+    walks.records["rank"] = np.inf
     plans = Plan(
-        np.zeros((lanes, count, d)), np.zeros((lanes, count, m)), np.zeros((lanes, count), np.int64), np.zeros((lanes, d))
+        np.zeros((lanes, count, d)),
+        np.zeros((lanes, count, m)),
+        np.zeros((lanes, count), np.int64),
+        np.zeros((lanes, d)),
     )
-    samples = Samples(np.zeros(1, SAMPLING), np.zeros((stored, d)), np.zeros((stored, m)), np.zeros(stored), np.zeros(m))
+    samples = Samples(
+        np.zeros(1, SAMPLING), np.zeros((stored, d)), np.zeros((stored, m)), np.zeros(stored), np.zeros(m)
+    )
     return Regression(walks, plans, samples)
 
 
@@ -200,15 +209,7 @@ def new_fit(variables: int, outputs: int) -> Fit:
         slopes=np.zeros((m, d)),
         norms=np.zeros(m),
         step=np.zeros(d),
-        vectors=np.zeros((4, d)),
+        end=np.zeros(d),
+        vectors=np.zeros((3, d)),
         programme=Programme(*(array[0] for array in new_programmes(1, m, d))),
     )
-
-
-@compiled
-def walk_at(walks: Walk, i: int) -> Walk:
-    w = walks
-    return Walk(
-        w.records[i], w.centre[i], w.known[i], w.lower[i], w.upper[i],
-        w.axes[i], w.curvature[i], w.levels[i], w.multipliers[i], w.penalties[i],
-    )  # fmt: skip

@@ -5,7 +5,7 @@ import math
 from gradswarm.engine.descents.regression.model import predict
 from gradswarm.engine.descents.regression.plans import confine
 from gradswarm.engine.descents.regression.state import Fit, Walk
-from gradswarm.engine.numerics.compiled import Floats, Record, compiled
+from gradswarm.engine.numerics.compiled import Floats, Record, Records, compiled, entry
 from gradswarm.engine.numerics.matrices import combine, times
 from gradswarm.engine.numerics.quadratic import solve
 from gradswarm.engine.numerics.vectors import add, copy, dot, fill, multiply
@@ -95,8 +95,9 @@ def _within_region(fit: Fit, walk: Walk, space: Space, equalities: int, radius: 
 
 
 @compiled
-def _place(fit: Fit, walk: Walk, space: Space, point: Floats) -> None:
-    """Where the programme's step ends, exactly on any bound that it meets."""
+def _place(fit: Fit, walk: Walk, space: Space) -> None:
+    """Writes where the programme's step ends, exactly on any bound that it meets."""
+    point = fit.end
     programme = fit.programme
     for i in range(len(point)):
         point[i] = walk.centre[i] + programme.step[i]
@@ -117,17 +118,18 @@ def _weigh(fit: Fit, walk: Walk, ordinary: bool) -> None:
             walk.multipliers[k] = fit.programme.multipliers[k] * unit
 
 
-@compiled
-def find_step(fit: Fit, walk: Walk, space: Space, account: Record, point: Floats) -> None:
-    """Writes the step's end into `point` and `fit.step`, and the merit and its expected gain into the walk's record.
+@entry
+def find_step(fit: Fit, walk: Walk, space: Space, accounts: Records) -> None:
+    """Writes the step's end into `fit.end` and `fit.step`, and the merit and its expected gain into the walk's record.
 
     The outputs at the centre are left in `fit.centred`.
     """
     record = walk.records[0]
+    account = accounts[0]
     z = fit.vectors[1]
     radius = 1.0
     fill(fit.step, 0.0)
-    copy(point, walk.centre)
+    copy(fit.end, walk.centre)
     record["gain"] = 0.0
     for attempt in range(PASSES):
         predict(fit, walk, fit.step)
@@ -145,26 +147,26 @@ def find_step(fit: Fit, walk: Walk, space: Space, account: Record, point: Floats
         if gain > record["gain"]:
             record["gain"] = gain
             copy(fit.step, z)
-            _place(fit, walk, space, point)
+            _place(fit, walk, space)
         elif record["gain"] > 0.0:
             return
         else:
             radius = 0.4 * min(math.sqrt(dot(z, z)), radius) + 1e-12
 
 
-@compiled
-def find_mend(fit: Fit, walk: Walk, space: Space, equalities: int, wanted: Floats, point: Floats) -> None:
-    """The least move that would bring constraints that have the values `wanted` at the centre back to their edges.
+@entry
+def find_mend(fit: Fit, walk: Walk, space: Space, accounts: Records) -> None:
+    """The least move that would bring constraints that have the values `fit.centred` back to their edges.
 
     The first of the fit's values is left with the objective there.
     """
     fill(fit.step, 0.0)
     predict(fit, walk, fit.step)
     objective = fit.values[0]
-    copy(fit.values, wanted)
+    copy(fit.values, fit.centred)
     _pose(fit, fit.step)
     fill(fit.vectors[0], 0.0)
     fill(fit.bends, 0.0)
-    _solve(fit, walk, space, equalities, 1.0, 10.0, fit.step)
-    _place(fit, walk, space, point)
+    _solve(fit, walk, space, accounts[0]["equalities"], 1.0, 10.0, fit.step)
+    _place(fit, walk, space)
     fit.values[0] = objective + dot(fit.slopes[0], fit.step)

@@ -15,6 +15,7 @@ from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.prober import Prober, Script
 
 FINE = 1e-9  # a spacing, in each variable's size, over which nothing smooth can bend
+FINEST = 1e-12  # and one at which noise must persist, in case a variable is on quite another scale
 ASIDE = 1e-7  # where the ray begins, clear of any kink that the descent has settled on
 WIDE = 0.03  # the distance over which the function's relief is measured
 RUNGS = (1e-4, 1e-3, 1e-2)  # spacings at which a solver's jumps may show
@@ -93,11 +94,13 @@ def measure_noise(prober: Prober, space: Space, x: Floats, thorough: bool) -> Sc
     outputs = fine.mean(axis=0)
     sizes = yield from ray.matters(_roughness(fine, 2), outputs)
     if sizes.any():
-        again = yield from ray.at(np.full(3, ASIDE))
-        more = yield from ray.at(ASIDE + FINE * np.arange(3, 5))
-        random = bool((abs(again - fine[0]) > 1e-3 * sizes)[:, sizes > 0.0].any())
-        spread = np.nan_to_num(np.std([*fine, *again], axis=0, ddof=1)) if random else _roughness(np.r_[fine, more], 2)
-        return Noise(np.where(sizes > 0.0, np.maximum(spread, 0.3 * sizes), 0.0), random, outputs)
+        again = yield from ray.at(np.full(3 if ray.precision == SINGLE else 1, ASIDE))  # counts may repeat by chance
+        random = bool((abs(again - fine[0]) > 1e-6 * sizes)[:, sizes > 0.0].any())
+        finer = np.r_[fine[:1], (yield from ray.at(ASIDE + FINEST * np.arange(1, 4)))]
+        spread = np.nan_to_num(np.std([*fine, *again, *finer[1:]], axis=0, ddof=1)) if random else _roughness(finer, 2)
+        sizes = np.where((sizes > 0.0) & (spread > 0.01 * sizes), np.maximum(spread, 0.3 * sizes), 0.0)
+        if sizes.any():
+            return Noise(sizes, random, outputs)
     if (fine[:, 0] == fine[0, 0]).all() and ray.direction.any():
         sizes[0] = (yield from _step_height(ray, outputs)) / math.sqrt(12.0)
         sizes = yield from ray.matters(sizes, outputs)

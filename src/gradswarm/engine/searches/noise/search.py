@@ -94,7 +94,7 @@ class NoisySearch:
     @property
     def wants_a_close_look(self) -> bool:
         """Only differences are upset by jumps, and a mere balk is too common to be worth many evaluations."""
-        return self._differences and bool(self._swarm.state.steering.course["stalls"][0])
+        return self._differences and self._swarm.state.steering.course["roughness"][0] > 0.0
 
     def adopt(self, noise: Noise, x: Floats) -> None:
         """Takes in the first measurement of the noise, made at `x`, and begins the search again from there."""
@@ -115,7 +115,7 @@ class NoisySearch:
         ledger.tolerances[loose] = np.maximum(ledger.tolerances[loose], 3.0 * noise.sizes[loose])
         if noise.random and record["regressed"]:
             self._account["estimated"] = True
-            estimate(ledger, self._space, x, noise.outputs, noise.sizes[0])
+            estimate(ledger, self._space, x, noise.outputs)
         self._swarm.restart(x, watchful=not record["regressed"])
         self.remeasure(noise)
 
@@ -152,15 +152,24 @@ class NoisySearch:
     def _entries(self) -> tuple[Callable[[], bool], Callable[[], int]]:
         """The regressed descent and the steering, for the lanes in use. The first call compiles the descent."""
         if self._bound is None:
-            from gradswarm.engine.descents.regression.descent import descend
+            from gradswarm.engine.descents.regression.descent import Walker
 
             count = self._record["lanes"]
             steering, lanes = self._swarm.state.steering, self._swarm.state.lanes
             lanes = Lanes(*(array[:count] for array in lanes[:-1]), lanes.leader)
             requests = Requests(*(array[:count] for array in self._requests))
             fit = new_fit(len(self._space.free), len(self.state.means))
+            shared = (self.state.regression, fit, steering.stream, self._ledger, lanes, self._space, requests)
+            walkers = [(Walker(*shared, index), lanes.records[index]) for index in range(count)]
+
+            def descend() -> bool:
+                for walker, lane in walkers:
+                    if lane["phase"] == DESCENDING:
+                        walker.advance()
+                return any(lane["phase"] != DESCENDING for _, lane in walkers)
+
             self._bound = (
-                bind(descend, self.state.regression, fit, steering.stream, self._ledger, lanes, self._space, requests),
+                descend,
                 bind(steer, steering._replace(tasks=steering.tasks[:count]), lanes, self._space, requests),
             )
         return self._bound
@@ -228,7 +237,9 @@ class NoisySearch:
         contenders.records["tries"][record["contender"]] += 1
         self._sampling["deadline"] = self._account["evaluations"] + record["heat"] if slot >= 0 else record["end"]
         self._sampling["spending"] = True
-        self._swarm.launch_thorough(contenders.points[record["contender"]], contenders.records["reach"][record["contender"]])
+        self._swarm.launch_thorough(
+            contenders.points[record["contender"]], contenders.records["reach"][record["contender"]]
+        )
         return RUNNING
 
     def _crown(self, slot: int) -> None:
@@ -245,7 +256,8 @@ class NoisySearch:
             revise(found, found.order[rank], winner, point)
         if self._account["random"]:
             outputs = np.r_[winner["value"], np.zeros(len(self.state.means) - 1)]
-            estimate(self._ledger, self._space, point, outputs, winner["error"])
+            self._account["error"] = winner["error"]
+            estimate(self._ledger, self._space, point, outputs)
 
     def _conclude(self, status: int) -> int:
         """Idles the lanes. A random function's value is then measured afresh, since the search chose it for being low."""
@@ -291,8 +303,10 @@ class NoisySearch:
         if count > 3:
             account["noise"] = math.sqrt(record["squares"] / (count - 1))
         if count:  # with few repeats the noise is itself uncertain, and Student's distribution widens the error
-            error = account["noise"] * math.sqrt((count - 1) / (count - 3) / count if count > 3 else 1.0 / count)
-            estimate(self._ledger, self._space, x, means, error)
+            account["error"] = account["noise"] * math.sqrt(
+                (count - 1) / (count - 3) / count if count > 3 else 1.0 / count
+            )
+            estimate(self._ledger, self._space, x, means)
         record["stage"] = EXPLORING
         self._sampling["leader"] = -1
         if account["best"] <= account["target"]:

@@ -138,11 +138,12 @@ def _begin_move(steering: Steering, lanes: Lanes, space: Space, requests: Reques
 def _watch(steering: Steering, lane: Record) -> None:
     """Suspects noise at the run's first balk, and at the 1st, 4th, 16th and so on of its leading descents' stalls."""
     course = steering.course[0]
+    stalled = lane["phase"] == LANDED and (lane["outcome"] == STALLED or lane["balked"])
     if lane["balked"]:
         course["balks"] += 1
         course["suspicious"] |= course["balks"] == 1 and course["watchful"]
         lane["balked"] = False
-    if lane["phase"] == LANDED and lane["outcome"] == STALLED and not grade_at(steering.pool, 0) < grade_landed(lane):
+    if stalled and not grade_at(steering.pool, 0) < grade_landed(lane):
         course["stalls"] += 1
         course["suspicious"] |= course["stalls"] == course["next_stall"] and course["watchful"]
         course["next_stall"] *= 4 if course["stalls"] == course["next_stall"] else 1

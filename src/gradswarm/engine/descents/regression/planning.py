@@ -1,0 +1,73 @@
+"""Reads a step from the model, and plans the points that a walk evaluates next."""
+
+import math
+
+from gradswarm.engine.descents.regression.design import explore
+from gradswarm.engine.descents.regression.evidence import learn
+from gradswarm.engine.descents.regression.model import measure_curvature, variance_at, variance_of_change
+from gradswarm.engine.descents.regression.plans import add_to_plan, confine
+from gradswarm.engine.descents.regression.progress import resolution
+from gradswarm.engine.descents.regression.state import Fit, Plan, Walk
+from gradswarm.engine.numerics.compiled import Records, entry
+from gradswarm.engine.numerics.random import Stream
+from gradswarm.engine.numerics.vectors import add, copy, dot, fill
+from gradswarm.engine.protocol.space import Space
+
+LEARNING = 0.03  # the model's sizes are fitted again once this share of its samples is new
+REPEATING = 0.7  # with repeats in proportion to the effort so far, the model's samples hold 75% of all evaluations
+SURE = 0.45  # a step is evaluated if its gain is above the noise and this share of its standard error
+LIKELY = 0.3  # and half taken unseen, if its gain is only above this share of its standard error
+MOST_CANDIDATES = 20  # drawn for each plan's exploring points
+FEWEST_CANDIDATES = 4  # for each of them
+
+
+@entry
+def survey(fit: Fit, walk: Walk) -> None:
+    """Reads from a new model the sizes of its parts, its curvature, and the error of its value at the centre."""
+    record = walk.records[0]
+    if record["unlearnt"] > LEARNING * fit.records[0]["count"]:
+        record["unlearnt"] = 0
+        learn(fit, record)
+    measure_curvature(fit, walk)
+    fill(fit.step, 0.0)
+    record["error"] = record["scale"] * math.sqrt(variance_at(fit, fit.step))
+
+
+@entry
+def appraise(fit: Fit, walk: Walk) -> None:
+    """Notes all that the step just found will be judged by."""
+    record = walk.records[0]
+    copy(walk.levels, fit.centred)
+    record["doubt"] = record["scale"] * math.sqrt(variance_of_change(fit, fit.step))
+    record["length"] = math.sqrt(dot(fit.step, fit.step))
+    record["signal"] = record["gain"]
+    for a in range(len(fit.bends)):
+        record["signal"] += abs(fit.bends[a]) / len(fit.bends)
+
+
+@entry
+def make_plan(fit: Fit, walk: Walk, plan: Plan, samplings: Records, space: Space, stream: Stream) -> None:
+    """The step, if its gain would show, and points that explore."""
+    record = walk.records[0]
+    sampling = samplings[0]
+    d = len(fit.end)
+    visible = record["gain"] > resolution(walk) and record["gain"] > SURE * record["doubt"]
+    record["stepped"] = visible or record["blind"] > d + 2
+    if sampling["random"]:
+        record["repeats"] = max(
+            1, min(int(0.5 + record["effort"] / (REPEATING * sampling["capacity"])), record["room"])
+        )
+    if record["stepped"]:
+        add_to_plan(walk, plan, space, fit.end)
+    wanted = max(-(-sampling["batch"] // record["repeats"]), 1 + d // 10) - record["planned"]
+    if not visible or record["failures"]:
+        wanted = max(wanted, 1)
+    wanted = min(wanted, record["room"] // record["repeats"] - record["planned"], len(plan.points) - 1)
+    for _ in range(wanted):
+        explore(fit, walk, space, stream, max(min(8 + d, MOST_CANDIDATES) // wanted, FEWEST_CANDIDATES), fit.step)
+        add_to_plan(walk, plan, space, fit.step)
+    if not record["stepped"] and record["gain"] > LIKELY * record["doubt"]:
+        add(fit.end, -1.0, walk.centre)
+        add(walk.centre, 0.5, fit.end)
+        confine(walk, space, walk.centre)
+        record["blind"] += 1
