@@ -151,7 +151,7 @@ class Fit(NamedTuple):
 
 
 def capacity(variables: int, random: bool) -> int:
-    """Samples in a model. Old ones only mislead once there are well over enough for a quadratic, unless they average."""
+    """Samples in a model. Beyond plenty for a quadratic, more only mislead, unless their errors are random."""
     most = max(110, 3 * variables + 40)
     return most if random else min(most, 20 + 3 * (variables + 1) * (variables + 2) // 4)
 

@@ -260,7 +260,7 @@ class NoisySearch:
             estimate(self._ledger, self._space, point, outputs)
 
     def _conclude(self, status: int) -> int:
-        """Idles the lanes. A random function's value is then measured afresh, since the search chose it for being low."""
+        """Idles the lanes. A random function's value is then measured afresh, having been chosen for being low."""
         record = self._record
         account = self._account
         self._swarm.state.lanes.records["phase"] = IDLE

@@ -1,0 +1,1 @@
+"""Noisy and costly functions on small budgets."""
