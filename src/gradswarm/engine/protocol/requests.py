@@ -73,7 +73,7 @@ def grade_answered(requests: Requests, lane: int, slot: int) -> Grade:
 def note_precision(requests: Requests, outputs: Floats) -> None:
     """Single precision is assumed until an output disproves it."""
     for k in range(min(len(outputs), 8)):
-        if abs(outputs[k] - np.float32(outputs[k])) > 0.0:
+        if requests.precision[0] == SINGLE and abs(outputs[k] - np.float32(outputs[k])) > 0.0:
             requests.precision[0] = DOUBLE
 
 

@@ -57,7 +57,7 @@ def resize(walk: Walk, factor: float) -> None:
     d = len(walk.centre)
     size = 1.0
     for i in range(d):
-        size = max(size, abs(walk.centre[i]) if walk.upper[i] - walk.lower[i] == math.inf else 0.0)
+        size = max(size, 0.0 if walk.upper[i] - walk.lower[i] < 2.0 else abs(walk.centre[i]))
     mean = 0.0
     for a in range(d):
         length = math.sqrt(dot(walk.axes[a], walk.axes[a]))

@@ -36,7 +36,7 @@ def begin(walk: Walk, plan: Plan, space: Space, start: Floats, outputs: Floats, 
     for array in (walk.records, walk.curvature, walk.multipliers, plan.changes):
         array[:] = 0
     width = min(max(radius / len(start) ** 0.25, NARROWEST), WIDEST)
-    widths = width * np.where(np.isfinite(space.upper - space.lower), BOXED, 1.0)
+    widths = width * np.where(space.upper - space.lower < 2.0, BOXED, 1.0)
     held = space.integer & (widths * space.scale < 1.0)
     walk.records[["stage", "repeats", "first"]] = OPENING, 1, outputs[0]
     walk.centre[:] = walk.known[:] = start

@@ -192,8 +192,10 @@ class Checked:
         direction = ~space.integer * (shares + np.copysign(0.5, shares))
         sizes = np.maximum(abs(x), LEAST_SIZE) * direction
 
-        if self._given and not account["noisy"] and (
-            yield from gradient.is_wrong_at(prober, space, self.state.sides, x, direction, self._mixed)
+        if (
+            self._given
+            and not account["noisy"]
+            and (yield from gradient.is_wrong_at(prober, space, self.state.sides, x, direction, self._mixed))
         ):
             return Status.WRONG_GRADIENT
         verdict, negligible = yield from look_nearby(prober, space, self._ledger, x, value, sizes, precision)

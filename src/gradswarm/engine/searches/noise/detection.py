@@ -43,7 +43,7 @@ class _Ray:
         self.space = space
         self.x = x
         shares = prober.generator().uniform(0.5, 1.0, len(x)) / math.sqrt(min(len(x), 16))
-        sizes = np.where(np.isfinite(space.upper - space.lower), 1.0, np.maximum(abs(x), 1.0))
+        sizes = np.where(space.upper - space.lower < 2.0, 1.0, np.maximum(abs(x), 1.0))
         self.direction = np.where(space.upper - x < x - space.lower, -shares, shares) * sizes * ~space.integer
         (self.precision,) = prober.keep(prober.requests.precision)
 
@@ -77,7 +77,7 @@ def _jumps(ray: _Ray) -> Script[Floats]:
     """The roughness that stays level from one spacing to the next, as that of an adaptive solver does."""
     finer = np.zeros(1)
     for spacing in RUNGS:
-        roughness = _roughness((yield from ray.at(spacing * np.arange(1, RUNG_POINTS + 1))), 4)
+        roughness = _roughness((yield from ray.at(spacing * (1.0 + np.arange(RUNG_POINTS)))), 4)
         level = np.where(roughness < LEVEL * finer, np.sqrt(roughness) * np.sqrt(finer), 0.0)
         if level.any():
             break

@@ -17,7 +17,7 @@ from gradswarm.engine.descents.regression.state import Regression as RegressionS
 from gradswarm.engine.numerics.compiled import Floats, Records, bind, record_type
 from gradswarm.engine.protocol.ledger import Ledger, estimate
 from gradswarm.engine.protocol.requests import NEVER, Gradients, Requests
-from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.protocol.space import Space, to_scaled
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.noise.contest import CONTENDERS, enter_contenders, least_tried_rival, revise
 from gradswarm.engine.searches.noise.detection import Noise
@@ -140,7 +140,7 @@ class NoisySearch:
 
     def _next_batch(self) -> int:
         differences = 2 * len(self._space.free) * (self._differences and not self.regressed)
-        return int(self._requests.wanted.sum()) + differences * np.count_nonzero(self._requests.wanted)
+        return int(self._requests.wanted.sum() + differences * np.count_nonzero(self._requests.wanted))
 
     def _last(self) -> int:
         """The count of evaluations by which the search must leave the rest to the estimate."""
@@ -156,8 +156,8 @@ class NoisySearch:
 
             count = self._record["lanes"]
             steering, lanes = self._swarm.state.steering, self._swarm.state.lanes
-            lanes = Lanes(*(array[:count] for array in lanes[:-1]), lanes.leader)
-            requests = Requests(*(array[:count] for array in self._requests))
+            lanes = Lanes._make(array[:count] for array in lanes)._replace(leader=lanes.leader)
+            requests = Requests._make(array[:count] for array in self._requests)
             fit = new_fit(len(self._space.free), len(self.state.means))
             shared = (self.state.regression, fit, steering.stream, self._ledger, lanes, self._space, requests)
             walkers = [(Walker(*shared, index), lanes.records[index]) for index in range(count)]
@@ -292,7 +292,7 @@ class NoisySearch:
                     deviation = outputs - means if record["repeats"] > 1 else np.zeros(len(means))
                     means[:] = means + deviation / record["repeats"] if record["repeats"] > 1 else outputs
                     record["squares"] += deviation[0] * (outputs[0] - means[0])
-        x = self._ledger.best_x[self._space.free] / self._space.scale
+        x = to_scaled(self._space, self._ledger.best_x[self._space.free])
         left = max(record["end"] - account["evaluations"], 0)
         width = requests.points.shape[1]
         requests.wanted[:] = np.clip(left - width * np.arange(len(requests.wanted)), 0, width)

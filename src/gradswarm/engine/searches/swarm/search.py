@@ -51,7 +51,7 @@ class SwarmSearch:
             descent.new_state(lanes, d, int(np.count_nonzero(~space.integer)) if differences else 1, differences),
             new_steering(space, MOVES, given, lanes, differences, stop, rng),
         )
-        self._new_steering = lambda rng: new_steering(space, MOVES, lanes, differences, stop, rng)
+        self._new_steering = lambda rng: new_steering(space, MOVES, given, lanes, differences, stop, rng)
         self._descend = over_lanes(
             descent.advance, (state.descents, state.lanes, space, self.requests), lanes, d * descent.threaded
         )
@@ -70,6 +70,7 @@ class SwarmSearch:
         steering = self.state.steering
         fresh = self._new_steering(np.random.default_rng(steering.stream))
         fresh.course["watchful"] = watchful
+        steering.given.values[:] = np.nan  # one value is no longer all that a descent needs
         for (_, array), (_, anew) in zip(arrays_in(steering, ""), arrays_in(fresh, ""), strict=True):
             array[...] = anew
         self.state.lanes.records[:] = 0
