@@ -18,7 +18,7 @@ FINE = 1e-9  # a spacing, in each variable's size, over which nothing smooth can
 FINEST = 1e-12  # and one at which noise must persist, in case a variable is on quite another scale
 ASIDE = 1e-7  # where the ray begins, clear of any kink that the descent has settled on
 WIDE = 0.03  # the distance over which the function's relief is measured
-RUNGS = (1e-4, 1e-3, 1e-2)  # spacings at which a solver's jumps may show
+RUNGS = (1e-4, 1e-3, 1e-2)  # spacings at which a solver's jumps may show, all looked for away from any pole
 RUNG_POINTS = 8
 LEVEL = 4.0  # roughness that grows by less than this over a tenfold spacing is noise
 STAIRS = 1e-6 * 4.0 ** np.arange(10)  # distances at which to look for the edge of a flat step
@@ -77,7 +77,7 @@ def _jumps(ray: _Ray) -> Script[Floats]:
     """The roughness that stays level from one spacing to the next, as that of an adaptive solver does."""
     finer = np.zeros(1)
     for spacing in RUNGS:
-        roughness = _roughness((yield from ray.at(spacing * (1.0 + np.arange(RUNG_POINTS)))), 4)
+        roughness = _roughness((yield from ray.at(RUNGS[-1] + spacing * np.arange(RUNG_POINTS, dtype=float))), 4)
         level = np.where(roughness < LEVEL * finer, np.sqrt(roughness) * np.sqrt(finer), 0.0)
         if level.any():
             break
