@@ -26,8 +26,8 @@ def recipe(function, collection=DESIGN):
 def draw(recipe, seed):
     """A fit is right if it is as good as SciPy's descent from the true parameters, or within 0.05 variances of it."""
     rng = np.random.default_rng([seed, *recipe.__name__.encode()])
-    model, x, truth, noise = recipe(rng.uniform)
-    y = model(x, *truth)
+    model, x, truth, noise, *unmodelled = recipe(rng.uniform)
+    y = model(x, *truth) + sum(unmodelled)
     y, truth = y + noise * rng.standard_normal(y.shape), np.array(truth, float)
     units = np.array([_unit_of(i, model, x, truth, noise) for i in range(len(truth))])
     with warnings.catch_warnings(action="ignore"):

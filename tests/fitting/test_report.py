@@ -68,12 +68,12 @@ def test_signs_phases_and_order_are_the_usual_ones(seed):
 
 @pytest.mark.parametrize("jitter", [0.0, 1e-3])
 @pytest.mark.parametrize("seed", range(4))
-def test_a_guess_at_an_alias_still_gives_the_lowest_frequency(jitter, seed):
+def test_nearly_even_samples_give_the_lowest_alias_unless_another_is_guessed(jitter, seed):
     rng = np.random.default_rng(seed)
     x = 3.3 + 10.0 * (np.arange(80) + jitter * rng.normal(size=80))
-    result = fit(
-        wave, x, wave(x, 2, 0.11, 1, 0) + rng.normal(0, 0.3, 80), guess={"omega": 0.11 + 0.2 * np.pi}, rng=seed
-    )
+    y, alias = wave(x, 2, 0.11, 1, 0) + rng.normal(0, 0.3, 80), 0.11 + 0.2 * np.pi
+    assert_allclose(fit(wave, x, y, guess={"omega": alias}, rng=seed).params["omega"], alias, rtol=0.01)
+    result = fit(wave, x, y, rng=seed)
     assert_allclose(result.params["omega"], 0.11, rtol=0.01)
     assert any(rival.alias for rival in result.rivals)
 

@@ -22,6 +22,7 @@ from gradswarm.engine.protocol.status import Status
 from gradswarm.problem.evaluator import Answer, Evaluator
 
 ROUND_SECONDS = 0.1  # between looks at the progress and the checkpoint
+COMPILE_SECONDS = 2.0
 _inside_a_run = contextvars.ContextVar("inside_a_run", default=False)
 
 
@@ -99,6 +100,15 @@ class Run:
             self._stop(Status.INTERRUPTED)
             if self._nested:
                 raise
+
+    @contextlib.contextmanager
+    def compiling(self) -> Iterator[None]:
+        """Stops the clock while a stage is built, if that takes so long that it must be compiling."""
+        started = monotonic()
+        yield
+        if (seconds := monotonic() - started) > COMPILE_SECONDS:
+            self.started += seconds
+            self.deadline += seconds
 
     def extend(self, share: float, seconds: float) -> None:
         """Gives a stopped run time to finish what it has: a share of the time spent, and at least `seconds`."""

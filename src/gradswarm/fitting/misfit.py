@@ -18,6 +18,7 @@ class Misfit(Evaluator):
         self.gradients = curves.gradients
         self.batched = curves.batched
         self.workers = curves.workers
+        self.waits = curves.waits
 
     def bind(self, batch: Batch) -> Answer:
         fill = self.curves.bind(batch)

@@ -1,27 +1,29 @@
 """Every fit from end to end, of one data set or many: survey, explore, choose among equal fits, polish and check."""
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gradswarm.engine.numerics.compiled import Integers
+from gradswarm.engine.numerics.compiled import Floats, Integers
 from gradswarm.engine.protocol.status import Status
-from gradswarm.engine.searches.fits.minima import POOR
 from gradswarm.engine.searches.fits.search import Plan
-from gradswarm.fitting.refine.aliases import even_step, find_frequencies, fold
+from gradswarm.fitting.refine.aliases import even_step, find_frequencies, fold, frequencies_of_epochs
 from gradswarm.fitting.refine.checks import check
 from gradswarm.fitting.refine.outliers import robust_seed
+from gradswarm.fitting.refine.retuning import Tuner
 from gradswarm.fitting.refine.rivals import smoothest
 from gradswarm.fitting.refine.solution import Solution
-from gradswarm.fitting.refine.symmetry import tidy
+from gradswarm.fitting.refine.symmetry import MOST_PARAMETERS, tidy
+from gradswarm.fitting.refine.turns import find_turns
 from gradswarm.fitting.refine.uncertainty import spread_of, unfrozen
 from gradswarm.fitting.refine.valleys import resolve_valleys
 from gradswarm.fitting.stages import Problem, Seeds, Stage, best_of, first_seeds, polish, search
-from gradswarm.fitting.survey.sampling import FIRST_SAMPLE, GROWTH, sample_of
+from gradswarm.fitting.survey.sampling import condensed, sample_of, shows_nothing
 from gradswarm.fitting.survey.shortcuts import jac_is_wrong, reviewed, surveyed
-from gradswarm.problem.models.calls import Curve
 
+MOST_RETURNS = 6  # times that a fit is sent back
 GRACE_SECONDS = 0.05  # the least that a stopped run gets to measure the errors of what it has
 
 
@@ -32,33 +34,46 @@ class Wishes:
     target: float = -np.inf
     iterations: int = 100
     broadcast: bool = True
+    patience: float = 1.0
 
 
 def solve(problem: Problem, wishes: Wishes) -> Solution:
-    """`problem` has a model that has been met, but not surveyed."""
-    size = FIRST_SAMPLE
+    """`problem` has a model that has been met, but not surveyed. A fit is sent back while that may mend it."""
+    run = problem.run
     seeds = first_seeds(np.tile(problem.trials[0], (len(problem.data.values), 1)), problem.lower, problem.upper)
     whole = wishes.target > -np.inf  # a sample's cost would meet the target too soon
-    solution = _solve_on(problem, problem if whole else sample_of(problem, size), seeds, wishes)
-    while _sample_missed_something(solution):
-        size = size * GROWTH
-        earlier = solution
-        sample = sample_of(problem, size, earlier.residuals)
-        later = _solve_on(problem, sample, earlier.best, wishes)
-        solution = later if later.costs[0] < earlier.costs[0] else earlier
-        if sample is problem or (solution.costs[0] > 0.9999 * earlier.costs[0] and _doubt(solution.polished) < POOR):
+    first = problem if whole else sample_of(problem)
+    brief = first is not problem and shows_nothing(first.data)  # what there is will show once the data are condensed
+    solution = _solve_on(problem, first, seeds, replace(wishes, patience=0.1) if brief else wishes)
+    for _ in range(MOST_RETURNS):
+        sample = None
+        with run.optional():
+            sample = _sent_back(problem, solution)
+        if sample is None:
             break
+        earlier = solution
+        later = _solve_on(problem, sample, earlier.best, wishes)
+        gain = earlier.costs.sum() - later.costs.sum()
+        same = abs(gain) <= 1e-6 * earlier.costs.sum()
+        solution = later if (not later.flaws.any() and later.polished is not None if same else gain > 0) else earlier
+        if same or not gain > 0:
+            break
+    if run.cause is not None and solution.sample.model.size < problem.model.size:  # it may have missed something
+        solution.status[:] = run.cause
     return solution
 
 
-def _doubt(stage: Stage | None) -> float:
-    return 0.0 if stage is None else float(stage.data_sets["doubt"][0])
-
-
-def _sample_missed_something(solution: Solution) -> bool:
-    """All the data show a pattern that was not left in the sample."""
-    sampled = solution.sample.model.size < solution.problem.model.size
-    return sampled and solution.problem.run.cause is None and _doubt(solution.polished) > _doubt(solution.explored)
+def _sent_back(problem: Problem, solution: Solution) -> Problem | None:
+    """What to search next, if the fit is pressed against calls that only need more time, or a sample hid a pattern."""
+    log = problem.model.log
+    if problem.run.cause is not None or solution.polished is None:
+        return None
+    if (solution.status == Status.AT_EDGE).any() and log.abandoned > solution.abandoned:
+        log.least = 10.0 * log.allowance
+        return replace(solution.sample, quick=None, trials=problem.trials)
+    if solution.sample.model.size < problem.model.size and solution.polished.data_sets["doubt"][0] > 0:
+        return condensed(problem, solution.best.points[0], solution.residuals)
+    return None
 
 
 def _solve_on(problem: Problem, sample: Problem, seeds: Seeds, wishes: Wishes) -> Solution:
@@ -82,13 +97,17 @@ def _solve_on(problem: Problem, sample: Problem, seeds: Seeds, wishes: Wishes) -
 
 
 def _explore_and_review(problem: Problem, sample: Problem, seeds: Seeds, wishes: Wishes) -> Solution:
-    """Explores again whenever a shortcut proves wrong at the fit."""
+    """Explores again whenever a shortcut proves wrong at the fit, or a better fit turns up beside the search."""
     run = problem.run
     for_polish = min(40 * (int(problem.free.sum()) + 1), run.left // 4)
-    while True:
+    tuner = Tuner(problem.data)
+    with run.keeping(3 * run.left // 4), run.optional():
+        tuner.listen_to_data(sample)
+    for attempt in itertools.count():
         with run.keeping(for_polish):
-            explored = _explore(sample, seeds, wishes)
+            explored = _explore(sample, seeds, wishes, tuner.hints, resumed=attempt > 0)
         checked = sample
+        better = None
         if explored.outcome.status == Status.CONVERGED and explored.outcome.value < np.inf:
             row = _clearest(explored, np.arange(len(seeds.points)))
             best = explored.leaders().take([row])
@@ -97,10 +116,23 @@ def _explore_and_review(problem: Problem, sample: Problem, seeds: Seeds, wishes:
                 if callable(problem.model.jac) and jac_is_wrong(problem, best):
                     problem = problem.where(jac=None)
                     checked = checked.where(jac=None)
-        if checked is sample:
-            problem = problem.where(broadcasts=sample.model.broadcasts, precision=sample.model.precision)
-            return Solution(replace(problem, linear=sample.linear), sample, explored)
+                if checked is sample and attempt < MOST_RETURNS:
+                    better = _passed_over(sample, explored, attempt) or tuner.retuned(sample, explored, row)
+        if checked is sample and better is None:
+            break
         sample = checked
+        seeds = better or seeds
+    problem = problem.where(broadcasts=sample.model.broadcasts, precision=sample.model.precision)
+    return Solution(replace(problem, linear=sample.linear), sample, explored)
+
+
+def _passed_over(problem: Problem, explored: Stage, attempt: int) -> Seeds | None:
+    """The best point evaluated, if no descent ended as low, as when it comes from another release's checkpoint."""
+    data = explored.data_sets[0]
+    rounding = 10.0 * data["noise"] * (data["noise"] + np.sqrt(2.0 * data["best"]))
+    if attempt or len(explored.data_sets) > 1 or not explored.outcome.value < 0.999 * data["best"] - rounding:
+        return None
+    return first_seeds(explored.outcome.x[None], problem.lower, problem.upper)
 
 
 def _clearest(stage: Stage, sets: Integers) -> int:
@@ -109,16 +141,18 @@ def _clearest(stage: Stage, sets: Integers) -> int:
     return int(np.nan_to_num(data_sets["best"] / data_sets["spread"] ** 2, nan=np.inf).argmin())
 
 
-def _explore(problem: Problem, seeds: Seeds, wishes: Wishes) -> Stage:
+def _explore(problem: Problem, seeds: Seeds, wishes: Wishes, hints: Floats | None, resumed: bool) -> Stage:
     count = len(seeds.points)
     guessed = not np.isnan(problem.guess[problem.free]).all()
-    plan = Plan(trusted=guessed, iterations=wishes.iterations)
+    plan = Plan(trusted=guessed, iterations=wishes.iterations, patience=wishes.patience)
     if count > 1:  # each start may draw on the data sets already fitted, so less evidence is needed
-        plan = plan._replace(seeded=guessed, agreement=2.0, patience=max(0.1, 1.0 / math.sqrt(count)), iterations=60)
+        plan = plan._replace(
+            seeded=guessed or resumed, agreement=2.0, patience=max(0.1, 1.0 / math.sqrt(count)), iterations=60
+        )
     if problem.loss is not None:  # the effort is split among three searches
-        plan = plan._replace(patience=0.4)
+        plan = plan._replace(patience=0.4 * plan.patience)
         seeds = robust_seed(problem, seeds, plan)
-    return search(problem, seeds, plan._replace(endless=wishes.target > -np.inf), count == 1, wishes.target)
+    return search(problem, seeds, plan._replace(endless=wishes.target > -np.inf), count == 1, wishes.target, hints)
 
 
 def _finish(solution: Solution, sets: Integers, wishes: Wishes) -> bool:
@@ -130,12 +164,15 @@ def _finish(solution: Solution, sets: Integers, wishes: Wishes) -> bool:
     if solution.explored.data_sets["done"][sets].all():
         with run.keeping(min(20 * each_step, run.left // 2)), run.optional():
             best = _chosen(solution, sets)
+    solution.abandoned = problem.model.log.abandoned
     polished = polish(problem, best, min(10 * wishes.iterations, run.left // each_step - 4))
     outcome = polished.outcome
     if outcome.status == Status.CONVERGED and polished.data_sets["best"].min() < np.inf:
         solution.polished = polished
         solution.best = solution.best.put(sets, polished.leaders())
         solution.enter(polished, sets, polished.leaders().points)
+        if len(solution.costs) == 1 and outcome.value < 0.9999 * solution.costs[0]:  # rounding is a part of the fit
+            solution.settle_for(outcome.x, outcome.outputs)
         solution.spread.roots[sets], solution.spread.undetermined[sets] = spread_of(problem, polished)
         solution.status[sets] = np.where(solution.explored.data_sets["done"], Status.CONVERGED, solution.status)[sets]
         with run.optional():
@@ -154,9 +191,13 @@ def _finish(solution: Solution, sets: Integers, wishes: Wishes) -> bool:
 def _chosen(solution: Solution, sets: Integers) -> Seeds:
     """Of the parameters that fit each set equally well, those that a person would want."""
     sample = solution.sample.sets(sets)
-    if not isinstance(sample.model.function, Curve):
-        return unfrozen(sample, solution.explored.leaders().take(sets))
     best = smoothest(sample, solution.explored, sets)
     example = _clearest(solution.explored, sets)
-    solution.frequencies = find_frequencies(sample, best.take([example]), even_step(solution.problem.data.predictors))
-    return unfrozen(sample, tidy(sample, fold(sample, best, solution.frequencies), solution.frequencies, example))
+    step = even_step(solution.problem.data.predictors)
+    frequencies = find_frequencies(sample, best.take([example]), step)
+    eligible = sample.free & ~sample.linear & (len(sample.free) <= MOST_PARAMETERS)
+    eligible[[each.parameter for each in frequencies]] = False  # where x counts samples, they look like phases
+    solution.turns = find_turns(sample, best.take([example]), eligible)
+    solution.frequencies = frequencies or frequencies_of_epochs(solution.turns, step)
+    best = best._replace(points=solution.turns.wrapped(sample, best.points))
+    return unfrozen(sample, tidy(sample, fold(sample, best, solution.frequencies), solution.turns, example))

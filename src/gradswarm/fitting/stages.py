@@ -13,8 +13,8 @@ from gradswarm.engine.protocol.ledger import new_ledger
 from gradswarm.engine.protocol.requests import Gradients
 from gradswarm.engine.protocol.space import make_space
 from gradswarm.engine.protocol.status import Status
-from gradswarm.engine.searches.fits.clues import new_clues
 from gradswarm.engine.searches.fits.search import FitSearch, Plan
+from gradswarm.engine.searches.fits.state import Clues
 from gradswarm.fitting.data import Data
 from gradswarm.fitting.misfit import Misfit
 from gradswarm.problem.models.losses import Loss
@@ -35,6 +35,7 @@ class Problem:
     rng: np.random.Generator
     run: Run
     loss: Loss | None = None
+    quick: Floats | None = None  # (3, n) see `Clues`
 
     @property
     def free(self) -> Flags:
@@ -134,7 +135,14 @@ def first_seeds(points: Floats, lower: Floats, upper: Floats) -> Seeds:
     return Seeds(points, np.minimum(np.where(points == 0, 1.0, np.abs(points)), upper - lower))
 
 
-def search(problem: Problem, seeds: Seeds, plan: Plan, watched: bool = False, target: float = -np.inf) -> Stage:
+def search(
+    problem: Problem,
+    seeds: Seeds,
+    plan: Plan,
+    watched: bool = False,
+    target: float = -np.inf,
+    hints: Floats | None = None,
+) -> Stage:
     model = problem.model
     data = problem.data
     free = problem.free
@@ -143,9 +151,13 @@ def search(problem: Problem, seeds: Seeds, plan: Plan, watched: bool = False, ta
     plan = plan._replace(precision=model.precision, thrifty=curves.gradients == Gradients.DIFFERENCES)
     linear = problem.linear[free] & (problem.loss is None)
     sets = np.arange(len(seeds.points)) % len(data.values)  # one data set may have several seeds
-    clues = new_clues(space, linear, seeds.points[:, free], seeds.lengths[:, free], data.signals[sets], data.predictors)
-    method = FitSearch(clues, data.scales[sets], plan, problem.rng)
-    engine = Engine(method, space, new_ledger(space.x0, 0, target, model.size, residuals=True), curves.gradients)
+    hints = np.zeros((len(sets), 0, len(free))) if hints is None else hints
+    quick = np.tile([[-np.inf], [np.inf], [0.0]], len(free)) if problem.quick is None else problem.quick
+    points, lengths, hints, quick = (np.ascontiguousarray(each[..., free]) for each in (*seeds, hints, quick))
+    clues = Clues(space.lower, space.upper, linear, points, lengths, data.signals[sets], hints, quick, data.places)
+    with problem.run.compiling():
+        method = FitSearch(clues, data.scales[sets], plan, problem.rng)
+        engine = Engine(method, space, new_ledger(space.x0, 0, target, model.size, residuals=True), curves.gradients)
     outcome = problem.run.drive(engine, Misfit(curves, data, problem.loss, method.owners), watched)
     found = method.state.minima
     minima = Seeds(*(np.repeat(array[:, None], found.points.shape[1], axis=1) for array in seeds))

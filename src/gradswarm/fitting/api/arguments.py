@@ -2,8 +2,9 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,17 @@ from gradswarm.driver.outcome import Outcome
 from gradswarm.driver.run import Run
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.requests import Gradients
+from gradswarm.engine.protocol.status import Status
 from gradswarm.fitting.api.parameters import Parameters
-from gradswarm.fitting.data import Data, data_among
+from gradswarm.fitting.data import Data
+from gradswarm.fitting.samples import data_among, explaining_times
 from gradswarm.fitting.stages import Problem
 from gradswarm.fitting.survey.trials import trial_points
 from gradswarm.problem.backends import DIFFERENCES, FRAMEWORKS, layout_of
 from gradswarm.problem.layout import Layout
 from gradswarm.problem.models.calls import Curve, Residuals, hushed
 from gradswarm.problem.models.losses import read_loss
-from gradswarm.problem.models.meeting import meet
+from gradswarm.problem.models.meeting import meet, reads
 from gradswarm.problem.models.model import Model
 
 
@@ -89,15 +92,23 @@ def opened(
     def report(outcome: Outcome) -> OptimizeResult:
         return OptimizeResult(x=layout.restore(outcome.x), cost=outcome.value, fun=outcome.outputs, nfev=outcome.nfev)
 
-    def count() -> None:
-        run.evaluations += 1
+    def spend() -> float:
+        run.spend(1)
+        return run.deadline - monotonic()
 
     limit = read_max_evals(options.max_evals, free, Gradients.DIFFERENCES, controls.max_time)
     with Run(controls, limit, report, layout.restore) as run, hushed():
         trials = trial_points(layout.x0, lower, upper, np.zeros((0, 1)) if data is None else data.predictors)
         model = Model(function, jac, layout, shape, options.workers)
-        with run.optional() if shape else contextlib.nullcontext():  # without a shape there is no result to return
-            model = meet(model, trials[:limit], count)
+        with run.optional(), explaining_times(getattr(function, "x", None)):
+            model = meet(model, trials[:limit], not np.isnan(guess).any(), spend)
+            trials[0] = model.first[0] if model.first is not None and model.log.abandoned else trials[0]
+        if not model.shape:  # so there is no result to return
+            raise (
+                KeyboardInterrupt
+                if run.cause == Status.INTERRUPTED
+                else TimeoutError("no call ended within the limits")
+            )
         if not model.size:
             raise ValueError("fun returned no residuals")
         if isinstance(function, Residuals):
@@ -107,6 +118,11 @@ def opened(
             data = data.repeated(model.size)
         linear = np.zeros(len(guess), bool)
         yield Problem(model, data, *model.layout.narrow(lower, upper), guess, linear, trials, rng, run, loss)
+
+
+def reader(model: Any, parameters: Parameters) -> Callable[[Any], bool]:
+    """For `read_data`."""
+    return lambda table: reads(Curve(model, table), default_seed(*parameters[1:]))
 
 
 def _read_jac(jac: Any, function: Curve | Residuals) -> Any:

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from gradswarm.driver.controls import Controls, checking_keywords
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
 from gradswarm.engine.protocol.status import Status
-from gradswarm.fitting.api.arguments import Options, opened
+from gradswarm.fitting.api.arguments import Options, opened, reader
 from gradswarm.fitting.api.parameters import read_parameters
-from gradswarm.fitting.data import Data, check_policy, floats, read_data
+from gradswarm.fitting.data import Data
 from gradswarm.fitting.pipeline import Wishes, solve
 from gradswarm.fitting.refine.uncertainty import freedom_of
 from gradswarm.fitting.report.summary import errors_of, warn_of_jac
-from gradswarm.fitting.survey.sampling import FIRST_SAMPLE, SHORTEST
+from gradswarm.fitting.samples import floats, read_data
+from gradswarm.fitting.survey.sampling import SAMPLE, SHORTEST
 from gradswarm.problem.models.calls import Curve
 
 MOST_NUMBERS = 2**22
@@ -97,10 +98,14 @@ def fit_many(
     ys = floats(ys, "ys")
     if ys.ndim < 2 or not ys.shape[-1]:
         raise ValueError(f"ys has shape {ys.shape}: give one data set to a row, or use fit for a single one")
-    size = ys.shape[-1]
     n = len(parameters.names)
-    samples, _, blank = read_data(x, np.zeros(size), None, None, ("x", "ys"))
-    data, messages = _read_sets(ys, sigma, nan_policy, blank.predictors, (parameters.lower < parameters.upper).sum())
+    samples, kept, blank = read_data(
+        x, np.arange(ys.shape[-1]), None, nan_policy, ("x", "ys"), reader(model, parameters)
+    )
+    size = len(kept)
+    data, messages = _read_sets(
+        ys, sigma, nan_policy, kept.astype(int), blank.predictors, (parameters.lower < parameters.upper).sum()
+    )
     popt, pcov, chi_square = (np.full((len(messages), *shape), np.nan) for shape in ((n,), (n, n), ()))
     agreed = np.zeros(len(messages), np.int64)
     options = Options(jac, rng=rng, max_evals=math.inf)
@@ -109,9 +114,7 @@ def fit_many(
     with opened(Curve(model, samples), parameters, data, (size,), (x,), options, controls) as problem:
         sound = problem.rng.permutation(np.flatnonzero(messages == ""))  # so that the first sets stand for the rest
         messages[sound] = UNFINISHED
-        chunk = (
-            1 if size >= SHORTEST * FIRST_SAMPLE else min(MOST_NUMBERS // size, MOST_SETS)
-        )  # each has its own sample
+        chunk = 1 if size >= SHORTEST * SAMPLE else min(MOST_NUMBERS // size, MOST_SETS)  # each has its own sample
         for sets in (sound[first : first + chunk] for first in range(0, len(sound), chunk)):
             solution = solve(problem.sets(sets), Wishes(broadcast=broadcast))
             ended = (solution.status == Status.CONVERGED) | (solution.flaws != "")
@@ -131,20 +134,22 @@ def fit_many(
     return FitResults(parameters.names, problem.run.evaluations, *shaped)
 
 
-def _read_sets(ys: Floats, sigma: Any, nan_policy: str, predictors: Floats, free: int) -> tuple[Data, Any]:
-    """The data, and for each set the reason why it cannot be fitted, if there is one."""
-    check_policy(nan_policy)
+def _read_sets(
+    ys: Floats, sigma: Any, nan_policy: str, kept: Integers, predictors: Floats, free: int
+) -> tuple[Data, Any]:
+    """The data, and for each set the reason why it cannot be fitted, if there is one. x has the samples `kept`."""
     shape = (math.prod(ys.shape[:-1]), ys.shape[-1])
-    values = ys.reshape(shape)
+    values = ys.reshape(shape).take(kept, axis=1)
     messages = np.full(shape[0], "", object)
     weights = None
     omitted = np.isnan(values) & (nan_policy == "omit")
     if sigma is not None:
         sigma = np.abs(floats(sigma, "sigma"))
         try:
-            sigma = np.broadcast_to(sigma, ys.shape).reshape(shape)
+            sigma = np.broadcast_to(sigma, ys.shape).reshape(shape).take(kept, axis=1)
         except ValueError:
             raise ValueError(f"sigma has shape {sigma.shape}, which does not broadcast to ys, {ys.shape}") from None
+        omitted |= np.isnan(sigma) & (nan_policy == "omit")
         messages[~((sigma > 0) | omitted).all(axis=1)] = "sigma holds zero or NaN"
         weights = 1.0 / np.where(sigma > 0, sigma, np.inf)
     if omitted.any():

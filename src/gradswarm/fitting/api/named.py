@@ -8,14 +8,14 @@ import numpy as np
 
 from gradswarm.driver.controls import Controls, checking_keywords
 from gradswarm.driver.verdict import succeeded
-from gradswarm.fitting.api.arguments import Options, opened
+from gradswarm.fitting.api.arguments import Options, opened, reader
 from gradswarm.fitting.api.parameters import read_parameters
-from gradswarm.fitting.data import read_data
 from gradswarm.fitting.pipeline import Wishes, solve
 from gradswarm.fitting.refine.rivals import find_rivals
 from gradswarm.fitting.refine.uncertainty import freedom_of
 from gradswarm.fitting.report.result import FitResult, Rival
 from gradswarm.fitting.report.summary import errors_of, message_of, outcome_of, residuals_of, warn_of_jac
+from gradswarm.fitting.samples import read_data
 from gradswarm.problem.models.calls import Curve
 
 
@@ -61,7 +61,7 @@ def fit(
     parameters = read_parameters(model, names, guess, bounds, fixed)
     options = Options(jac, loss, f_scale, rng, max_evals, workers)
     controls = Controls(max_time, callback, progress, checkpoint)
-    samples, y, data = read_data(x, y, sigma, nan_policy, ("x", "y"))
+    samples, y, data = read_data(x, y, sigma, nan_policy, ("x", "y"), reader(model, parameters))
     rivals = []
     with opened(Curve(model, samples), parameters, data, y.shape, (x,), options, controls) as problem:
         solution = solve(problem, Wishes(broadcast=broadcast))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import Bounds
 
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.fitting.data import check_finite, floats
+from gradswarm.fitting.samples import check_finite, floats
 from gradswarm.problem.bounds import none_as
 
 MOST_PARAMETERS = 2_000  # a step costs their number cubed

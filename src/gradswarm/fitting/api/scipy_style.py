@@ -10,12 +10,12 @@ from scipy.optimize import OptimizeResult, OptimizeWarning
 from gradswarm.driver.controls import NO_LIMIT, Controls, check_keywords, checking_keywords, read_count, read_target
 from gradswarm.driver.verdict import succeeded
 from gradswarm.engine.protocol.status import Status
-from gradswarm.fitting.api.arguments import Options, opened
+from gradswarm.fitting.api.arguments import Options, opened, reader
 from gradswarm.fitting.api.parameters import parameter_names, read_start
-from gradswarm.fitting.data import read_data
 from gradswarm.fitting.pipeline import Wishes, solve
 from gradswarm.fitting.refine.solution import Solution
 from gradswarm.fitting.report.summary import errors_of, message_of, outcome_of, residuals_of, warn_of_jac
+from gradswarm.fitting.samples import read_data
 from gradswarm.problem.models.calls import Curve, Residuals, Transposed
 
 METHODS = (None, "lm", "trf", "dogbox")
@@ -57,8 +57,8 @@ def curve_fit(
         raise ValueError("curve_fit takes no args: bind them to f with functools.partial or a lambda")
     check_keywords("curve_fit", options, (*OPTIONS, *CONTROLS, *WISHES, *UNUSED, *UNUSED_STEPS, "p0"))
     names = parameter_names(f)
-    x, y, data = read_data(xdata, ydata, sigma, nan_policy, ("xdata", "ydata"))
     parameters = read_start(p0, bounds, None if names is None else len(names), "p0")
+    x, y, data = read_data(xdata, ydata, sigma, nan_policy, ("xdata", "ydata"), reader(f, parameters))
     jac = Transposed(jac) if callable(jac) and options.get("col_deriv") else jac
     longest = options.get("maxfev") or options.get("max_nfev")
     wishes = _wishes(method, options.get("target"), longest, len(parameters.names), options.get("broadcast", True))

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.fitting.refine.turns import Turns
 from gradswarm.fitting.refine.uncertainty import plausible_cost
 from gradswarm.fitting.stages import Problem, Seeds, polish
+from gradswarm.fitting.survey.tones import CYCLES, grid_step
 from gradswarm.problem.models.calls import Curve
 
-# One cycle per sample, times the step, in the units that a frequency may have: of sin² and of sin, with any prefix.
-CYCLES = np.sort(np.outer([0.5, 1.0, np.pi, 2.0 * np.pi], 1e3 ** np.arange(-3, 4)).ravel())
 JITTER = 0.1  # of a step
 
 
@@ -30,22 +30,25 @@ class Frequency(NamedTuple):
 
 
 def curve_at(problem: Problem, x: Floats) -> Problem | None:
-    """With the model at other values of its predictors, if it was given them as an array."""
+    """With the model at other values of its predictors, if it was given them as an array of numbers."""
     function = problem.model.function
     shapes = [x.shape, x.shape[1:]] if len(x) == 1 else [x.shape]
     if not isinstance(function, Curve) or getattr(function.x, "shape", None) not in shapes:
+        return None
+    if hasattr(function.x, "columns") or getattr(getattr(function.x, "dtype", None), "kind", "f") in "mMO":
         return None
     return replace(problem, model=problem.model.calling(function.on(x.reshape(function.x.shape)), problem.model.shape))
 
 
 def even_step(predictors: Floats) -> float | None:
-    """The step of the grid on which the samples lie, give or take gaps and a little jitter."""
-    if len(predictors) != 1:
-        return None
-    steps = np.diff(np.unique(predictors))
-    counts = np.rint(steps / np.sort(steps)[len(steps) // 4])
-    step = steps.sum() / counts.sum()
-    return float(step) if np.abs(steps / step - counts).max() < 2 * JITTER else None
+    return grid_step(predictors[0], JITTER) if len(predictors) == 1 else None
+
+
+def frequencies_of_epochs(turns: Turns, step: float | None) -> list[Frequency]:
+    """An epoch's turn tells what its period is, where a grid that starts at zero shows no alias."""
+    epochs = np.flatnonzero((turns.powers != 0) & (step is not None))
+    found = {int(turns.partners[i]): (-int(turns.powers[i]), turns.factors[i] / (step or 1.0)) for i in epochs}
+    return [Frequency(parameter, *rest) for parameter, rest in found.items()]
 
 
 def find_frequencies(problem: Problem, seed: Seeds, step: float | None) -> list[Frequency]:
@@ -74,10 +77,13 @@ def find_frequencies(problem: Problem, seed: Seeds, step: float | None) -> list[
 
 
 def fold(problem: Problem, seeds: Seeds, frequencies: list[Frequency]) -> Seeds:
-    """Replaces each frequency above half the sampling rate by its lowest alias, if that fits as well."""
+    """Replaces each frequency by its alias nearest the guess, or else by the lowest, if that fits as well."""
     points = seeds.points
     for each in frequencies:
-        points = each.moved(points, -np.rint(points[:, each.parameter] ** each.power / each.cycle))
+        goal = np.nan_to_num(problem.guess[each.parameter] ** each.power, posinf=0.0)
+        cycles = (np.array([[goal], [-goal]]) - points[:, each.parameter] ** each.power) / each.cycle
+        misses = np.abs(cycles - np.rint(cycles))  # a change of sign is left to the standard form
+        points = each.moved(points, np.rint(np.where(misses[0] <= misses[1], *cycles)))
     points = np.where(points < problem.lower, -points, points)
     changed = (np.abs(points - seeds.points) > 1e-9 * np.abs(points)).any(axis=1)
     sets = np.flatnonzero(changed & problem.holds(points))

@@ -23,16 +23,25 @@ def check(solution: Solution, problem: Problem, polished: Stage, sets: Integers)
     costs = solution.costs[sets]
     constant = _cost_of_constant(problem)
     findings = [
-        (Status.UNCONFIRMED, ALONE, ~explored["confirmed"]),
+        (Status.UNCONFIRMED, ALONE, ~(explored["confirmed"] | _nearly_agree(solution, sets))),
         (Status.UNCONFIRMED, PLATEAU, (explored["doubt"] == BLANK) & (costs > 0.99 * constant)),
         (Status.UNCONFIRMED, CONSTANT, costs > plausible_cost(problem, constant)),
         (Status.NOT_A_MINIMUM, VALLEY, (polished.data_sets["outcome"] == TIRED) & (explored["doubt"] > 0)),
-        (Status.NOT_A_MINIMUM, PRESSED, _pressed(problem, solution.best.take(sets), polished.data_sets["blur"])),
+        (Status.AT_EDGE, PRESSED, _pressed(problem, solution.best.take(sets), polished.data_sets["blur"])),
     ]
     converged = solution.status[sets] == Status.CONVERGED
     for status, flaw, found in findings:
         solution.status[sets[found & converged]] = status
         solution.flaws[sets[found & converged]] = flaw
+
+
+def _nearly_agree(solution: Solution, sets: Integers) -> Flags:
+    """Whether a good fit was reached several times to within what noise decides, as among near aliases."""
+    explored = solution.explored.data_sets[sets]
+    minima = solution.explored.records[sets]
+    near = minima["cost"] <= plausible_cost(solution.sample.sets(sets), explored["best"])[:, None]
+    good = (explored["doubt"] == 1.0) & (2.0 * explored["best"] < 0.5 * explored["spread"] ** 2)
+    return good & ((near * minima["hits"]).sum(axis=1) >= 3)
 
 
 def _cost_of_constant(problem: Problem) -> Floats:

@@ -1,6 +1,8 @@
 """Compares minima by the curves that they draw, between the samples too."""
 
 import contextlib
+import itertools
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,13 +10,17 @@ from gradswarm.engine.numerics.compiled import Floats, Integers
 from gradswarm.fitting.refine.aliases import curve_at, reseed
 from gradswarm.fitting.refine.solution import Solution
 from gradswarm.fitting.refine.symmetry import tidy
+from gradswarm.fitting.refine.turns import Turns
 from gradswarm.fitting.refine.uncertainty import freedom_of, plausible_cost
 from gradswarm.fitting.stages import Problem, Seeds, Stage, polish
 
 BETWEEN = (0.19, 0.47, 0.73)  # of the way to the next sample; no simple fractions, at which some aliases would meet
 MOST_RIVALS = 5
 MOST_ALIASES = 2
+MOST_EQUIVALENTS = 2
+MOST_SWAPPED = 12  # parameters, of which each pair is tried
 MOST_NUMBERS = 2**21  # candidates times samples
+Found = tuple[list[float], float, bool, bool]  # parameters, chi-square, and whether it is an alias or an equivalent
 
 
 def fine_curves(problem: Problem, points: Floats) -> Floats:
@@ -33,11 +39,15 @@ def fine_curves(problem: Problem, points: Floats) -> Floats:
 
 
 def smoothest(problem: Problem, stage: Stage, sets: Integers) -> Seeds:
-    """Of each set's best minima, the leader, unless another rises and falls less between the samples."""
+    """Of each set's best minima, the nearest to the guess, or else the one that rises and falls least."""
     leaders = stage.leaders().take(sets)
     ties = stage.ties[sets]
     minima = stage.minima.take(sets)
     tied = np.flatnonzero(ties.sum(axis=1) > 1)
+    if not np.isnan(problem.guess[problem.free & ~problem.linear]).any():
+        apart = np.nansum(np.log1p(np.abs(minima.points - problem.guess) / minima.lengths) * ~problem.linear, axis=2)
+        nearest = np.where(stage.records["roughness"][sets] < 0, -1.0, apart)  # the descent from the guess itself
+        return leaders.put(tied, minima.take((tied, np.where(ties, nearest, np.inf)[tied].argmin(axis=1))))
     if not len(tied) or ties[0].sum() * problem.model.size > MOST_NUMBERS:
         return leaders
     travel = np.full(ties.shape, np.inf)
@@ -52,13 +62,50 @@ def _travel(problem: Problem, points: Floats) -> Floats:
     return np.concatenate([np.abs(np.diff(fine_curves(problem, part).reshape(len(part), -1))).sum(1) for part in parts])
 
 
-def find_rivals(solution: Solution) -> list[tuple[list[float], float, bool]]:
-    """Other curves that the data cannot rule out: the parameters, the chi-square and whether it is an alias.
-
-    Of minima that draw the same curve, one stands for all.
-    """
-    if solution.polished is None:
+def find_rivals(solution: Solution) -> list[Found]:
+    """Other fits that the data cannot rule out."""
+    if solution.polished is None or solution.turns is None:
         return []
+    return (_equivalents(solution, solution.turns) + _other_curves(solution, solution.turns))[:MOST_RIVALS]
+
+
+def _equivalents(solution: Solution, turns: Turns) -> list[Found]:
+    """Parameters that draw the best curve itself, and differ by more than signs, phases or the order of terms."""
+    sample = solution.sample
+    best = solution.best
+    if solution.spread.undetermined.any():
+        return []
+    order = np.arange(len(sample.free))
+    pairs = itertools.combinations(np.flatnonzero(sample.free & ~sample.linear)[:MOST_SWAPPED], 2)
+    swaps = np.array([order, *(np.where(order == i, j, np.where(order == j, i, order)) for i, j in pairs)])
+    swapped = Seeds(best.points[0, swaps], best.lengths[0, swaps])
+    swapped = swapped.take(sample.holds(swapped.points))
+    curves = sample.evaluate(swapped.points)
+    curves -= curves.mean(axis=1, keepdims=True)
+    alike = (curves @ curves[0]) ** 2 > 0.999 * np.vecdot(curves, curves) * (curves[0] @ curves[0])  # but for amplitude
+    ties = solution.explored.minima.take((0, solution.explored.ties[0]))
+    seeds = Seeds(*map(np.vstack, zip(best, swapped.take(np.flatnonzero(alike)[1:]), ties, strict=True)))
+    seeds = _unlike(solution, tidy(sample, seeds, turns, cosmetic=True))
+    if not len(seeds.points):
+        return []
+    drawn = replace(sample.data, values=sample.evaluate(best.points))
+    seeds = polish(replace(sample, data=drawn, loss=None), seeds, iterations=100).leaders()
+    curves = fine_curves(sample, np.vstack([best.points, seeds.points]))
+    same = np.abs(curves[1:] - curves[0]).max(axis=(1, 2)) <= max(1e-4, sample.model.precision**0.3) * np.ptp(curves[0])
+    seeds = Seeds(*map(np.vstack, zip(best, seeds.take(same), strict=True)))
+    points = _unlike(solution, tidy(sample, seeds, turns, cosmetic=True)).points[:MOST_EQUIVALENTS]
+    return [(point, 2.0 * float(solution.costs[0]), False, True) for point in points.tolist()]
+
+
+def _unlike(solution: Solution, seeds: Seeds) -> Seeds:
+    """Those after the first whose shapes differ from it, and from each other."""
+    shapes = ~solution.sample.linear
+    apart = (np.abs(seeds.points[:, None] - seeds.points) > 0.05 * seeds.lengths[0])[:, :, shapes].any(axis=2)
+    return seeds.take([row for row in range(1, len(apart)) if apart[row, :row].all()])
+
+
+def _other_curves(solution: Solution, turns: Turns) -> list[Found]:
+    """Of minima that draw the same curve, one stands for all."""
     problem = solution.problem
     sample = solution.sample
     stage = solution.explored
@@ -84,8 +131,8 @@ def find_rivals(solution: Solution) -> list[tuple[list[float], float, bool]]:
     seeds = polished.leaders().take(rows)
     costs = costs[rows]
     kept, alias = _distinct(sample, best, seeds, variance)
-    points = tidy(sample, seeds.take(kept), solution.frequencies).points if kept else np.zeros(0)
-    return list(zip(points.tolist(), (2.0 * costs[kept]).tolist(), alias, strict=True))
+    points = tidy(sample, seeds.take(kept), turns).points if kept else np.zeros(0)
+    return list(zip(points.tolist(), (2.0 * costs[kept]).tolist(), alias, [False] * len(kept), strict=True))
 
 
 def _distinct(problem: Problem, best: Seeds, seeds: Seeds, variance: float) -> tuple[list[int], list[bool]]:

@@ -8,6 +8,7 @@ import numpy as np
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.status import Status
 from gradswarm.fitting.refine.aliases import Frequency
+from gradswarm.fitting.refine.turns import Turns
 from gradswarm.fitting.refine.uncertainty import Spread
 from gradswarm.fitting.stages import Problem, Seeds, Stage
 
@@ -19,6 +20,8 @@ class Solution:
     explored: Stage
     polished: Stage | None = None  # None until a polish has ended
     frequencies: list[Frequency] = field(default_factory=list)
+    turns: Turns | None = None
+    abandoned: int = 0  # calls, before the polish
 
     def __post_init__(self) -> None:
         outcome = self.explored.outcome

@@ -1,7 +1,8 @@
 """Of the parameters that draw one curve, chooses those that a person would write.
 
-A width is positive, a phase lies within half a turn of zero, and peaks or decays come in ascending order. Given a
-guess, the closest to it wins instead. Symmetries are found by trying them, and each use of one is checked.
+A width is positive, a phase lies within half a turn of zero, an epoch is the first among the samples, and peaks or
+decays come in ascending order. Given a guess, the closest to it wins instead. Symmetries are found by trying them,
+and each use of one is checked.
 """
 
 import functools
@@ -12,51 +13,46 @@ from typing import NamedTuple
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
-from gradswarm.fitting.refine.aliases import Frequency
+from gradswarm.fitting.refine.turns import Turns
 from gradswarm.fitting.stages import Problem, Seeds
 
-TURN = 2.0 * np.pi
 NEIGHBOURS = 4  # parameters that change sign together, or move as a block, lie within this many places
-ROUNDS = 12
 MOST_PARAMETERS = 48  # the moves take memory that grows as their number cubed
 
 
 class Moves(NamedTuple):
-    """Move i takes a point p to `matrices[i] @ p + shifts[i]`."""
+    """Move i takes a point p to `matrices[i] @ p`, and then adds half a turn to the parameters `turned[i]`."""
 
     matrices: Floats  # (count, n, n)
-    shifts: Floats  # (count, n)
+    turned: Flags  # (count, n)
     keys: Integers  # (count,) for a swap, the parameter that decides the order; otherwise -1
+    cosmetic: Flags  # (count,) it changes no parameter's meaning: a sign, a phase or the order of whole terms
 
-    def images(self, points: Floats) -> Floats:
+    def images(self, points: Floats, turns: Turns) -> Floats:
         """(points, count, n)"""
-        return np.tensordot(points, self.matrices, (1, 2)) + self.shifts
+        return np.tensordot(points, self.matrices, (1, 2)) + self.turned * turns.sizes(points)[:, None] / 2
 
 
-def tidy(problem: Problem, seeds: Seeds, frequencies: list[Frequency], example: int = 0) -> Seeds:
-    """The symmetries are those of the data set `example`."""
+def tidy(problem: Problem, seeds: Seeds, turns: Turns, example: int = 0, cosmetic: bool = False) -> Seeds:
+    """The symmetries are those of the data set `example`. With `cosmetic`, parameters keep their meanings."""
+    wrapped = turns.wrapped(problem, seeds.points)
     if len(problem.free) > MOST_PARAMETERS or problem.linear[problem.free].all():
-        return seeds
-    model = problem.model
-    guesses = np.broadcast_to(problem.guess, seeds.points.shape)
-    centres = np.nan_to_num(guesses)
-    lengths = seeds.lengths.copy()
-    phases = _find_phases(problem, seeds.points[example], frequencies)
-    points = _wrapped(seeds.points, centres, phases)
-    wrapped = np.where((points >= problem.lower) & (points <= problem.upper), points, seeds.points)
-    points = wrapped.copy()
+        return Seeds(wrapped, seeds.lengths)
+    phases = turns.factors > 0
     specimen = wrapped[example : example + 1]
-    sets = np.arange(len(points))
     moves = _moves(tuple(problem.free), tuple(problem.linear), tuple(phases))
-    images = moves.images(specimen)[0]
-    valid = problem.same_curves(images, specimen)
+    valid = problem.same_curves(turns.wrapped(problem, moves.images(specimen, turns)[0]), specimen)
+    valid &= moves.cosmetic | (not cosmetic)
     if valid.sum() < 2:
-        return Seeds(points, lengths)
+        return Seeds(wrapped, seeds.lengths)
     moves = Moves._make(part[valid] for part in moves)
-    for _ in range(ROUNDS):
-        images = _wrapped(moves.images(points[sets]), centres[sets, None], phases)
+    points = wrapped.copy()
+    lengths = seeds.lengths.copy()
+    sets = np.arange(len(points))
+    for _ in range(len(phases) ** 2 + 4):
+        images = turns.wrapped(problem, moves.images(points[sets], turns))
         before, after = (
-            _oddity(each, guesses[sets, None], seeds.lengths[sets, None], problem.linear, phases)
+            _oddity(each, problem.guess, seeds.lengths[sets, None], problem.linear, phases)
             for each in (points[sets, None], images)
         )
         order = np.sign(points[sets][:, moves.keys] - images[:, np.arange(len(moves.keys)), moves.keys])
@@ -72,26 +68,11 @@ def tidy(problem: Problem, seeds: Seeds, frequencies: list[Frequency], example: 
         points[sets] = images[rows, chosen]
         lengths[sets] = np.vecdot(np.abs(moves.matrices[chosen]), lengths[sets, None])
     if (points != wrapped).any():  # a faint term, heavily weighted, can escape the comparison of curves
-        rounding = (model.precision**0.7 * problem.data.scales["size"]) ** 2
+        rounding = (problem.model.precision**0.7 * problem.data.scales["size"]) ** 2
         worse = ~(problem.costs(points) <= 1.0001 * problem.costs(wrapped) + rounding)
         points[worse] = wrapped[worse]
         lengths[worse] = seeds.lengths[worse]
     return Seeds(points, lengths)
-
-
-def _wrapped(points: Floats, centres: Floats, phases: Flags) -> Floats:
-    return points - phases * TURN * np.rint((points - centres) / TURN)
-
-
-def _find_phases(problem: Problem, point: Floats, frequencies: list[Frequency]) -> Flags:
-    """The parameters that matter, and yet can turn by 2 pi with no effect."""
-    phases = problem.free & ~problem.linear
-    phases[[each.parameter for each in frequencies]] = False  # where x counts samples, they look like phases
-    moved = np.eye(len(point), dtype=bool)[phases]
-    bases = np.tile(np.where(moved, point % TURN, point), (2, 1))
-    same = problem.same_curves(bases + np.vstack([TURN * moved, TURN / 3 * moved]), bases)
-    phases[phases] = same[: len(moved)] & ~same[len(moved) :]
-    return phases
 
 
 def _oddity(points: Floats, guesses: Floats, lengths: Floats, linear: Flags, phases: Flags) -> Floats:
@@ -114,17 +95,17 @@ def _moves(free: tuple[bool, ...], linear: tuple[bool, ...], phases: tuple[bool,
     flips |= {*itertools.combinations(places[:12], 2), tuple(places)}
     for flip in sorted(flips, key=lambda flip: (len(flip), flip)):
         signs = np.where(np.isin(np.arange(n), flip), -1.0, 1.0)
-        turns = [i for i in places if phases[i] and flip and min(abs(i - j) for j in flip) < NEIGHBOURS]
+        turns = [i for i in places if phases[i] and flip and (i < 12 or min(abs(i - j) for j in flip) < NEIGHBOURS)]
         if not flip or turns or not all(linear[i] for i in flip):
-            rows += [(np.diag(signs), np.pi * (np.arange(n) == i), -1) for i in [-1, *turns]]
-    rows += [(matrix, np.zeros(n), -1) for matrix in _reversals(places, linear)]
+            rows += [(np.diag(signs), np.arange(n) == i, -1, True) for i in [-1, *turns]]
+    rows += [(matrix, np.zeros(n, bool), -1, True) for matrix in _reversals(places, linear)]
     for left, right in _swaps(places):
         keys = [i for i in left if not linear[i] and not phases[i]]
         if keys and all(linear[i] == linear[j] for i, j in zip(left, right, strict=True)):
             sources = np.arange(n)
             sources[left] = right
             sources[right] = left
-            rows.append((np.eye(n)[sources], np.zeros(n), keys[0]))
+            rows.append((np.eye(n)[sources], np.zeros(n, bool), keys[0], len(left) > 1))
     return Moves(*map(np.array, zip(*rows, strict=True)))
 
 

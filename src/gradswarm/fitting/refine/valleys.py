@@ -34,7 +34,8 @@ def resolve_valleys(problem: Problem, polished: Stage, solution: Solution, sets:
     cancels = data_sets["noise"] >= CANCELLATION * problem.model.precision * (data_sets["size"] + data_sets["signal"])
     for row in np.flatnonzero(cancels & solution.spread.undetermined[sets].any(axis=1)).tolist():
         if (found := _resolved(problem.sets([row]), polished, row)) is not None:
-            solution.enter(found.stage, [sets[row]], found.point)
+            point = found.point if solution.turns is None else solution.turns.phases.wrapped(problem, found.point)
+            solution.enter(found.stage, [sets[row]], point)
             solution.spread.roots[sets[row], :, : found.root.shape[1]] = found.root
             solution.spread.undetermined[sets[row]] = False
             _confirm(problem.sets([row]), solution, sets[row])

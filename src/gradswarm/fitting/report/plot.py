@@ -10,14 +10,12 @@ from gradswarm.fitting.stages import Problem
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from gradswarm.fitting.report.result import FitResult
-
 MOST_BARS = 300  # more error bars than this hide the curve
 LOG_SPAN = 100.0  # an axis is logarithmic if the samples are, over at least this ratio
 
 
-def plot_fit(result: "FitResult", problem: Problem, xlabel: str, ylabel: str) -> "Figure":
-    """With several predictors there is no one axis for x, so the data are drawn against the fitted values."""
+def plot_fit(result: Any, problem: Problem, xlabel: str, ylabel: str) -> "Figure":
+    """Of a `FitResult`. With several predictors, the data are drawn against the fitted values."""
     try:
         from matplotlib import pyplot
     except ImportError as error:
@@ -30,8 +28,8 @@ def plot_fit(result: "FitResult", problem: Problem, xlabel: str, ylabel: str) ->
     y = data.values[0]
     fitted = np.broadcast_to(result(given).ravel(), problem.model.size)
     if len(data.predictors) == 1 and tuple(getattr(given, "shape", ())) == y.shape:
-        x = data.predictors[0]
-        _draw_curve(top, result, x)
+        x = np.asarray(given) if np.asarray(given).dtype.kind == "M" else data.predictors[0]
+        _draw_curve(top, result, data.predictors[0], given, x)
     else:
         x = fitted
         xlabel = f"fitted {ylabel}"
@@ -49,17 +47,21 @@ def plot_fit(result: "FitResult", problem: Problem, xlabel: str, ylabel: str) ->
     return figure
 
 
-def _draw_curve(axes: Any, result: "FitResult", x: Floats) -> None:
-    low, high = x.min(), x.max()
+def _draw_curve(axes: Any, result: Any, x: Floats, given: Any, shown: Any) -> None:
+    """The model has the samples as `given`, and the axis as `shown`."""
+    low = x.min()
+    high = x.max()
     logarithmic = low > 0 and high > LOG_SPAN * low and np.median(x) < 0.1 * high
     fine = (np.geomspace if logarithmic else np.linspace)(low, high, int(np.clip(10 * len(x), 500, 20_000)))
     try:
-        edges = result.band(fine)
-    except (ValueError, IndexError, TypeError):  # the model is tied to its own samples
-        fine = x
-        edges = result.band(x)
+        if np.asarray(given).dtype.kind not in "fiu":
+            raise TypeError
+        curves = (*result.band(fine), result(fine))
+    except (ValueError, IndexError, TypeError):  # the model takes dates, or is tied to its own samples
+        fine = shown
+        curves = (*result.band(given), result(given))
     order = np.argsort(fine)
-    below, above, curve = (np.broadcast_to(each, fine.shape)[order] for each in (*edges, result(fine)))
+    below, above, curve = (np.broadcast_to(each, fine.shape)[order] for each in curves)
     axes.plot(fine[order], curve, color="C1", linewidth=1.3, label="fit", zorder=3)
     axes.fill_between(fine[order], below, above, color="C1", alpha=0.3, linewidth=0, label="95% confidence band")
     axes.set_xscale("log" if logarithmic else "linear")

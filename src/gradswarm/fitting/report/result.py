@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.fitting.data import read_x
+from gradswarm.fitting.report.plot import plot_fit
 from gradswarm.fitting.report.text import describe
+from gradswarm.fitting.samples import read_x
 from gradswarm.fitting.stages import Problem
 from gradswarm.problem.calls import real_array
 from gradswarm.problem.models.calls import Curve
@@ -19,11 +20,12 @@ if TYPE_CHECKING:
 
 
 class Rival(NamedTuple):
-    """Another curve that the data cannot rule out."""
+    """Another fit that the data cannot rule out."""
 
     params: dict[str, float]
     chi_square: float
     alias: bool  # it differs from the best fit only between the samples
+    equivalent: bool = False  # it draws the very same curve, as when two rates change places
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -115,8 +117,6 @@ class FitResult:
 
     def plot(self, xlabel: str = "x", ylabel: str = "y") -> "Figure":
         """The data, the curve with its 95% confidence band, and the residuals. It needs matplotlib."""
-        from gradswarm.fitting.report.plot import plot_fit
-
         return plot_fit(self, self._problem, xlabel, ylabel)
 
     def to_dict(self) -> dict[str, Any]:

@@ -24,14 +24,14 @@ def outcome_of(solution: Solution) -> Outcome:
 
 
 def message_of(solution: Solution, outcome: Outcome) -> str:
-    failures = solution.problem.model.failures
+    log = solution.problem.model.log
     message = (
         f"{solution.flaws[0]}." if solution.flaws[0] and outcome.status == solution.status[0] else verdict(outcome)
     )
-    if failures.raised:
-        message += f" {failures.raised:,} calls of the model raised an exception (last, {failures.error})."
-    if failures.abandoned:
-        message += f" {failures.abandoned:,} calls of the model were abandoned as too slow; bounds avoid them."
+    if log.raised:
+        message += f" {log.raised:,} calls of the model raised an exception (last, {log.error})."
+    if log.abandoned:
+        message += f" {log.abandoned:,} calls of the model were abandoned as far slower than the rest."
     return message
 
 

@@ -2,10 +2,7 @@
 
 import itertools
 import math
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from gradswarm.fitting.report.result import FitResult
+from typing import Any
 
 NOTABLE_CORRELATION = 0.5
 MOST_CORRELATIONS = 8
@@ -19,7 +16,8 @@ def significant(value: float, error: float) -> str:
     return f"{value:.{digits}g}"
 
 
-def describe(result: "FitResult") -> str:
+def describe(result: Any) -> str:
+    """Of a `FitResult`."""
     errors = result.errors
     rows = []
     for name, value in result.params.items():
@@ -43,11 +41,11 @@ def describe(result: "FitResult") -> str:
         shown = {name: significant(value, errors[name]) for name, value in rival.params.items()}
         values = ", ".join(f"{name}={shown[name]}" for name, best, _ in rows if shown[name] != best and errors[name])
         remark = "an alias: the same at every sample" if rival.alias else f"chi-square {rival.chi_square:.6g}"
-        lines.append(f"  {values} ({remark})")
+        lines.append(f"  {values} ({'the same curve' if rival.equivalent else remark})")
     return "\n".join(lines)
 
 
-def _correlated(result: "FitResult") -> list[str]:
+def _correlated(result: Any) -> list[str]:
     matrix = result.correlations
     names = result.names
     pairs = [pair for pair in itertools.combinations(range(len(names)), 2) if abs(matrix[pair]) >= NOTABLE_CORRELATION]

@@ -13,7 +13,7 @@ WITNESSES = 3  # points at which a parameter should be seen to act linearly
 
 def find_linear(problem: Problem) -> Flags:
     """The parameters in which the model is jointly linear. Of two that multiply each other, the first is chosen."""
-    possible = problem.free
+    possible = problem.free if problem.quick is None else problem.free & np.isinf(problem.quick[:2]).all(axis=0)
     seen = np.zeros(len(possible), int)
     useful = []
     at_once = TRIALS_AT_ONCE if TRIALS_AT_ONCE * problem.model.size * 2 * len(possible) < MOST_NUMBERS else 1

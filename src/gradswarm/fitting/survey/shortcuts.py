@@ -8,6 +8,7 @@ from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.differences import FEWEST_ULPS
 from gradswarm.fitting.stages import Problem, Seeds, first_seeds
 from gradswarm.fitting.survey.linearity import find_linear, still_linear
+from gradswarm.fitting.survey.solvers import within_quick_calls
 from gradswarm.problem.models.model import CHUNK_NUMBERS
 
 
@@ -16,6 +17,8 @@ def surveyed(problem: Problem, broadcast: bool) -> Problem:
     run = problem.run
     with run.keeping(3 * run.left // 4), run.optional():
         problem = problem.where(broadcasts=broadcast and _broadcasts(problem, problem.trials[:5]))
+        if problem.model.watched and problem.model.first is not None and problem.quick is None:
+            problem = within_quick_calls(problem, problem.model.first[0])
         problem = replace(problem, linear=find_linear(problem))
         if callable(problem.model.jac) and problem.model.first is not None:
             first = first_seeds(problem.model.first[0][None], problem.lower, problem.upper)

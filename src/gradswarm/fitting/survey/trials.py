@@ -14,7 +14,7 @@ def trial_points(seed: Floats, lower: Floats, upper: Floats, predictors: Floats)
     sizes = np.concatenate([np.abs(predictors).max(axis=1, initial=0.0), np.ptp(predictors, axis=1)])
     sizes = np.concatenate([[1.0], sizes, 1.0 / sizes])
     points = sizes[rng.integers(len(sizes), size=(TRIALS, len(seed)))]
-    points[1:3] = sizes[[1 % len(sizes), len(sizes) // 2 + 1 - (len(sizes) == 1)], None]
+    points[1:3] = sizes[[len(sizes) // 2 + 1 - (len(sizes) == 1), 1 % len(sizes)], None]  # rates, then times
     points[3::4] = np.where(seed == 0, 1.0, seed)
     points *= rng.uniform(0.3, 1.0, points.shape)
     points[8 : 8 + len(LADDER)] *= LADDER[:, None]

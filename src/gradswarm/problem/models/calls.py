@@ -1,11 +1,13 @@
 """The user's function as a function of one flat point. These are classes so that any executor can pickle them."""
 
 import contextlib
+import functools
 import math
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from time import thread_time
 from typing import Any, cast
 
 import numpy as np
@@ -15,23 +17,33 @@ from gradswarm.problem.models.watchdog import TooSlow, call_within
 
 # What a sound model may raise at wild parameters. Anything else is a fault in it, and passes through.
 OUT_OF_RANGE = (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError, Warning)
-HUSH = ("ignore", None, Warning, re.compile(r"(?!gradswarm\.driver)"), 0)  # a checkpoint may still warn
+NO_SOLUTION = (AttributeError, TypeError)  # from reading the result of a solver that gave up, which holds None or []
+SLOWDOWN = 10.0  # a call is abandoned once it has taken this many times the usual
+SHORTEST_ALLOWANCE = 0.006  # seconds
+OTHERS = r"(?!gradswarm\.driver)"  # a checkpoint may still warn
 
 
 @contextlib.contextmanager
 def hushed() -> Iterator[None]:
-    """Wild parameters make models warn. Those warnings say nothing about the fit.
+    """Wild parameters make models warn, which says nothing about the fit. But when `odeint` warns, it returns garbage.
 
-    `warnings.catch_warnings` would not do: fits that overlap in two threads could leave its filter in place for good.
+    `warnings.catch_warnings` would not do: fits that overlap in two threads could leave its filters in place for good.
     """
+    from scipy.integrate import ODEintWarning
+
     filters = cast(list[Any], warnings.filters)
-    filters.insert(0, HUSH)
+    ours = [
+        (action, None, kind, re.compile(OTHERS), 0) for action, kind in (("error", ODEintWarning), ("ignore", Warning))
+    ]
+    filters[:0] = ours
+    warnings.filterwarnings("error", category=ODEintWarning, module=OTHERS)  # the same, but forgets what has been shown
     try:
         with np.errstate(all="ignore"):
             yield
     finally:
-        with contextlib.suppress(ValueError):  # the model reset the filters
-            filters.remove(HUSH)
+        for each in ours:
+            with contextlib.suppress(ValueError):  # the model reset the filters
+                filters.remove(each)
 
 
 @dataclass(frozen=True)
@@ -47,9 +59,22 @@ class Curve:
             return [self.fun(sample, *point) for sample in np.transpose(self.x)]
         return self.fun(self.x, *point)
 
+    @property
+    def labelled(self) -> bool:
+        """Whether x is a series of numbers, as in pandas or Polars."""
+        return hasattr(self.x, "to_numpy") and len(self.x.shape) == 1 and np.asarray(self.x).dtype.kind in "fiu"
+
+    @functools.cached_property
+    def bare(self) -> "Curve":
+        """A series does not broadcast against columns of parameters, so its values stand in for it there."""
+        return Curve(self.fun, np.array(self.x, float), self.by_sample) if self.labelled else self
+
     def on(self, x: Any) -> "Curve":
-        """At other samples."""
-        x = self.x.new_tensor(np.asarray(x)) if hasattr(self.x, "new_tensor") else x
+        """At other samples, which the model gets as the type that it knows."""
+        if hasattr(self.x, "new_tensor"):
+            x = self.x.new_tensor(np.asarray(x))
+        elif self.labelled and type(x) is np.ndarray and x.ndim == 1 and not hasattr(self.x, "step"):
+            x = type(self.x)(x)
         return Curve(self.fun, x, self.by_sample and np.ndim(x) == np.ndim(self.x))
 
 
@@ -90,48 +115,61 @@ class Turned:
 
 @dataclass(frozen=True)
 class Quiet:
-    """A worker does not share this process's handling of overflow."""
+    """A worker does not share this process's handling of warnings."""
 
     function: Callable[[Any], Any]
 
     def __call__(self, point: Any) -> Any:
-        with np.errstate(all="ignore"):
+        with hushed():
             return self.function(point)
 
 
 @dataclass
-class Failures:
-    """Calls in this process that gave no curve."""
+class Log:
+    """How the calls in this process went."""
 
     raised: int = 0
-    abandoned: int = 0
     error: str = ""  # the last that was raised
+    abandoned: int = 0
+    usual: float = 0.0  # seconds, as a running geometric mean over the calls that ended
+    least: float = SHORTEST_ALLOWANCE
+
+    @property
+    def allowance(self) -> float:
+        """Most calls are made near good fits, so it follows what those take."""
+        return max(SLOWDOWN * self.usual, self.least)
 
 
 @dataclass(frozen=True)
 class Guarded:
-    """Gives `shape`, with NaN wherever the function cannot be evaluated."""
+    """Gives `shape`, with NaN wherever the function cannot be evaluated. A `watched` call may be abandoned."""
 
     function: Callable[[Any], Any]
     shape: tuple[int, ...]
     name: str = "the model"
-    seconds: float | None = None  # after which a call is abandoned
-    failures: Failures = field(default_factory=Failures)
+    watched: bool = False
+    log: Log = field(default_factory=Log)
 
     def __call__(self, point: Any) -> Any:
         try:
-            returned = self.function(point) if self.seconds is None else call_within(self.seconds, self.function, point)
+            returned = self._timed(point) if self.watched else self.function(point)
             if type(returned) is np.ndarray and returned.shape == self.shape and returned.dtype.kind == "f":
                 return returned
             if np.iscomplexobj(returned):  # as from the root of a negative number
                 returned = np.where(np.imag(returned) == 0, np.real(returned), np.nan)
             return self.conform(returned)  # a solver that gives up may return too few values
-        except OUT_OF_RANGE as error:
-            self.failures.raised += 1
-            self.failures.error = f"{type(error).__name__}: {error!s:.200}"
+        except (*OUT_OF_RANGE, *NO_SOLUTION) as error:
+            self.log.raised += 1
+            self.log.error = f"{type(error).__name__}: {error!s:.200}"
         except TooSlow:
-            self.failures.abandoned += 1
+            self.log.abandoned += 1
         return np.full(self.shape, np.nan)
+
+    def _timed(self, point: Any) -> Any:
+        started = thread_time()
+        returned = call_within(self.log.allowance, self.function, point)
+        self.log.usual *= min(max((thread_time() - started) / self.log.usual, 0.25), SLOWDOWN) ** 0.02
+        return returned
 
     def conform(self, returned: Any) -> Any:
         returned = returned @ np.eye(returned.shape[1]) if hasattr(returned, "matmat") else returned  # an operator

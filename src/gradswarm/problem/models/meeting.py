@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,38 +12,78 @@ from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.requests import DOUBLE, SINGLE
 from gradswarm.problem.backends import layout_of
 from gradswarm.problem.calls import real_array
-from gradswarm.problem.models.calls import OUT_OF_RANGE, Curve, Guarded
+from gradswarm.problem.models.calls import NO_SOLUTION, OUT_OF_RANGE, Curve, Guarded, hushed
 from gradswarm.problem.models.model import Model
+from gradswarm.problem.models.units import refuse_units
+from gradswarm.problem.models.watchdog import TooSlow, call_within
+
+FIRST_ALLOWANCE = 0.2  # seconds, for a first call at parameters that nobody chose
+GUESS_ALLOWANCE = 5.0
+RIVALS = 3  # trials that are abandoned before the allowance grows
 
 
-def meet(model: Model, trials: Floats, spend: Callable[[], None]) -> Model:
-    """Learns what the model returns, at the first trial that it accepts. If it accepts none, that is an error."""
+def meet(model: Model, trials: Floats, guessed: bool, spend: Callable[[], float]) -> Model:
+    """Learns what the model returns, at the first trial that it accepts in good time. None at all is an error.
+
+    `spend` counts a call and returns the seconds that are left, or raises. The first trials are tried again with ever
+    more time, since the model may simply be slow.
+    """
     errors: list[Exception] = []
-    for point in trials:
-        spend()
-        started = monotonic()
+    waiting = list(trials)
+    slow = []
+    allowance = GUESS_ALLOWANCE if guessed else FIRST_ALLOWANCE
+    while waiting:
+        point = waiting.pop(0)
         try:
-            returned = model.at(point)
-            outputs = real_array(returned, "the model must return")
-            shape = model.shape or outputs.shape or (1,)
-            first = point, Guarded(model.function, (math.prod(shape),)).conform(outputs).astype(float)
-        except (*OUT_OF_RANGE, TypeError) as error:
+            return _met(model, point, guessed, lambda: max(min(allowance, spend()), FIRST_ALLOWANCE))  # noqa: B023
+        except TooSlow:
+            model.log.abandoned += 1
+            slow.append(point)
+        except (*OUT_OF_RANGE, *NO_SOLUTION) as error:
             if _wants_one_sample(error) and isinstance(model.function, Curve) and not model.function.by_sample:
                 with contextlib.suppress(Exception):
-                    return meet(replace(model, function=replace(model.function, by_sample=True)), trials, spend)
-            if isinstance(error, TypeError):
-                raise
+                    return meet(
+                        replace(model, function=replace(model.function, by_sample=True)), trials, guessed, spend
+                    )
             errors.append(error)
-            continue
-        jax = sys.modules.get("jax")
-        if jax is not None and isinstance(returned, jax.Array) and model.jac is None and model.layout.framework is None:
-            model = replace(model, layout=layout_of(model.layout.x0, "jax"))
-        single = "32" in str(getattr(returned, "dtype", "")) and outputs.dtype.kind == "f"
-        model = replace(model, shape=shape, seconds=monotonic() - started)
-        return replace(model, first=first, precision=SINGLE if single else DOUBLE)
+        if len(slow) == RIVALS or (slow and not waiting):
+            waiting = slow + waiting
+            slow = []
+            allowance *= 8.0
     raise errors[0]
 
 
+def _met(model: Model, point: Floats, guessed: bool, allowed: Callable[[], float]) -> Model:
+    started = monotonic()
+    returned = call_within(allowed(), model.at, point)
+    seconds = monotonic() - started
+    refuse_units(returned, "what the model returns")
+    outputs = real_array(returned, "the model must return")
+    shape = model.shape or outputs.shape or (1,)
+    first = point, Guarded(model.function, (math.prod(shape),)).conform(outputs).astype(float)
+    jax = sys.modules.get("jax")
+    if jax is not None and isinstance(returned, jax.Array) and model.jac is None and model.layout.framework is None:
+        model = replace(model, layout=layout_of(model.layout.x0, "jax"))
+    single = "32" in str(getattr(returned, "dtype", "")) and outputs.dtype.kind == "f"
+    model.log.usual = max(seconds, 1e-5)
+    if guessed:  # quicker calls elsewhere must not put the guess out of reach
+        model.log.least = max(model.log.least, 5.0 * seconds)
+    return replace(model, shape=shape, seconds=seconds, first=first, precision=SINGLE if single else DOUBLE)
+
+
+def reads(function: Curve, point: Floats) -> bool:
+    """Whether the model fails on a table, as it does if that lacks a column which it reads."""
+    try:
+        with hushed():
+            call_within(FIRST_ALLOWANCE, function, point)
+    except (Exception, TooSlow):
+        return True
+    return False
+
+
 def _wants_one_sample(error: Exception) -> bool:
-    """NumPy's words for an array that was given to `math` or to `if`."""
-    return "can be converted to Python scalars" in str(error) or "truth value of an array" in str(error)
+    """The words of NumPy and pandas for an array that was given to `math` or to `if`."""
+    return (
+        re.search("converted to Python scalars|truth value of a|convert the series|not '?Series", str(error))
+        is not None
+    )

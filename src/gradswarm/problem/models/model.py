@@ -13,13 +13,12 @@ from gradswarm.engine.protocol.requests import DOUBLE, Gradients
 from gradswarm.problem.backends import is_automatic, make_evaluator
 from gradswarm.problem.evaluator import Answer, Evaluator, Objective
 from gradswarm.problem.layout import Layout
-from gradswarm.problem.models.calls import OUT_OF_RANGE, Failures, Guarded, Quiet
+from gradswarm.problem.models.calls import OUT_OF_RANGE, Guarded, Log, Quiet
+from gradswarm.problem.models.watchdog import TooSlow, call_within
 
 CHUNK_NUMBERS = 12_000  # a broadcast call returns about this many, so that NumPy's temporaries stay in the cache
 CHUNK_SECONDS = 0.01  # the longest that calls run on without a look at the limits
 QUICK_SECONDS = 1e-4  # a model that is quicker than this holds no solver that could run on for ever
-SLOWDOWN = 20.0  # a call is abandoned once it has taken this many times the first
-SLOW_SECONDS = 0.1  # and this long
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Model:
     precision: float = DOUBLE
     seconds: float = 0.0  # for one call
     first: tuple[Floats, Floats] | None = None  # the first point that it accepted, and the outputs there
-    failures: Failures = field(default_factory=Failures)
+    log: Log = field(default_factory=Log)
 
     @property
     def size(self) -> int:
@@ -62,16 +61,20 @@ class Model:
             returned = np.nan
         return guarded.conform(returned)
 
+    @property
+    def watched(self) -> bool:
+        return self.seconds > QUICK_SECONDS and not self.broadcasts and self.layout.framework is None
+
     def _guarded(self, function: Callable[[Any], Any]) -> Guarded:
-        watched = self.seconds > QUICK_SECONDS and not self.broadcasts and self.layout.framework is None
-        seconds = max(SLOWDOWN * self.seconds, SLOW_SECONDS) if watched else None
-        return Guarded(function, (self.size,), seconds=seconds, failures=self.failures)
+        return Guarded(function, (self.size,), watched=self.watched, log=self.log)
 
     def fill_together(self, points: Floats, outputs: Floats) -> bool:
         """One call with a column for each parameter. Returns whether the model took it."""
+        function = getattr(self.function, "bare", self.function)
+        columns = points.T.copy().reshape(points.shape[1], -1, *(1,) * len(self.shape))
         try:
-            returned = self.function(points.T.copy().reshape(points.shape[1], -1, *(1,) * len(self.shape)))
-        except Exception:  # single calls will tell whether it is a fault
+            returned = call_within(1.0 + self.log.allowance, function, columns) if self.watched else function(columns)
+        except (Exception, TooSlow):  # single calls will tell whether it is a fault
             return False
         if not (isinstance(returned, np.ndarray) and returned.size == outputs.size and returned.dtype.kind == "f"):
             return False

@@ -30,6 +30,8 @@ FIRST, TRIAL, SETTLE, LAST = range(4)  # purposes
 FIRST_RADIUS = 1.0  # in lengths
 CAUTION = 3.0  # a descent may gain this many times what Gauss-Newton predicts
 HORIZON = 30.0  # steps for which a descent might keep up its pace
+CLEAR = 30.0  # roundings by which a column must differ from those before it
+EVIDENT = 25.0  # variances that a column of mere rounding never gains
 
 
 @compiled
@@ -39,11 +41,12 @@ def ask(lane: Record, index: int, settings: Record, data: Record, descents: Desc
     rounding = lane["noise"] / lane["signal"]
     share = min(math.exp(math.log(rounding) / 3.0) if lane["central"] else math.sqrt(rounding), 0.01)
     # A linear parameter has no truncation error. Its step is vast, so that a curve of any size shows above the data.
-    vast = settings["precision"] ** -1.5
+    # As a power of two, it adds no rounding.
+    vast = 2.0 ** math.ceil(math.log2(settings["precision"] ** -1.5 * (data["level"] if data["level"] > 0.0 else 1.0)))
     for i in range(len(lengths)):
         value = abs(to.points[index, 0, i])
         if descents.linear[i]:
-            step = max(vast * (data["level"] if data["level"] > 0.0 else 1.0), value)
+            step = max(vast, value)
         else:
             step = max(share * lengths[i], FEWEST_ULPS * settings["precision"] * value)
         to.lengths[index, i] = -step if descents.linear[i] or lane["phase"] != SCOUTING else 0.0
@@ -58,11 +61,18 @@ def ask(lane: Record, index: int, settings: Record, data: Record, descents: Desc
 def _prepare(
     factor: Floats, point: Floats, settings: Record, descents: Descents, scratch: Scratch, move_all: bool
 ) -> None:
-    ridge = settings["precision"] ** 0.8  # keeps columns that differ only by rounding from being told apart
+    """A ridge keeps columns that differ only by rounding from being told apart.
+
+    A linear parameter's column is exact. It needs none if it stands clear of the others or plainly gains something,
+    however collinear they are.
+    """
+    precision = settings["precision"]
+    evident = min(EVIDENT / scratch.tall.shape[1], 0.5) * dot(factor[-1], factor[-1])
     for i in range(len(point)):
         norm = math.sqrt(dot(factor[i], factor[i]))
+        distinct = descents.linear[i] and (factor[i, i] > CLEAR * precision * norm or factor[-1, i] ** 2 > evident)
         scratch.flags[FREE, i] = norm > 0.0 and (move_all or descents.linear[i])
-        scratch.vectors[DAMPING, i] = ridge * norm
+        scratch.vectors[DAMPING, i] = (0.05 * precision if distinct else precision**0.8) * norm
         scratch.vectors[LOW, i] = descents.lower[i] - point[i]
         scratch.vectors[HIGH, i] = descents.upper[i] - point[i]
 

@@ -13,9 +13,13 @@ from gradswarm.engine.searches.fits.spectrum import find_tones
 from gradswarm.engine.searches.fits.state import TONES, Clues, Homes
 
 UNIT, WILD, EXTREME, NEARBY, SIBLING, BOX, HEIGHT = range(7)
-POSITION, WIDTH, RATE, POWER, FREQUENCY, ANGULAR, PERIOD, KINDS = range(7, 15)  # these need a predictor
+POSITION, WIDTH, RATE, QUALITY, POWER, FREQUENCY, ANGULAR, PERIOD, KINDS = range(7, 16)  # these need a predictor
 KEPT = -1  # in place of a kind, for a value that was not redrawn
 CURIOSITY = 0.3  # the share of draws that ignore what has been learnt; twice this while the best fit is poor
+FEATURE = (POSITION, WIDTH, QUALITY, UNIT, POSITION, WIDTH, QUALITY, RATE)  # the kinds of a focused draw
+PROVEN = 2.0  # the credit with which a kind is kept in a focused draw
+HINTED = 0.7  # the share of draws that take a hint, where there is one
+DARING = 0.03  # the chance of keeping a value with which calls were found to run on
 
 
 @compiled
@@ -31,6 +35,27 @@ def _choose_kind(credit: Floats, kinds: int, doubt: float, stream: Stream) -> in
         if left < 0.0:
             return kind
     return UNIT
+
+
+@compiled
+def _is_proven(credit: Floats, kind: int) -> bool:
+    return kind in FEATURE and credit[kind] > PROVEN
+
+
+@compiled
+def credit_kinds(credit: Floats, value: float, clues: Clues) -> None:
+    """Credits the kinds that could have given this value of a good fit, however a descent came to it."""
+    for which in range(len(clues.samples.axes)):
+        axis = clues.samples.axes[which]
+        remote = axis["reach"] > 10.0 * axis["span"]
+        if remote and abs(abs(value) - axis["reach"]) <= axis["span"]:
+            credit[POSITION] += 2.0 * PROVEN
+        for kind, width in (
+            (WIDTH, abs(value)),
+            (RATE, 1.0 / abs(value)),
+            (QUALITY, remote * axis["reach"] / abs(value)),
+        ):
+            credit[kind] += PROVEN * (axis["spacing"] < width < 100.0 * axis["span"])
 
 
 @compiled
@@ -60,14 +85,19 @@ def _from_samples(
     kind: int, lane: Record, index: int, data: Record, clues: Clues, homes: Homes, stream: Stream
 ) -> tuple[float, float]:
     """A value in the units of a predictor, or of a power of one, and its length."""
-    which = below(stream, len(clues.axes))
-    axis = clues.axes[which]
+    which = below(stream, len(clues.samples.axes))
+    axis = clues.samples.axes[which]
     residuals = homes.residuals[index]
     narrowest = axis["spacing"] if uniform(stream) < 0.5 else max(axis["spacing"], axis["span"] / 30.0)
     width = log_uniform(stream, 0.7 * narrowest, 2.0 * axis["span"])
+    at_bump = lane["focused"] or uniform(stream) < 0.2
+    along = clues.samples.predictors[which]
+    bump = clues.samples.order[lane["bump_start"] : lane["bump_start"] + lane["bump_width"]]
+    if at_bump:
+        width = (abs(along[bump[-1]] - along[bump[0]]) + axis["spacing"]) * log_uniform(stream, 0.25, 1.0)
     if kind == POSITION:
         sample = _poorly_fitted_sample(residuals, stream) if uniform(stream) < 0.6 else below(stream, len(residuals))
-        position = clues.predictors[which, sample] + normal(stream) * (0.3 * axis["spacing"])
+        position = along[bump[len(bump) // 2] if at_bump else sample] + normal(stream) * (0.3 * axis["spacing"])
         if uniform(stream) < 0.15:
             position += normal(stream) * axis["span"]
         return _signed(position, 0.04, stream)[0], axis["span"]
@@ -75,13 +105,15 @@ def _from_samples(
         return _signed(width, 0.1, stream)
     if kind == RATE:
         return _signed(1.0 / width, 0.2, stream)
+    if kind == QUALITY:  # a resonance's position over its width
+        return _signed(axis["reach"] / width if axis["reach"] > 10.0 * axis["span"] else math.nan, 0.0, stream)
     if kind == POWER:
         base = width if uniform(stream) < 0.4 else axis["reach"]
         exponent = (1.0 + below(stream, 3)) * (1.0 if uniform(stream) < 0.45 else -1.0)
         return _signed(base**exponent * log_uniform(stream, 0.1, 30.0), 0.3, stream)
     if not lane["tones_known"]:
         fine = data["doubt"] > 1.0 and data["descents"] > 16 and uniform(stream) < 0.03 * data["doubt"]
-        find_tones(residuals, clues, homes.tones[index], fine)
+        find_tones(residuals, clues.samples, homes.tones[index], fine)
         lane["tones_known"] = True
     tone = homes.tones[index, 0 if uniform(stream) < 0.5 else below(stream, TONES)]
     if uniform(stream) < 0.2:  # a harmonic, as in sin² or a pulse train
@@ -135,18 +167,29 @@ def redraw(
 ) -> None:
     """Gives parameter `i` of `point` a new value within its bounds."""
     lengths = homes.drawn_lengths[index]
-    kinds = KINDS if len(clues.axes) else POSITION
+    kinds = KINDS if len(clues.samples.axes) else POSITION
     if lane["flat"] and uniform(stream) < 0.3:  # no descent can refine it, so small moves must
         value = point[i] + normal(stream) * lengths[i] * log_uniform(stream, 1e-4, 0.3)
         point[i] = min(max(value, clues.lower[i]), clues.upper[i])
         homes.kinds[index, 0, i] = KEPT
         return
+    hints = clues.hints[lane["data_set"]]
+    if len(hints) and hints[0, i] == hints[0, i] and uniform(stream) < HINTED:
+        point[i] = hints[int(len(hints) * uniform(stream) ** 3), i]
+        lengths[i] = min(abs(point[i]), clues.upper[i] - clues.lower[i])
+        homes.kinds[index, 0, i] = KEPT
+        return
     for attempt in range(40):
         kind = BOX if attempt == 39 else _choose_kind(homes.credit[i], kinds, data["doubt"], stream)
+        if lane["focused"] and attempt < 8 and not _is_proven(homes.credit[i], kind):
+            kind = FEATURE[below(stream, len(FEATURE))]
         if kind >= POSITION:
             value, length = _from_samples(kind, lane, index, data, clues, homes, stream)
         else:
             value, length = _from_parameters(kind, i, data, clues, point, lengths, stream)
+        quick = clues.quick[0, i] <= value <= clues.quick[1, i] and abs(value) >= clues.quick[2, i]
+        if not quick and uniform(stream) > DARING:
+            continue
         if clues.lower[i] <= value <= clues.upper[i] and abs(value) < 1e100 and 1e-100 < length < 1e100:
             point[i] = value
             lengths[i] = min(length, clues.upper[i] - clues.lower[i])

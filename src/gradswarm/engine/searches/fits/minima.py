@@ -3,7 +3,7 @@
 import math
 
 from gradswarm.engine.descents.gauss_newton.state import Descents
-from gradswarm.engine.numerics.compiled import Floats, Record, compiled
+from gradswarm.engine.numerics.compiled import Floats, Record, Records, compiled
 from gradswarm.engine.numerics.vectors import copy, dot
 from gradswarm.engine.searches.fits.state import Clues, FitState
 
@@ -16,7 +16,7 @@ SMOOTH = 6.0  # that leaves more pattern than noise
 POOR = 10.0  # that leaves a pattern and misses much of the data
 BLANK = 12.0  # and that lies on a plateau, where any number of starts would agree
 PLENTY = 15.0  # samples for each parameter, with which a wrong fit would leave a pattern
-CHECKS = 4.0  # failed hops, for each parameter that is not linear
+CHECKS = 4.0  # failed hops, for each parameter that is not linear; up to twice as many where there are many
 WAIT = 40.0  # descents with no improvement, likewise
 RISK = 0.005  # the share of fits that may be beatable, among those that are taken on trust
 DISTRUSTED = 16  # one data set in this many is never taken on trust
@@ -29,6 +29,15 @@ BEATEN = 1
 def bar_for(data: Record, freedom: int) -> float:
     """The cost that a descent must be able to reach to be of interest."""
     return data["best"] * (1.0 + PLAUSIBLE / max(freedom, 2 * PLAUSIBLE)) + data["blur"]
+
+
+@compiled
+def lowest_row(records: Records) -> int:
+    best = 0
+    for row in range(len(records)):
+        if records[row]["cost"] < records[best]["cost"]:
+            best = row
+    return best
 
 
 @compiled
@@ -100,7 +109,7 @@ def remember(lane: Record, index: int, clues: Clues, state: FitState, blur: floa
 
 @compiled
 def checks_needed(data: Record, settings: Record, shapes: int) -> float:
-    return settings["patience"] * data["doubt"] * CHECKS * shapes - 1.5
+    return settings["patience"] * data["doubt"] * CHECKS * shapes * min(max(shapes / 3.0, 1.0), 2.0) - 1.5
 
 
 @compiled
@@ -109,11 +118,12 @@ def _has_evidence(data: Record, settings: Record, shapes: int, samples_each: flo
     doubt = data["doubt"]
     data["confirmed"] = shapes == 0 or doubt == 0.0 or data["agreed"] >= 2
     if data["best"] < math.inf and shapes == 0:
-        return True
+        return data["descents"] > settings["seeded"]  # a seed's own rounding may spoil the solution
     if settings["endless"]:
         return False
-    conclusive = doubt == 0.0 or (doubt == 1.0 and samples_each >= PLENTY)
-    agreed = data["agreed"] >= (2.0 if conclusive else settings["agreement"] * math.sqrt(doubt))
+    # An exact fit is conclusive, but as many equations as unknowns tend to have several roots.
+    conclusive = samples_each > 1.0 if doubt == 0.0 else doubt == 1.0 and samples_each >= PLENTY
+    agreed = data["agreed"] >= (2.0 if conclusive else settings["agreement"] * math.sqrt(max(doubt, 1.0)))
     if agreed and doubt < BLANK and data["checks"] >= checks_needed(data, settings, shapes):
         return True
     wait = doubt * WAIT * (min(shapes, 20) + 1) + 0.5 * WAIT  # even an exact fit may have a smoother twin

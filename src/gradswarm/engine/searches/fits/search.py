@@ -8,7 +8,7 @@ from gradswarm.engine.descents.gauss_newton.state import new_descents
 from gradswarm.engine.numerics.compiled import Records, bind
 from gradswarm.engine.numerics.random import new_stream
 from gradswarm.engine.protocol.requests import DOUBLE, Findings, new_requests
-from gradswarm.engine.searches.fits.draws import KINDS
+from gradswarm.engine.searches.fits.draws import BOX, KINDS
 from gradswarm.engine.searches.fits.minima import GRADES
 from gradswarm.engine.searches.fits.starts import CREW, advance
 from gradswarm.engine.searches.fits.state import LANE, MINIMUM, SETTINGS, TONES, Clues, FitState, Homes, Minima
@@ -40,7 +40,9 @@ class FitSearch:
     def __init__(self, clues: Clues, data_sets: Records, plan: Plan, rng: np.random.Generator) -> None:
         (sets, m) = clues.signals.shape
         d = len(clues.linear)
-        crew = 1 if plan.polish else CREW
+        crew = (
+            1 if plan.polish else 2 if clues.linear.all() else CREW
+        )  # a linear fit starts from the seed, and from zero
         lanes = min(sets * crew, MOST_LANES, max(LANE_NUMBERS // (m * (d + 1)), crew if m * d < 2**20 else 1))
         rows = 1 if plan.polish else ROWS_FOR_ONE if sets == 1 else ROWS_FOR_MANY
         settings = np.zeros(1, SETTINGS)
@@ -66,7 +68,7 @@ class FitSearch:
                 moving=np.zeros((lanes, d), bool),
                 drawn_lengths=np.ones((lanes, d)),
                 kinds=np.zeros((lanes, 2, d), np.int64),
-                credit=np.full((d, KINDS), 0.5),
+                credit=0.5 + 3.0 * np.outer(np.isfinite(clues.upper - clues.lower), np.arange(KINDS) == BOX),
             ),
             np.zeros((GRADES, 2)),
             new_stream(rng),

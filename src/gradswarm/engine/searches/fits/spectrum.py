@@ -5,25 +5,25 @@ import math
 from gradswarm.engine.numerics.compiled import Floats, compiled
 from gradswarm.engine.numerics.fft import transform
 from gradswarm.engine.numerics.vectors import dot, fill
-from gradswarm.engine.searches.fits.state import Clues
+from gradswarm.engine.searches.fits.state import Samples
 
 
 @compiled
-def find_tones(residuals: Floats, clues: Clues, tones: Floats, fine: bool) -> float:
+def find_tones(residuals: Floats, samples: Samples, tones: Floats, fine: bool) -> float:
     """Fills `tones` with the frequencies of the highest peaks. Returns the highest one's power over the mean power."""
-    halvings = 0 if fine else clues.grid[0]["halvings"]
-    count = clues.wave.shape[1] >> halvings
-    power = clues.wave[0, :count]
-    imaginary = clues.wave[1, :count]
+    halvings = 0 if fine else samples.grid[0]["halvings"]
+    count = samples.wave.shape[1] >> halvings
+    power = samples.wave[0, :count]
+    imaginary = samples.wave[1, :count]
     fill(power, 0.0)
     fill(imaginary, 0.0)
     mean = 0.0
     for k in range(len(residuals)):
         mean += residuals[k] / len(residuals)
     for k in range(len(residuals)):
-        power[clues.cells[k] >> halvings] += residuals[k] - mean
-    transform(power, imaginary, clues.turns)
-    resolution = 1.0 / (clues.wave.shape[1] * clues.grid[0]["step"])
+        power[samples.cells[k] >> halvings] += residuals[k] - mean
+    transform(power, imaginary, samples.turns)
+    resolution = 1.0 / (samples.wave.shape[1] * samples.grid[0]["step"])
     last = count // 2
     for k in range(last + 2):
         power[k] = power[k] ** 2 + imaginary[k] ** 2
@@ -46,22 +46,39 @@ def find_tones(residuals: Floats, clues: Clues, tones: Floats, fine: bool) -> fl
 
 
 @compiled
-def smoothness(residuals: Floats, clues: Clues) -> float:
+def smoothness(residuals: Floats, samples: Samples) -> float:
     """The correlation of each residual with its neighbour."""
     total = 0.0
     for k in range(1, len(residuals)):
-        total += residuals[clues.order[k]] * residuals[clues.order[k - 1]]
+        total += residuals[samples.order[k]] * residuals[samples.order[k - 1]]
     return total / dot(residuals, residuals)
 
 
 @compiled
-def looks_like_noise(residuals: Floats, clues: Clues, tones: Floats, fine: bool) -> bool:
-    """No drift, spike or tone stands out. White Gaussian noise passes about 98 times in 100."""
+def find_bump(residuals: Floats, samples: Samples, widest: int) -> tuple[int, int, float]:
+    """The run of neighbours whose sum stands out most: its start, its width, and the squares that it accounts for."""
     count = len(residuals)
-    total = dot(residuals, residuals)
-    spike = 0.0
+    sums = samples.sums
     for k in range(count):
-        spike = max(spike, residuals[k] ** 2)
-    if smoothness(residuals, clues) > 2.3 / math.sqrt(count) or spike > (2.0 * math.log(count) + 8.0) * total / count:
+        sums[k + 1] = sums[k] + residuals[samples.order[k]]
+    mean = sums[count] / count
+    best = 0, 1, 0.0
+    width = 1
+    while width <= widest:
+        for start in range(0, count - width + 1, max(1, width // 4)):
+            squares = (sums[start + width] - sums[start] - mean * width) ** 2 / width
+            if squares > best[2]:
+                best = start, width, squares
+        width *= 2
+    return best
+
+
+@compiled
+def looks_like_noise(residuals: Floats, samples: Samples, tones: Floats, fine: bool) -> bool:
+    """No drift, bump or tone stands out. White Gaussian noise passes about 98 times in 100."""
+    count = len(residuals)
+    if smoothness(residuals, samples) > 2.3 / math.sqrt(count):
         return False
-    return find_tones(residuals, clues, tones, fine) < math.log(clues.wave.shape[1] if fine else count) + 4.5
+    if find_bump(residuals, samples, count // 4)[2] > (2.0 * math.log(count) + 9.0) * dot(residuals, residuals) / count:
+        return False
+    return find_tones(residuals, samples, tones, fine) < math.log(samples.wave.shape[1] if fine else count) + 4.5

@@ -10,12 +10,12 @@ import math
 from gradswarm.engine.descents.gauss_newton.descent import ask, begin, blur, descend, project, take_step
 from gradswarm.engine.descents.gauss_newton.state import Scratch
 from gradswarm.engine.descents.lanes import DESCENDING, IDLE, LANDED, SCOUTING
-from gradswarm.engine.numerics.compiled import Record, compiled, entry
-from gradswarm.engine.numerics.random import below, uniform
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled, entry
+from gradswarm.engine.numerics.random import below, log_uniform, uniform
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.requests import Requests
 from gradswarm.engine.protocol.status import Status
-from gradswarm.engine.searches.fits.draws import KEPT, redraw
+from gradswarm.engine.searches.fits.draws import KEPT, credit_kinds, redraw
 from gradswarm.engine.searches.fits.minima import (
     BLANK,
     POOR,
@@ -26,14 +26,17 @@ from gradswarm.engine.searches.fits.minima import (
     checks_needed,
     has_idle_parameter,
     is_settled,
+    lowest_row,
     regrade,
     remember,
 )
-from gradswarm.engine.searches.fits.spectrum import looks_like_noise, smoothness
+from gradswarm.engine.searches.fits.spectrum import find_bump, looks_like_noise, smoothness
 from gradswarm.engine.searches.fits.state import Clues, FitState
 
 CREW = 8  # the most lanes that work on one data set
 DRAWS = 6  # screened for a descent, on average, for each parameter that is redrawn
+FOCUSED = 0.3  # the share of draws that try to put a feature where the fit is worst
+LONELY = 24  # descents after which a good fit that no other start has reached teaches them its kinds
 BORROWING = 0.7  # the share of first draws that begin as another data set's fit, and of its values that they keep
 
 
@@ -59,12 +62,14 @@ def _assign(lane: Record, state: FitState) -> bool:
 
 
 @compiled
-def _choose_moving(index: int, clues: Clues, state: FitState, everything: bool) -> int:
-    """One to three parameters. Mostly they are neighbours, since those tend to describe one peak or one decay."""
+def _choose_moving(index: int, clues: Clues, state: FitState, everything: bool, doubt: float) -> int:
+    """One to three parameters, or in doubt up to five. Most are neighbours, which tend to describe one feature."""
     moving = state.homes.moving[index]
     d = len(clues.linear)
     shapes = d - state.settings[0]["linear"]
     count = shapes if everything else min(1 + below(state.stream, 5) * 2 // 4, shapes)
+    if not everything and doubt > 1.0 and uniform(state.stream) < 0.25:
+        count = min(4 + below(state.stream, 2), shapes)
     for i in range(d):
         moving[i] = False
     i = below(state.stream, d)
@@ -74,6 +79,14 @@ def _choose_moving(index: int, clues: Clues, state: FitState, everything: bool) 
             i = (i + 1) % d if adjacent else below(state.stream, d)
         moving[i] = True
     return count
+
+
+@compiled
+def _zero_linear(point: Floats, clues: Clues) -> None:
+    """From zero, the residuals are no larger than the data, and nothing cancels."""
+    for i in range(len(point)):
+        if clues.linear[i]:
+            point[i] = min(max(0.0, clues.lower[i]), clues.upper[i])
 
 
 @compiled
@@ -99,10 +112,15 @@ def _open(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
     copy(descents.lengths[index], homes.lengths[index])
     copy(descents.sizes[index], homes.lengths[index])
     begin(lane, settings, data)
-    count = _choose_moving(index, clues, state, fresh)
+    count = _choose_moving(index, clues, state, fresh, data["doubt"])
     for i in range(len(clues.linear)):
         homes.kinds[index, 1, i] = KEPT
+    if not count and not lane["seeded"] and not settings["polish"]:
+        _zero_linear(requests.points[index, 0], clues)
     if count and not lane["seeded"]:
+        m = homes.residuals.shape[1]
+        widest = m // 4 if uniform(state.stream) < 0.5 else int(log_uniform(state.stream, 1.0, m / 4))
+        lane["bump_start"], lane["bump_width"], _ = find_bump(homes.residuals[index], clues.samples, widest)
         lane["phase"] = SCOUTING
         lane["draws_made"] = 0
         lane["draws_left"] = 1 + int(2.0 * DRAWS * count * uniform(state.stream))
@@ -113,10 +131,7 @@ def _borrow(index: int, state: FitState, requests: Requests) -> bool:
     """Draws the best fit of a finished data set."""
     which = below(state.stream, state.settings[0]["begun"])
     minima = state.minima
-    best = 0
-    for row in range(minima.records.shape[1]):
-        if minima.records[which, row]["cost"] < minima.records[which, best]["cost"]:
-            best = row
+    best = lowest_row(minima.records[which])
     if not state.data_sets[which]["done"] or minima.records[which, best]["cost"] == math.inf:
         return False
     copy(requests.points[index, 0], minima.points[which, best])
@@ -137,15 +152,14 @@ def _draw(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
         only = below(state.stream, len(point))
     copy(point, state.descents.points[index] if refining else homes.points[index])
     copy(homes.drawn_lengths[index], state.descents.lengths[index] if refining else homes.lengths[index])
+    lane["focused"] = len(clues.samples.axes) > 0 and uniform(state.stream) < FOCUSED
     may_borrow = state.settings[0]["finished"] > 0 and lane["home_cost"] == math.inf and not refining
     borrowed = may_borrow and uniform(state.stream) < BORROWING and _borrow(index, state, requests)
     for i in range(len(point)):
         homes.kinds[index, 0, i] = homes.kinds[index, 1, i] if refining else KEPT
         if moving[i] and (i == only or not refining) and not (borrowed and uniform(state.stream) < BORROWING):
             redraw(i, lane, index, data, clues, homes, point, state.stream)
-    for i in range(len(point)):
-        if clues.linear[i]:  # from zero, the residuals are no larger than the data, and nothing cancels
-            point[i] = min(max(0.0, clues.lower[i]), clues.upper[i])
+    _zero_linear(point, clues)
 
 
 @compiled
@@ -179,12 +193,25 @@ def _doubt(lane: Record, index: int, clues: Clues, state: FitState, idle: bool) 
     if lane["slack"] > 0.99 * lane["value"] and lane["value"] < 1e-13 * lane["signal"] ** 2:
         return 0.0  # a multiple root, which differences can only approach
     poor = 2.0 * lane["value"] > 0.1 * data["spread"] ** 2 > 0.0
-    if not looks_like_noise(residuals, clues, state.homes.tones[index], poor):
-        if idle and (poor or data["spread"] == 0.0):
+    if not looks_like_noise(residuals, clues.samples, state.homes.tones[index], poor):
+        _, width, squares = find_bump(residuals, clues.samples, len(residuals) // 16)
+        missed = width > 1 and squares > 0.3 * lane["value"] and len(residuals) > 64  # a whole feature
+        if idle and (poor or missed or data["spread"] == 0.0):
             return BLANK
-        return POOR if poor else SMOOTH if smoothness(residuals, clues) > 0.7 else STRUCTURED
+        return POOR if poor or missed else SMOOTH if smoothness(residuals, clues.samples) > 0.7 else STRUCTURED
     few = len(residuals) < 4 * len(clues.linear)  # a pattern would not show
     return (BLANK if idle else POOR) if poor and few else STRUCTURED if idle else 1.0
+
+
+@compiled
+def _leads(which: int, state: FitState) -> bool:
+    """Whether no lane of the data set is already below its best minimum."""
+    data = state.data_sets[which]
+    for lane in state.lanes:
+        working = lane["data_set"] == which and (lane["phase"] == DESCENDING or lane["phase"] == SCOUTING)
+        if working and lane["value"] < 0.999 * data["best"] - 100.0 * data["blur"] and data["doubt"] > 0.0:
+            return False
+    return True
 
 
 @compiled
@@ -220,6 +247,10 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
             data["found_at"] = data["descents"]
             data["checks"] = 0
             regrade(data, state.track_record)
+    if data["descents"] == data["found_at"] + LONELY and data["agreed"] < 2 and data["doubt"] <= 1.0:
+        best = lowest_row(state.minima.records[lane["data_set"]])
+        for i in range(len(clues.linear)):
+            credit_kinds(homes.credit[i], state.minima.points[lane["data_set"], best, i], clues)
     if improved:
         data["agreed"] += cost <= data["best"] + data["blur"]
         for i in range(len(clues.linear)):
@@ -245,7 +276,9 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
         for i in range(len(clues.linear) + 1):
             copy(state.minima.factors[lane["data_set"], i], descents.factors[index, i])
     samples_each = descents.residuals.shape[1] / len(clues.linear)
-    if settings["polish"] or is_settled(lane["data_set"], state, shapes, samples_each):
+    if settings["polish"] or (
+        _leads(lane["data_set"], state) and is_settled(lane["data_set"], state, shapes, samples_each)
+    ):
         data["done"] = True
         settings["finished"] += 1
 

@@ -53,11 +53,27 @@ LANE = descent.extended(
     seeded=np.bool_,
     tones_known=np.bool_,
     flat=np.bool_,  # some parameter has no slope at home, as at the edge of a step
+    bump_start=np.int64,  # the run of neighbouring samples that home fits worst, as places in `Clues.order`
+    bump_width=np.int64,
     # The screening of draws.
+    focused=np.bool_,  # the draw under way tries to put a feature on that run
     draws_left=np.int64,
     draws_made=np.int64,
 )
 TONES = 4  # peaks of the spectrum that a lane remembers
+
+
+class Samples(NamedTuple):
+    """Where the samples lie."""
+
+    predictors: Floats  # (k, m)
+    axes: Records  # (k,)
+    order: Integers  # (m,) puts neighbours together
+    cells: Integers  # (m,) where each sample lies on an even grid along the first predictor
+    grid: Records  # (1,)
+    turns: Floats  # (2, cells / 2) the cosines and sines that a Fourier transform of that grid needs
+    wave: Floats  # (2, cells) room for that transform
+    sums: Floats  # (m + 1,) room for running sums
 
 
 class Clues(NamedTuple):
@@ -69,13 +85,9 @@ class Clues(NamedTuple):
     seeds: Floats  # (sets, d)
     seed_lengths: Floats  # (sets, d)
     signals: Floats  # (sets, m) the weighted data about their middle
-    predictors: Floats  # (k, m)
-    axes: Records  # (k,)
-    order: Integers  # (m,) sorts the first predictor
-    cells: Integers  # (m,) where each sample lies on an even grid along the first predictor
-    grid: Records  # (1,)
-    turns: Floats  # (2, cells / 2) the cosines and sines that a Fourier transform of that grid needs
-    wave: Floats  # (2, cells) room for that transform
+    hints: Floats  # (sets, any, d) values worth drawing, likeliest first; NaN for a parameter that has none
+    quick: Floats  # (3, d) calls were found to run on below the first, above the second, or nearer 0 than the third
+    samples: Samples
 
 
 class Minima(NamedTuple):

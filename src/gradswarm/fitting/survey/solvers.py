@@ -1,0 +1,30 @@
+"""Finds how far each parameter may go before a call runs on, so that the search wastes few calls there."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.fitting.stages import Problem
+
+RUNGS = 10.0 ** np.array([1, 2, 3, 4, 6, 9, 15])
+
+
+def within_quick_calls(problem: Problem, point: Floats) -> Problem:
+    """From `point`, where calls are quick, moves each parameter down, up and towards zero. The trials keep within."""
+    quick = np.tile([[-np.inf], [np.inf], [0.0]], len(point))
+    for i in np.flatnonzero(problem.free):
+        size = abs(point[i]) or 1.0
+        for row, values in enumerate((-0.1 * size * RUNGS, size * RUNGS, np.copysign(size / RUNGS, point[i]))):
+            for value in values[(values >= problem.lower[i]) & (values <= problem.upper[i])]:
+                before = problem.model.log.abandoned
+                problem.evaluate(np.where(np.arange(len(point)) == i, value, point)[None])
+                if problem.model.log.abandoned > before:
+                    quick[row, i] = 3.0 * abs(value) if row == 2 else value / 3.0
+                    break
+    trials = np.where(is_quick(problem.trials, quick), problem.trials, point)
+    return replace(problem, quick=quick, trials=trials)
+
+
+def is_quick(points: Floats, quick: Floats) -> Floats:
+    return (points >= quick[0]) & (points <= quick[1]) & (np.abs(points) >= quick[2])

@@ -1,0 +1,74 @@
+"""Models that integrate a differential equation, with no guess and no bounds."""
+
+import concurrent.futures
+import threading
+import time
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.integrate import odeint, solve_ivp
+
+from gradswarm import fit
+from gradswarm.problem.models.watchdog import TooSlow, call_within
+
+T = np.linspace(0, 4e5, 12)
+
+
+def spin(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        pass
+    return True
+
+
+@pytest.mark.parametrize(
+    ("model", "truth"),
+    [
+        (lambda t, k: solve_ivp(lambda _, y: -k * y, (0, t[-1]), [1], t_eval=t, rtol=1e-5).y[0], 1e-5),
+        (lambda t, tau: solve_ivp(lambda _, y: -y / tau, (0, t[-1]), [1], t_eval=t, rtol=1e-5).y[0, :], 1e5),
+        (lambda t, k: odeint(lambda y, _: -k * y, 1, t)[:, 0], 1e-5),
+    ],
+)
+def test_a_slow_decay(model, truth):
+    result = fit(model, T, np.exp(-T / 1e5) + np.random.default_rng(0).normal(0, 1e-3, 12), rng=0)
+    assert result.success
+    assert_allclose(result.popt, truth, rtol=0.01)
+
+
+def test_what_odeint_returns_when_it_gives_up_is_not_used():
+    def model(t, k):
+        return odeint(lambda y, _: k * y**2, 1, t)[:, 0]
+
+    with pytest.warns(Warning):
+        model(T, 1.0)
+    result = fit(model, T, 1 / (1 - 1e-6 * T), rng=0)
+    assert_allclose(result.popt, 1e-6, rtol=1e-4)
+    assert "ODEintWarning" in result.message
+
+
+def test_a_fit_that_needs_slower_calls_gets_them():
+    def model(t, rate):
+        spin(0.02 if 9.9 < float(rate) < 10.2 else 2e-4)
+        return np.exp(-1e-6 * rate * t)
+
+    result = fit(model, T, np.exp(-T / 1e5), rng=0)
+    assert result.success and np.isclose(result.popt[0], 10)
+
+
+def test_max_time_ends_a_first_call_that_never_would():
+    result = fit(lambda t, a: spin(np.inf), T, T, max_time=0.3)
+    assert not result.success and "max_time" in result.message
+
+
+def test_the_watchdog_works_in_any_thread_and_counts_only_its_own():
+    with concurrent.futures.ThreadPoolExecutor(1) as pool, pytest.raises(TooSlow):
+        pool.submit(call_within, 0.01, spin, np.inf).result()
+
+    def waits_for_another(seconds):
+        (thread := threading.Thread(target=spin, args=(seconds,))).start()
+        while thread.is_alive():
+            time.sleep(0.01)
+        return True
+
+    assert call_within(0.05, waits_for_another, 0.2)
