@@ -285,10 +285,10 @@ def test_jax_takes_a_compiled_function_that_closes_over_a_key():
 
 
 @pytest.mark.parametrize("shape", [None, 2])
-def test_jax_does_not_freeze_numbers_that_are_drawn_in_python(shape):
+def test_each_point_gets_its_own_numbers_drawn_in_python(framework, shape):
     noise, calls = np.random.default_rng(0), []
-    fun = lambda x: calls.append(1) or ((x - noise.normal(size=shape)) ** 2).sum()  # noqa: E731
-    assert minimize(fun, jnp.ones(2), rng=0, max_evals=20).nfev <= len(calls)
+    fun = lambda x: calls.append(1) or ((x - framework.array(noise.normal(size=shape))) ** 2).sum()  # noqa: E731
+    assert minimize(fun, framework.array([1.0, 1.0]), rng=0, lanes=4, max_evals=40).nfev <= len(calls)
 
 
 def test_a_jax_function_that_catches_everything_is_not_taken_for_its_penalty():

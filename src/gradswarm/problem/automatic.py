@@ -89,7 +89,7 @@ class TreeLayout(Layout):
         """What a function returned, which may be a list of arrays and numbers, as one vector."""
         if isinstance(returned, list | tuple):
             return self.xp.concatenate([like[:0], *(self.joined(part, like, demand) for part in returned)])
-        if returned is None or "complex" in str(getattr(returned, "dtype", type(returned))):
+        if isinstance(returned, str | None) or "complex" in str(getattr(returned, "dtype", type(returned))):
             raise TypeError(f"{demand} real numbers, not {returned!r:.200}")
         return self.vector(returned, like)
 

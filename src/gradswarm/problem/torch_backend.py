@@ -132,9 +132,14 @@ class TorchEvaluator(Automatic):
         super().__init__(objective, layout, np.float64 if layout.dtype == torch.float64 else np.float32)
         self._vmapped = torch.vmap(self._watched)
         x = torch.tensor(layout.x0[None], dtype=layout.dtype, device=layout.device)
-        with contextlib.suppress(Exception), torch.no_grad(), _Census() as census:
-            self._vmapped(x)  # a fault of the function's own is raised again, more clearly, by a plain call
-            self.batched = True
+        # A fault of the function's own is raised again, more clearly, by a plain call.
+        with contextlib.suppress(Exception), torch.no_grad():
+            with _Census() as census:
+                first = self._vmapped(x.clone())
+            # Numbers that are drawn in Python would be shared by a whole batch.
+            rounding = 100 * torch.finfo(layout.dtype).eps
+            self.batched = torch.allclose(first, self._vmapped(x), rounding, 0.0, equal_nan=True)
+        if self.batched:
             overhead = PER_CALL + PER_OPERATION * census.operations
             self.lanes = lanes_for(overhead, census.elements, len(layout.x0), layout.device.type != "cpu")
 
