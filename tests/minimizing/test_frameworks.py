@@ -148,7 +148,7 @@ def test_jax_traces_only_at_the_start_and_compiles_nothing_for_a_longer_run(capl
         return caplog.text.count("Finished XLA compilation")
 
     x0 = jnp.ones(7)
-    assert 1 <= compilations(5000) <= 3 and len(traces) == 2
+    assert 1 <= compilations(5000) <= 3 and len(traces) <= 2
     assert compilations(50_000) == 0
 
 
@@ -275,6 +275,25 @@ def test_jax_sees_new_data_in_a_derivative_rule_and_a_new_callback():
     for fun in (ruled, calling):
         for level in (2.0, 5.0):
             assert_allclose(minimize(fun, jnp.ones(1), (jnp.full(4, level),), rng=0).x, level, atol=1e-3)
+
+
+def test_jax_sees_any_one_change_between_two_runs():
+    def solve(shift=1.0, power=1, swap=False, steps=1):
+        def fun(x):
+            a, b = x[0], jax.lax.fori_loop(0, steps, lambda _, b: b + shift, 0.0)
+            return (b - 2 * a if swap else a - 2 * b) ** 2 + (x[1] ** power - 8) ** 2
+
+        result = minimize(fun, jnp.ones(2), bounds=(0, 9), rng=0, target=1e-8, max_evals=2000)
+        return result.x
+
+    for change, expected in [
+        ({}, [2, 8]),
+        ({"shift": 2.0}, [4, 8]),
+        ({"power": 3}, [2, 2]),
+        ({"swap": True}, [0.5, 8]),
+    ]:
+        assert_allclose(solve(**change), expected, atol=1e-3)
+    assert_allclose(solve(steps=3), [6, 8], atol=1e-3)
 
 
 def test_jax_takes_a_compiled_function_that_closes_over_a_key():

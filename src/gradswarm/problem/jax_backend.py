@@ -1,6 +1,5 @@
 """Evaluates a JAX function in compiled batches, with automatic derivatives."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +12,7 @@ from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.problem.automatic import Answered, Automatic, TreeLayout, lanes_for
 from gradswarm.problem.evaluator import Objective
 from gradswarm.problem.jax_programs import Program, with_jacobian
+from gradswarm.problem.jax_traces import elements_of, reads_x
 from gradswarm.problem.layout import as_one_array
 
 PER_CALL = 10.0
@@ -68,17 +68,15 @@ class JaxEvaluator(Automatic):
         super().__init__(objective, layout, np.result_type(np.float32, *(t for t in layout.dtypes if t.itemsize > 2)))
         x = jax.ShapeDtypeStruct(layout.x0.shape, self.dtype)
         try:
-            traced, again = (jax.make_jaxpr(lambda x: self._outputs(x))(x) for _ in range(2))
-            if not _same(traced, again):  # it draws random numbers in Python, say
-                return
-            self._program = Program(traced, x, layout.device)
+            self._program = Program(self._outputs, x, layout.device)
         except Exception:  # a fault of the function's own is raised again, more clearly, by a plain call
             return
+        traced = self._program.traced
         # A trace that ignores x comes from a function that caught the tracer's error, and returned its penalty.
-        self.batched = self._program.attached or _reads_x(traced)
+        self.batched = self._program.attached or reads_x(traced)
         if self.batched:
             overhead = PER_CALL + PER_STEP * len(traced.eqns)
-            self.lanes = lanes_for(overhead, _elements(traced), len(layout.x0), layout.device.platform != "cpu")
+            self.lanes = lanes_for(overhead, elements_of(traced), len(layout.x0), layout.device.platform != "cpu")
 
     def _together(self, points: NDArray[Any], derivatives: bool, lanes: int) -> Answered | None:
         """Each size of batch takes a compilation, so there is one, filled up with copies."""
@@ -96,32 +94,3 @@ class JaxEvaluator(Automatic):
             return np.asarray(self._outputs(x))[None], False
         row, attached = with_jacobian(self._outputs, x, self.objective.residuals)
         return np.asarray(row)[None], attached
-
-
-def _same(one: Any, other: Any) -> bool:
-    """Whether two traces have the same steps and data. Functions among the steps are printed with their addresses."""
-    texts = {re.sub(r"0x\w+", "", str(traced)) for traced in (one, other)}
-    pairs = zip(one.consts, other.consts, strict=False)
-    return len(texts) == 1 and all(a is b or _bits(a) == _bits(b) for a, b in pairs)
-
-
-def _bits(array: Any) -> bytes:
-    is_key = jnp.issubdtype(array.dtype, jax.dtypes.prng_key)
-    return np.asarray(jax.random.key_data(array) if is_key else array).tobytes()
-
-
-def _reads_x(traced: Any) -> bool:
-    needed = {id(variable) for variable in traced.jaxpr.outvars}
-    for step in reversed(traced.eqns):
-        if not needed.isdisjoint(map(id, step.outvars)):
-            needed.update(map(id, step.invars))
-    return id(traced.jaxpr.invars[0]) in needed
-
-
-def _elements(traced: Any) -> int:
-    """The total size of the arrays that it computes. A loop of unknown length counts once."""
-    total = 0
-    for step in traced.eqns:
-        inner = sum(_elements(part) for part in jax.tree.leaves(list(step.params.values())) if hasattr(part, "eqns"))
-        total += inner * step.params.get("length", 1) or sum(getattr(each.aval, "size", 0) for each in step.outvars)
-    return total

@@ -6,7 +6,7 @@ kept under the text that JAX hands its compiler, which spells out every operatio
 
 import functools
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
@@ -14,7 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
-KEPT_PROGRAMS = 32
+from gradswarm.problem.jax_traces import alike, exact_key
+
+KEPT_PROGRAMS = 64
 
 
 def with_jacobian(function: Callable[[Any], Any], x: Any, forward: bool) -> tuple[Any, bool]:
@@ -48,21 +50,35 @@ def with_jacobian(function: Callable[[Any], Any], x: Any, forward: bool) -> tupl
 
 
 class Program:
-    """The result of `jax.make_jaxpr`. The arrays that it closes over stay arguments, so new data compile nothing."""
+    """A traced function. The arrays that it closes over stay arguments, so new data compile nothing.
 
-    def __init__(self, traced: Any, x: Any, device: Any) -> None:
-        self._jaxpr = traced.jaxpr
-        self._forward = traced.out_avals[0].size > x.size
+    It raises if one trace cannot stand for the function.
+    """
+
+    def __init__(self, function: Callable[[Any], Any], x: Any, device: Any) -> None:
+        def trace() -> Any:
+            return jax.make_jaxpr(lambda x: function(x))(x)  # a new lambda, for which JAX has kept nothing
+
+        self.traced = trace()
         self._sharding = jax.device_put(np.zeros((), x.dtype), device).sharding
-        self._data = jax.device_put(traced.consts, self._sharding)
+        self._data = jax.device_put(self.traced.consts, self._sharding)
         self._row = jax.jit(self._differentiated, keep_unused=True)
         self._kernels: dict[tuple[int, bool], Any] = {}
         self.attached = False
+        key = exact_key(self.traced)
+        known = {} if key is None else _kept(key, device, repr(jax.config.values))
+        if known:  # the very same trace, data included, has been through the steps below
+            self._kernels = known["kernels"]
+            self.attached = known["attached"]
+            return
+        if not alike(self.traced, trace()):
+            raise ValueError("the function differs from call to call, as when it draws random numbers in Python")
         text = self._row.lower(self._data, x).as_text()
         # The text does not say which Python function a callback runs, or what an argument of JAX's own adding holds.
         arguments = text.partition("@main(")[2].partition("\n")[0].count("%arg")
         if "callback" not in text and arguments == len(self._data) + 1:
-            self._kernels = _kernels_of(hashlib.sha256(text.encode()).digest(), device)
+            self._kernels = _kept(hashlib.sha256(text.encode()).digest(), device)
+            known.update(kernels=self._kernels, attached=self.attached)
 
     def __call__(self, points: Any, derivatives: bool) -> Any:
         key = len(points), derivatives
@@ -73,14 +89,15 @@ class Program:
         return self._kernels[key](self._data, points)
 
     def _value(self, data: list[Any], x: Any) -> Any:
-        return jax.core.eval_jaxpr(self._jaxpr, data, x)[0]
+        return jax.core.eval_jaxpr(self.traced.jaxpr, data, x)[0]
 
     def _differentiated(self, data: list[Any], x: Any) -> Any:
-        row, self.attached = with_jacobian(functools.partial(self._value, data), x, self._forward)
+        forward = self.traced.out_avals[0].size > x.size
+        row, self.attached = with_jacobian(functools.partial(self._value, data), x, forward)
         return row
 
 
 @functools.lru_cache(KEPT_PROGRAMS)
-def _kernels_of(digest: bytes, device: Any) -> dict[tuple[int, bool], Any]:
-    """Where a program's compiled batches are kept, by their size and whether they have derivatives."""
+def _kept(*key: Hashable) -> dict[Any, Any]:
+    """A place for what is known under this key, which lasts while the key is among the latest used."""
     return {}
