@@ -7,14 +7,14 @@ from torch import Tensor
 
 from gradswarm.torch import scales, whitening
 from gradswarm.torch.averaging import State
-from gradswarm.torch.moves import REVIEW, VARIANCE_MEMORY, Step, newest_share, steps_to_review
+from gradswarm.torch.moves import VARIANCE_MEMORY, Step, newest_share, steps_to_review
 
 CLIP = 1.0  # on a whitened entry: a variance pieced together from row and column can be far too small
 STEADY = 0.5  # momentum's length over the gradient's; noise alone gives 0.23
 DRIFT = 0.7
 GROWTH_STEPS = 200  # a starved matrix may grow as a whole for this long; later, growth only fits the noise
 GROWTH_RATE = 2.0  # step sizes per step
-GROWTH_MEMORY = 0.9
+GROWTH_MEMORY = 0.97
 GROWTH_EVIDENCE = 0.3  # how steadily gradients must ask for it, from 0 to 1
 STARVED = 0.1  # of the typical tensor's gradient; a matrix with inputs of ordinary size gets more
 FRUGAL_BLOCK = 32  # in a large model, longer blocks cost more time than they save
@@ -45,6 +45,7 @@ class Matrices:
         shape = (len(parameters), len(parameters[0]), -1)
         self._weights = flat["weights"].view(shape)
         self._gradient = flat["gradient"].view(shape)
+        self._transposed_gradient = self._gradient.mT
         self._momentum = flat["momentum"].view(shape)
         self._direction = flat["direction"].view(shape)
         self._power = flat["power"].view(-1, 1, 1)
@@ -64,6 +65,9 @@ class Matrices:
     def steer(self, age: int, step: Step) -> None:
         """Turns `direction` from the blended momentum into the retreat for a size of 1."""
         own = self._own
+        share = newest_share(VARIANCE_MEMORY, age)  # every gradient counts: a rare large one matters most
+        whitening.observe(own["output_covariance"], self._gradient, share)
+        whitening.observe(own["input_covariance"], self._transposed_gradient, share)
         if steps := steps_to_review(age):
             self._review(age, steps, step)
         blend = self._direction
@@ -77,14 +81,11 @@ class Matrices:
     def _review(self, age: int, steps: int, step: Step) -> None:
         """Works out what changes slowly."""
         own = self._own
-        share = newest_share(VARIANCE_MEMORY, age, steps)
-        whitening.observe(own["output_covariance"], self._gradient, share)
-        whitening.observe(own["input_covariance"], self._gradient.mT, share)
         if whitening.refresh_is_due(age):
             whitening.refresh(own["output_basis"], own["output_covariance"])
             whitening.refresh(own["input_basis"], own["input_covariance"])
-        if age <= GROWTH_STEPS and age % REVIEW == 0:
-            self._grow(age, step)
+        if age <= GROWTH_STEPS:
+            self._grow(age, steps, step)
 
         # An entry's variance is the total times its row's share and its column's (as in Adafactor).
         count, outputs, inputs = self._gradient.shape
@@ -105,16 +106,16 @@ class Matrices:
         self._derive()
         torch.mul(by_output.sum(1, keepdim=True).mul_(by_input.sum(1, keepdim=True)), self._length, out=own["slope"])
 
-    def _grow(self, age: int, step: Step) -> None:
+    def _grow(self, age: int, steps: int, step: Step) -> None:
         """Sets the rate at which to enlarge a matrix that is too small for its tiny inputs, and raises its scale."""
         own = self._own
         if age == GROWTH_STEPS:
             own["growth"].zero_()
             return
         pull = (self._gradient * self._weights).sum((1, 2), keepdim=True)  # the loss's derivative by log(size)
-        mean = own["pull"].lerp_(pull, 1 - GROWTH_MEMORY)
-        typical = own["pull_size"].lerp_(pull.abs_(), newest_share(GROWTH_MEMORY, age // REVIEW))
+        mean = own["pull"].lerp_(pull, 1 - GROWTH_MEMORY**steps)
+        typical = own["pull_size"].lerp_(pull.abs_(), newest_share(GROWTH_MEMORY, age, steps))
         evidence = (mean / typical).nan_to_num_(0.0).add_(GROWTH_EVIDENCE).clamp_(-1, 0)
         starved = self._gradient.square().mean((1, 2), keepdim=True).sqrt_() < STARVED * step.typical_gradient
         torch.mul(evidence.mul_(starved), -GROWTH_RATE, out=own["growth"])
-        own["scale"].addcmul_(own["scale"], own["growth"] * step.size, value=REVIEW / 2)  # as the size's square root
+        own["scale"].addcmul_(own["scale"], own["growth"] * step.size, value=steps / 2)  # as the size's square root

@@ -6,7 +6,7 @@ from torch import Tensor
 
 MOMENTUM = 0.9
 VARIANCE_MEMORY = 0.95
-REVIEW = 5  # steps between updates of what changes slowly; odd, so that losses which take turns are all seen
+REVIEW = 5  # steps between updates of what changes slowly
 YOUTH = 40  # steps in which nothing changes slowly
 
 

@@ -21,14 +21,14 @@ WARM_UP = 20  # steps
 PLATEAU = 50  # steps before the ceiling starts to fall in earnest
 GAIN = 3.5  # Polyak steps
 FLOOR = 1e-3  # the step before there is any progress to go by
-BOUNCE = 0.08  # batch noise alone gives an agreement above -0.03; bouncing across a valley, about -0.2
-BRAKE_RATE = 0.05
+BOUNCE = 0.035  # batch noise alone gives an agreement above -0.03; bouncing across a valley, -0.1 or less
+BRAKE_RATE = 0.04
 TIGHTEST = -12.0  # logarithm of the brake, from which it lets go within a few hundred steps
 SMALLNESS_POWER = 0.8
 LOWEST_CEILING = 0.05  # as a share of the usual one
 AGREED = 0.2  # agreement above which a lowered ceiling rises
 RISE_RATE = 0.5
-FULL_DECAY = 1000  # steps; after them, decay fades as 1 / steps
+LONG_RUN = 1000  # steps; after them, decay fades as 1 / steps and the ceiling falls only as their fourth root
 
 
 class Pace(NamedTuple):
@@ -55,10 +55,11 @@ def size_and_decay(pace: Pace, step: int) -> tuple[Tensor, Tensor]:
 
     Decay guards against noise, of which a braking run has little. It fades, or it would hold a long run back.
     """
-    ceiling = CEILING * min(1.0, step / WARM_UP) / math.sqrt(1 + step / PLATEAU)
+    lateness = max(1.0, step / LONG_RUN)
+    ceiling = CEILING * min(1.0, step / WARM_UP) / math.sqrt(1 + step / PLATEAU) * lateness**0.25
     brake = pace.log_brake.exp()
     size = pace.allowed.clamp(min=FLOOR).clamp_(max=pace.log_height.exp().mul_(ceiling)).mul_(brake)
-    return size, brake * min(1.0, FULL_DECAY / step)
+    return size, brake / lateness
 
 
 def review(pace: Pace, step: int, steps: int, slope: Tensor, reach: Tensor) -> None:

@@ -49,7 +49,7 @@ def rotate(basis: Tensor, matrices: Tensor) -> Tensor:
 def observe(covariance: Tensor, gradients: Tensor, weight: float) -> None:
     """Moves the running covariance of the rows towards that of `gradients`."""
     blocks, length, _ = covariance.shape
-    rows = gradients.reshape(blocks, length, -1)
+    rows = gradients if length == gradients.shape[1] else gradients.reshape(blocks, length, -1)
     if length == 1:
         covariance.lerp_(rows.square().sum(2, keepdim=True), weight)
     else:
