@@ -69,6 +69,17 @@ def test_a_model_that_is_meant_to_have_small_weights_fits_closely():
     assert loss_of(model) < 1e-3 * problems.UNTRAINED
 
 
+@pytest.mark.parametrize(("step", "share"), [(500, 1), (4000, 0.25)])
+def test_decay_fades_after_a_thousand_steps(step, share):
+    weights = [nn.Parameter(torch.ones(3, 3, dtype=torch.float64)) for _ in range(2)]
+    optimizer = GradSwarm([{"params": [weights[0]]}, {"params": [weights[1]], "weight_decay": 0.5}], weight_decay=0)
+    optimizer.param_groups[0]["steps"] = step - 1
+    for tensor in weights:
+        tensor.grad = torch.ones_like(tensor)
+    optimizer.step()
+    torch.testing.assert_close(weights[0] - weights[1], torch.full_like(weights[0], 0.5 * share * optimizer.step_size))
+
+
 def test_a_trained_model_is_not_thrown_away():
     model, optimizer = trained(300)
     optimizer.eval()

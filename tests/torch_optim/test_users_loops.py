@@ -102,6 +102,14 @@ def test_changing_one_layer_leaves_the_others_their_average():
     assert torch.equal(weights_of(model[1:]), weights_of(twin[1:]))
 
 
+def test_a_group_that_asks_for_no_momentum_still_learns():
+    model = network()
+    optimizer = GradSwarm([{"params": model.parameters(), "momentum": 0}])
+    train(model, optimizer, 200)
+    optimizer.eval()
+    assert has_learnt(model)
+
+
 def test_adamws_rates_count_relative_to_the_highest():
     results = []
     for unit in (1, 2**-10):

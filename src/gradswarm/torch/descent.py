@@ -13,6 +13,7 @@ from gradswarm.torch.base import CheckedOptimizer
 from gradswarm.torch.moves import MOMENTUM, Step, steps_to_review
 
 LARGE_MODEL = 4_000_000  # weights, beyond which memory matters more than the last of the speed
+MOMENTA = (0.8, 0.95)  # the range that a scheduler may use; outside it, noise looks like a steady gradient
 LEAST_MULTIPLIER = 0.05  # a run whose rates stay below this was given AdamW's
 
 
@@ -43,6 +44,7 @@ class Descent(CheckedOptimizer):
         run._run["highest_lr"] = self._run["highest_lr"]
         return run
 
+    @torch.inference_mode(False)  # Lightning validates in that mode, and state that is upgraded here must outlast it
     @torch.no_grad()
     def hold(self, averaged: bool) -> bool:
         """Puts the averaged or the training weights in the model. Returns whether that changed it."""
@@ -87,7 +89,8 @@ class Descent(CheckedOptimizer):
             group = self.param_groups[index]
             scalars = size * multipliers[index], decay * group["weight_decay"], finite, typical
             own_size, shrinkage, own_finite, own_typical = (scalar.to(place) for scalar in scalars)
-            step = Step(own_size, shrinkage, own_finite, own_typical, group["momentum"])
+            momentum = min(max(group["momentum"], MOMENTA[0]), MOMENTA[1])
+            step = Step(own_size, shrinkage, own_finite, own_typical, momentum)
             for _, unit in members:
                 age = unit.states[0]["step"] + 1
                 for state in unit.states:

@@ -4,7 +4,7 @@ The step is the smaller of two bounds, times a brake:
 
 - What the loss has fallen so far, over the slope. This is Polyak's step with the fall standing in for the distance to
   the optimum, as the paper uses MaxLoss. It keeps the step small on a pretrained model.
-- A ceiling that warms up and then falls as 1 / sqrt(steps). It starts lower for a model of unusually small weights,
+- A ceiling that warms up and then falls with the steps. It starts lower for a model of unusually small weights,
   which may be meant to be small, as a sine network's are. It rises to the usual one if gradients agree with the moves.
 
 The brake tightens while each gradient points back against the last move, and lets go otherwise.

@@ -20,9 +20,8 @@ ROWWISE = ("weights", "average", "last_retreat", "variance", "last_moved")
 
 
 def new_state(weights: Tensor) -> State:
-    return {"scale": REACH * scales.scale_of(weights)} | {
-        name: weights.new_zeros(len(weights), 1) for name in ("variance", "last_moved")
-    }
+    state = {name: weights.new_zeros(len(weights), 1) for name in ("variance", "last_moved")}
+    return state | {"scale": REACH * scales.scale_of(weights)}
 
 
 class Table:
