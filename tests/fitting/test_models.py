@@ -82,6 +82,10 @@ def test_parameters_that_only_look_linear(model, truth):
     assert_recovers(model, truth)
 
 
+def test_a_width_that_acts_only_when_it_is_vast_is_not_linear():
+    assert_recovers(lambda x, centre, width: 1 / np.cosh((x - centre) / width), (1e6 + 4, 0.5), x=1e6 + X)
+
+
 def test_a_differential_equation():
     def model(t, rate, capacity):
         return odeint(lambda n, _: rate * n * (1 - n / capacity), 5.0, t, mxstep=100)[:, 0]

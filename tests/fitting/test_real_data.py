@@ -138,6 +138,8 @@ def test_times_are_never_taken_for_numbers():
     since = (DAYS - DAYS[0])[:7]
     with pytest.raises(TypeError, match="x holds times"):
         fit(lambda t, a, tau: a * np.exp(-t / tau), since, X[:7])
+    with pytest.raises(TypeError, match="x holds times"):
+        fit(lambda x, a, b: a * np.exp(-x[0] / b) + x[1], (since.to_numpy("m8[ns]"), X[:7]), X[:7])
     with pytest.raises(ValueError, match="divide times by a unit"):
         fit(line, X[:7], since)
 
@@ -147,6 +149,8 @@ def test_quantities_are_refused_by_name():
     for name, given in ("x", (X * units.deg, X)), ("y", (X, X * units.m)), ("sigma", (X, X, 1 * units.cm)):
         with pytest.raises(ValueError, match=f"^{name} has units"):
             fit(line, *given)
+    masked = pytest.importorskip("astropy.utils.masked").Masked(np.where(X < 1, line(X, 3, 2), -999), X == 1)
+    assert_allclose(fit(line, X, masked, nan_policy="omit").popt, [3, 2])
     with pytest.raises(ValueError, match="returns has units"):
         fit(lambda x, a: a * x * units.m, X, X)
 

@@ -47,6 +47,11 @@ def test_what_odeint_returns_when_it_gives_up_is_not_used():
     assert "ODEintWarning" in result.message
 
 
+def test_a_solver_that_gives_up_at_once_draws_no_constant():
+    result = fit(lambda t, k: np.exp(-k * t / 4e5)[: 12 if 0.9 < k < 1.1 else 1], T, 1 - 1e-8 * T, rng=0)
+    assert not result.success and np.isclose(result.popt[0], 0.9)
+
+
 def test_a_fit_that_needs_slower_calls_gets_them():
     def model(t, rate):
         spin(0.02 if 9.9 < float(rate) < 10.2 else 2e-4)

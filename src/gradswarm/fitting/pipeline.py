@@ -72,7 +72,9 @@ def _sent_back(problem: Problem, solution: Solution) -> Problem | None:
         log.least = 10.0 * log.allowance
         return replace(solution.sample, quick=None, trials=problem.trials)
     if solution.sample.model.size < problem.model.size and solution.polished.data_sets["doubt"][0] > 0:
-        return condensed(problem, solution.best.points[0], solution.residuals)
+        return condensed(
+            problem, solution.best.points[0], solution.residuals, not solution.explored.data_sets["confirmed"][0]
+        )
     return None
 
 
@@ -112,7 +114,7 @@ def _explore_and_review(problem: Problem, sample: Problem, seeds: Seeds, wishes:
             row = _clearest(explored, np.arange(len(seeds.points)))
             best = explored.leaders().take([row])
             with run.keeping(for_polish // 2), run.optional():
-                checked = reviewed(sample, best, explored.data_sets["noise"][row])
+                checked = reviewed(sample, best, explored.data_sets[row])
                 if callable(problem.model.jac) and jac_is_wrong(problem, best):
                     problem = problem.where(jac=None)
                     checked = checked.where(jac=None)

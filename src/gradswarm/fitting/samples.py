@@ -15,35 +15,40 @@ from gradswarm.fitting.data import Data, take_samples, varying
 from gradswarm.problem.calls import real_array
 from gradswarm.problem.models.units import refuse_units
 
+TIMES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
+MOST_PREDICTORS = 32  # a longer list holds samples
 REMEDY = "; pass nan_policy='omit' to leave out the samples that are NaN, NaT or masked"
 
 
 def floats(given: Any, name: str) -> Floats:
     refuse_units(given, name)
-    try:
-        return real_array(_with_masks(given), name).astype(float)
-    except TypeError:
+    hint = "; divide times by a unit, such as np.timedelta64(1, 's')"
+    if not _is_time(given):
+        with contextlib.suppress(TypeError):
+            return real_array(_with_masks(given), name).astype(float)
         hint = "; fit the real and imaginary parts joined end to end" if np.iscomplexobj(given) else ""
-        hint = "; divide times by a unit, such as np.timedelta64(1, 's')" if _is_time(given) else hint
-        raise ValueError(f"{name} must hold real numbers, but it is {given!r:.100}{hint}") from None
+    raise ValueError(f"{name} must hold real numbers, but it is {given!r:.100}{hint}")
 
 
 def _with_masks(given: Any) -> Any:
-    """NumPy drops the masks of arrays in a list."""
-    listed = isinstance(given, list | tuple) and any(isinstance(part, np.ma.MaskedArray) for part in given)
-    return np.ma.stack(given) if listed else given
+    """NumPy drops the masks of arrays in a list, and those of Astropy's arrays."""
+    if isinstance(given, list | tuple) and any(
+        isinstance(part, np.ndarray) and hasattr(part, "mask") for part in given
+    ):
+        return np.ma.stack([_with_masks(part) for part in given])
+    return np.ma.array(given.unmasked, mask=given.mask) if hasattr(type(given), "unmasked") else given
 
 
 def read_x(x: Any, name: str = "x") -> Any:
     """As in SciPy, a list, tuple or array of numbers becomes an array of floats. Anything else passes untouched."""
     refuse_units(x, name)
-    if not isinstance(x, list | tuple | np.ndarray | range):
+    if not isinstance(x, list | tuple | np.ndarray | range) or _holds_times(x):
         return x
     try:
         array = np.asanyarray(_with_masks(x))
         if array.dtype.kind in "mM":
             return np.ma.filled(array, array.dtype.type("NaT"))
-        return x if array.dtype.kind == "c" else np.array(np.ma.filled(array.astype(float), np.nan))
+        return x if array.dtype.kind == "c" or _is_time(array) else np.array(np.ma.filled(array.astype(float), np.nan))
     except (TypeError, ValueError, RuntimeError):
         return x
 
@@ -54,7 +59,14 @@ def _is_time(x: Any) -> bool:
     except (TypeError, ValueError, RuntimeError):
         return False
     first = array.flat[0] if array.dtype.kind == "O" and array.size else None
-    return array.dtype.kind in "mM" or isinstance(first, datetime.date | datetime.timedelta)
+    return array.dtype.kind in "mM" or isinstance(first, TIMES)
+
+
+def _holds_times(x: Any) -> bool:
+    """Whether one of several predictors is a time, which would become a number if they were stacked."""
+    return isinstance(x, list | tuple) and any(
+        hasattr(part, "__len__") and _is_time(part) for part in x[:MOST_PREDICTORS]
+    )
 
 
 @contextlib.contextmanager
@@ -63,7 +75,7 @@ def explaining_times(x: Any) -> Iterator[None]:
     try:
         yield
     except TypeError as error:
-        if not _is_time(x):
+        if not (_is_time(x) or _holds_times(x)):
             raise
         remedy = "give it in a unit, as in (x - x[0]) / np.timedelta64(1, 'D'), or do that in the model"
         raise TypeError(f"x holds times, which the model could not use as numbers: {remedy}") from error
@@ -96,18 +108,19 @@ def _as_read(x: Any, shape: tuple[int, ...], reads: Callable[[Any], bool]) -> An
 
 def predictors_in(x: Any, shape: tuple[int, ...]) -> Floats:
     """Every array in x with one number for each sample, as (k, m), with NaN for what is missing."""
-    x = [x[key] for key in _keys_of(x)] or x
-    try:
-        array = _elapsed(x) if _is_time(x) else real_array(x, "x")
-    except (TypeError, RuntimeError):
-        found = [predictors_in(part, shape) for part in x] if isinstance(x, list | tuple) else []
-        return np.vstack([np.zeros((0, math.prod(shape))), *found])
     size = math.prod(shape)
+    parts = [x[key] for key in _keys_of(x)] or (x if isinstance(x, list | tuple) and len(x) != size else [])
+    if parts:
+        return np.vstack([predictors_in(part, shape) for part in parts])
+    try:
+        array = _elapsed(x) if _is_time(x) else real_array(_with_masks(x), "x")
+    except (TypeError, RuntimeError):
+        return np.zeros((0, size))
     if array.size == size or array.shape[-len(shape) :] == shape or array.shape[-1:] == (size,):
         return array.reshape(-1, size).astype(float)
     if array.shape[: len(shape)] == shape or array.shape[:1] == (size,):
         return array.reshape(size, -1).T.astype(float)
-    if array.size and size % array.size == 0:  # such as real and imaginary parts, joined end to end
+    if array.size > 1 and size % array.size == 0:  # such as real and imaginary parts, joined end to end
         return np.resize(array, (1, size)).astype(float)
     if 1 < array.ndim <= len(shape) + 1 and size % array[0].size == 0:  # a mesh, for a model that flattens its output
         return np.tile(array.reshape(len(array), -1), size // array[0].size).astype(float)

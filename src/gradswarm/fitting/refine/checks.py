@@ -22,12 +22,18 @@ def check(solution: Solution, problem: Problem, polished: Stage, sets: Integers)
     explored = solution.explored.data_sets[sets]
     costs = solution.costs[sets]
     constant = _cost_of_constant(problem)
+    confirmed = explored["confirmed"]
+    if not confirmed.all():
+        confirmed |= _nearly_agree(solution, sets)
+    pressed = polished.data_sets["hindered"].copy()
+    if len(rows := np.flatnonzero(pressed)):
+        pressed[rows] = _pressed(problem.sets(rows), solution.best.take(sets[rows]), polished.data_sets["blur"][rows])
     findings = [
-        (Status.UNCONFIRMED, ALONE, ~(explored["confirmed"] | _nearly_agree(solution, sets))),
+        (Status.UNCONFIRMED, ALONE, ~confirmed),
         (Status.UNCONFIRMED, PLATEAU, (explored["doubt"] == BLANK) & (costs > 0.99 * constant)),
         (Status.UNCONFIRMED, CONSTANT, costs > plausible_cost(problem, constant)),
         (Status.NOT_A_MINIMUM, VALLEY, (polished.data_sets["outcome"] == TIRED) & (explored["doubt"] > 0)),
-        (Status.AT_EDGE, PRESSED, _pressed(problem, solution.best.take(sets), polished.data_sets["blur"])),
+        (Status.AT_EDGE, PRESSED, pressed),
     ]
     converged = solution.status[sets] == Status.CONVERGED
     for status, flaw, found in findings:

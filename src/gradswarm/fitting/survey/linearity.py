@@ -16,7 +16,7 @@ def find_linear(problem: Problem) -> Flags:
     possible = problem.free if problem.quick is None else problem.free & np.isinf(problem.quick[:2]).all(axis=0)
     seen = np.zeros(len(possible), int)
     useful = []
-    at_once = TRIALS_AT_ONCE if TRIALS_AT_ONCE * problem.model.size * 2 * len(possible) < MOST_NUMBERS else 1
+    at_once = TRIALS_AT_ONCE if TRIALS_AT_ONCE * problem.model.size * 3 * len(possible) < MOST_NUMBERS else 1
     for bases in np.split(problem.trials, len(problem.trials) // at_once):
         undecided = np.flatnonzero(possible & (seen < WITNESSES))
         if not len(undecided):
@@ -43,20 +43,23 @@ def _far_values(problem: Problem, bases: Floats) -> Floats:
 
 
 def _test_lines(problem: Problem, bases: Floats, which: Integers) -> tuple[Flags, Flags]:
-    """For each base and parameter: whether a near point is off the line to a far one, and whether it slopes."""
+    """For each base and parameter: whether two points are off the line to a far one, and whether it slopes."""
     far = _far_values(problem, bases)
     near = np.where(-1.7 * bases >= problem.lower, -1.7 * bases, problem.lower + 0.37 * (bases - problem.lower))
     near = np.where((near <= problem.upper) & (near != bases), near, bases + 0.37 * np.clip(far - bases, -1.0, 1.0))
-    moved = np.eye(len(problem.lower), dtype=bool)[which]
-    ends = np.where(moved, np.stack([near, far])[:, :, None], bases[:, None])  # (2, bases, which, n)
-    outputs = problem.evaluate(np.vstack([bases, ends.reshape(-1, len(problem.lower))]))
+    stops = np.stack([near, bases + 0.37 * (far - bases), far])  # on a plateau, only the second shows a bend
+    ends = np.where(
+        np.eye(bases.shape[1], dtype=bool)[which], stops[:, :, None], bases[:, None]
+    )  # (3, bases, which, n)
+    outputs = problem.evaluate(np.vstack([bases, ends.reshape(-1, bases.shape[1])]))
     here = outputs[: len(bases), None]
-    (at_near, at_far) = outputs[len(bases) :].reshape(2, len(bases), len(which), -1)
-    share = ((near - bases) / (far - bases))[:, which, None]
+    found = outputs[len(bases) :].reshape(3, len(bases), len(which), -1)
+    at_far = found[2]
+    shares = ((stops[:2] - bases) / (far - bases))[:, :, which, None]
     size = np.abs(here).max(axis=2)
-    error = np.abs(at_near - here - share * (at_far - here)).max(axis=2)
-    straight = error <= 1e2 * problem.model.precision**0.85 * (size + np.abs(at_near).max(axis=2))
-    straight &= np.isfinite(error)
+    errors = np.abs(found[:2] - here - shares * (at_far - here)).max(axis=3)
+    margins = 1e2 * problem.model.precision**0.85 * (size + np.abs(found[:2]).max(axis=3))
+    straight = ((errors <= margins) & np.isfinite(errors)).all(axis=0)
     usable = size < (1e100 if problem.model.precision < SINGLE else 1e15)
     return usable & ~straight, usable & straight & (np.abs(at_far - here).max(axis=2) > 1e-3 * size)
 

@@ -70,10 +70,10 @@ def shows_nothing(sample: Data) -> bool:
     return bool(signal.any() and not smooth and np.abs(signal).max() < 7.0 * signal[usual].std())
 
 
-def condensed(problem: Problem, point: Floats, residuals: Floats) -> Problem | None:
+def condensed(problem: Problem, point: Floats, residuals: Floats, anyway: bool) -> Problem | None:
     """The curve at `point`, less the tones of its `residuals` and the mean of the rest over each bin.
 
-    None if the residuals hold no tone or bump that noise would not.
+    None if the residuals hold no tone or bump that noise would not, unless it is wanted `anyway`.
     """
     data = problem.data
     m = len(residuals)
@@ -85,7 +85,7 @@ def condensed(problem: Problem, point: Floats, residuals: Floats) -> Problem | N
     edges = np.linspace(0, m, BINS + 1).astype(int)
     broad = np.interp(np.arange(m), (edges[1:] + edges[:-1]) / 2, np.add.reduceat(rest, edges[:-1]) / np.diff(edges))
     least = noise * np.sqrt(2.0 * np.log(m) + 3.0)
-    if not (tones.any() or _bumps_in(rest, m // 4, least)):
+    if not (anyway or tones.any() or _bumps_in(rest, m // 4, least)):
         return None
     for start, width in _bumps_in(rest - broad, m // BINS, 0.9 * least):
         edges = np.union1d(edges, np.clip(start + np.arange(-8, 13) * max(width // 4, 1), 0, m))

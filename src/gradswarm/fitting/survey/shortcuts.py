@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.descents.lanes import SETTLED
+from gradswarm.engine.numerics.compiled import Floats, Record
 from gradswarm.engine.protocol.differences import FEWEST_ULPS
 from gradswarm.fitting.stages import Problem, Seeds, first_seeds
 from gradswarm.fitting.survey.linearity import find_linear, still_linear
@@ -26,13 +27,16 @@ def surveyed(problem: Problem, broadcast: bool) -> Problem:
     return problem
 
 
-def reviewed(problem: Problem, best: Seeds, noise: float) -> Problem:
-    """Checks the survey at a fit with this `noise`, where it matters most. Returns `problem` if all was right."""
+def reviewed(problem: Problem, best: Seeds, data_set: Record) -> Problem:
+    """Checks the survey at the fit of `data_set`, where it matters most. Returns `problem` if all was right."""
     point = best.points[0]
     around = np.clip(np.outer([1.0, 1.0001, 0.9, -1.0], point), problem.lower, problem.upper)
     if problem.model.broadcasts and not _broadcasts(problem, around):
         return problem.where(broadcasts=False)
-    if (precision := _precision_at(problem, best, noise)) > 10.0 * problem.model.precision:
+    uneasy = (
+        data_set["outcome"] != SETTLED or data_set["doubt"] > 1.0
+    )  # as a descent is if differences are mostly noise
+    if uneasy and (precision := _precision_at(problem, best, data_set["noise"])) > 10.0 * problem.model.precision:
         return surveyed(problem.where(precision=precision), problem.model.broadcasts)
     linear = still_linear(problem, point)
     return problem if (linear == problem.linear).all() else replace(problem, linear=linear)
@@ -45,10 +49,11 @@ def _broadcasts(problem: Problem, points: Floats) -> bool:
         return False
     if model.size == len(points):  # a transposed answer would have the right shape
         points = np.vstack([points, points[:1]])
-    singly = problem.where(broadcasts=False).evaluate(points)
-    together = np.full_like(singly, np.nan)
+    together = np.empty((len(points), model.size))
     problem.run.spend(len(points))
-    model.fill_together(points, together)
+    if not model.fill_together(points, together):
+        return False
+    singly = problem.where(broadcasts=False, seconds=0.0).evaluate(points)  # they end, as they did together
     finite = np.isfinite(singly)
     margin = 1e3 * model.precision * np.abs(singly).max(axis=1, keepdims=True, where=finite, initial=0.0)
     return bool(np.where(finite, np.abs(together - singly) <= margin, ~np.isfinite(together)).all() and finite.any())

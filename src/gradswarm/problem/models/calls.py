@@ -131,6 +131,7 @@ class Log:
     raised: int = 0
     error: str = ""  # the last that was raised
     abandoned: int = 0
+    whole: bool = False  # a call has given every value, so one that gives only the first is a solver's that gave up
     usual: float = 0.0  # seconds, as a running geometric mean over the calls that ended
     least: float = SHORTEST_ALLOWANCE
 
@@ -154,6 +155,7 @@ class Guarded:
         try:
             returned = self._timed(point) if self.watched else self.function(point)
             if type(returned) is np.ndarray and returned.shape == self.shape and returned.dtype.kind == "f":
+                self.log.whole = True
                 return returned
             if np.iscomplexobj(returned):  # as from the root of a negative number
                 returned = np.where(np.imag(returned) == 0, np.real(returned), np.nan)
@@ -174,7 +176,7 @@ class Guarded:
     def conform(self, returned: Any) -> Any:
         returned = returned @ np.eye(returned.shape[1]) if hasattr(returned, "matmat") else returned  # an operator
         array = real_array(returned, f"{self.name} must return")
-        if array.size == 1:
+        if array.size == 1 and not (array.ndim and self.log.whole and math.prod(self.shape) > 1):
             return np.full(self.shape, array.item())
         if array.size != math.prod(self.shape) or (len(self.shape) > 1 and array.shape[-1] not in self.shape[1:]):
             wanted = f"{self.shape[0]} values" if len(self.shape) == 1 else f"shape {self.shape}"

@@ -1,5 +1,6 @@
 """Evaluates the user's function at many points, in the quickest way that is known to give the right answer."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -36,7 +37,7 @@ class Model:
     first: tuple[Floats, Floats] | None = None  # the first point that it accepted, and the outputs there
     log: Log = field(default_factory=Log)
 
-    @property
+    @functools.cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 
@@ -61,7 +62,7 @@ class Model:
             returned = np.nan
         return guarded.conform(returned)
 
-    @property
+    @functools.cached_property
     def watched(self) -> bool:
         return self.seconds > QUICK_SECONDS and not self.broadcasts and self.layout.framework is None
 
@@ -79,9 +80,8 @@ class Model:
         if not (isinstance(returned, np.ndarray) and returned.size == outputs.size and returned.dtype.kind == "f"):
             return False
         listed = returned.ndim == 3 and len(self.shape) == 1  # residuals listed one by one come back as (m, count, 1)
-        outputs[:] = (
-            returned.reshape(-1, len(points)).T if listed else np.ma.filled(returned, np.nan).reshape(outputs.shape)
-        )
+        returned = returned if type(returned) is np.ndarray else np.ma.filled(returned, np.nan)
+        outputs[:] = returned.reshape(-1, len(points)).T if listed else returned.reshape(outputs.shape)
         return True
 
     def filler(self) -> tuple[Callable[[Floats, Floats], None], int]:

@@ -101,6 +101,7 @@ def project(lane: Record, index: int, settings: Record, descents: Descents, told
             for k in range(tall.shape[1]):
                 tall[i, k] = told.jacobians[index, k, i]
             used[i] = dot(tall[i], tall[i]) < math.inf
+            lane["hindered"] |= not used[i]
     copy(tall[-1], told.outputs[index])
     used[-1] = True
     triangularise(tall, used, scratch.factor)
@@ -192,6 +193,7 @@ def begin(lane: Record, settings: Record, data: Record) -> None:
     lane["purpose"] = FIRST
     lane["age"] = 0
     lane["central"] = False
+    lane["hindered"] = False
     lane["value"] = math.inf
     lane["radius"] = FIRST_RADIUS
     lane["pace"] = 0.0
@@ -219,6 +221,7 @@ def descend(
     if purpose == LAST:
         land(lane, lane["outcome"], lane["slack"], lane["reach"])
         return
+    lane["hindered"] |= value == math.inf
     if purpose == TRIAL and value == math.inf and _keep_signs(asked, point, descents):
         return
     cost = project(lane, index, settings, descents, requests, scratch)

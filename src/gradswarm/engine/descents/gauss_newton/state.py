@@ -38,6 +38,7 @@ LANE = record_type(
     noise=np.float64,  # the norm of the rounding in the residuals
     signal=np.float64,  # the norm of the features that the parameters shape
     central=np.bool_,
+    hindered=np.bool_,  # a step or a difference met a call that failed
 )
 
 

@@ -45,9 +45,8 @@ class FitSearch:
         )  # a linear fit starts from the seed, and from zero
         lanes = min(sets * crew, MOST_LANES, max(LANE_NUMBERS // (m * (d + 1)), crew if m * d < 2**20 else 1))
         rows = 1 if plan.polish else ROWS_FOR_ONE if sets == 1 else ROWS_FOR_MANY
-        settings = np.zeros(1, SETTINGS)
-        for name, value in {**plan._asdict(), "linear": clues.linear.sum()}.items():
-            settings[name] = value
+        fields = plan._asdict() | {"linear": clues.linear.sum(), "begun": 0, "finished": 0}
+        settings = np.array([tuple(fields[name] for name in SETTINGS.names or ())], SETTINGS)
         points, lengths = np.zeros((2, sets, rows, d))
         minima = Minima(np.zeros((sets, rows), MINIMUM), points, lengths, np.zeros((sets, d + 1, d + 1)))
         minima.records["cost"] = np.inf

@@ -195,7 +195,7 @@ def _doubt(lane: Record, index: int, clues: Clues, state: FitState, idle: bool) 
     poor = 2.0 * lane["value"] > 0.1 * data["spread"] ** 2 > 0.0
     if not looks_like_noise(residuals, clues.samples, state.homes.tones[index], poor):
         _, width, squares = find_bump(residuals, clues.samples, len(residuals) // 16)
-        missed = width > 1 and squares > 0.3 * lane["value"] and len(residuals) > 64  # a whole feature
+        missed = width > 1 and squares > max(0.15, 100.0 / len(residuals)) * 2.0 * lane["value"]  # a whole feature
         if idle and (poor or missed or data["spread"] == 0.0):
             return BLANK
         return POOR if poor or missed else SMOOTH if smoothness(residuals, clues.samples) > 0.7 else STRUCTURED
@@ -239,6 +239,7 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
         data["blur"] = same
         data["agreed"] = 0
         data["outcome"] = lane["outcome"]
+        data["hindered"] = lane["hindered"]
         data["noise"] = lane["noise"]
         data["signal"] = lane["signal"]
         lane["tones_known"] = False

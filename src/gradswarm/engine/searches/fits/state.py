@@ -39,7 +39,8 @@ DATA_SET = descent.extended(
     checks=np.int64,  # hops from the best that found nothing better
     descents=np.int64,
     found_at=np.int64,  # descents when the best last improved by much
-    outcome=np.int64,  # these three are those of the lane that found the best
+    outcome=np.int64,  # these four are those of the lane that found the best
+    hindered=np.bool_,
     noise=np.float64,
     signal=np.float64,
 )
