@@ -63,10 +63,18 @@ class Problem:
         """Whether each point is within the bounds."""
         return np.asarray(((points >= self.lower) & (points <= self.upper)).all(axis=-1))
 
+    def is_quick(self, points: Floats) -> Flags:
+        """For each value, whether it is short of those at which calls were found to run on."""
+        if self.quick is None:
+            return np.ones(points.shape, bool)
+        return (points >= self.quick[0]) & (points <= self.quick[1]) & (np.abs(points) >= self.quick[2])
+
     def same_curves(self, points: Floats, others: Floats) -> Flags:
         """Whether each point draws the curve of its row in `others`, or of the only one, within the bounds."""
         model = self.model
         same = self.holds(points) & self.holds(others)
+        if self.quick is not None:
+            same &= (self.is_quick(points) | ~self.is_quick(others)).all(axis=-1)
         chunk = max(1, 2**20 // self.model.size)
         inside = np.flatnonzero(same)
         for rows in (inside[first : first + chunk] for first in range(0, len(inside), chunk)):

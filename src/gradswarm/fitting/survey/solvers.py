@@ -22,9 +22,5 @@ def within_quick_calls(problem: Problem, point: Floats) -> Problem:
                 if problem.model.log.abandoned > before:
                     quick[row, i] = 3.0 * abs(value) if row == 2 else value / 3.0
                     break
-    trials = np.where(is_quick(problem.trials, quick), problem.trials, point)
-    return replace(problem, quick=quick, trials=trials)
-
-
-def is_quick(points: Floats, quick: Floats) -> Floats:
-    return (points >= quick[0]) & (points <= quick[1]) & (np.abs(points) >= quick[2])
+    problem = replace(problem, quick=quick)
+    return replace(problem, trials=np.where(problem.is_quick(problem.trials), problem.trials, point))

@@ -37,7 +37,10 @@ def find_oscillators(problem: Problem, point: Floats) -> list[Oscillator]:
     """Sets each parameter to draw two known tones, in each unit, and listens for them in the difference."""
     along = problem.data.predictors[0] - problem.data.predictors[0].min()
     tones = TEST_CYCLES / along.max()
-    shapes = np.flatnonzero(problem.free & ~problem.linear)
+    wild = np.array([[1e3 * tones[0]], [1e-3 / tones[0]]]).repeat(len(point), axis=1)
+    shapes = np.flatnonzero(problem.free & ~problem.linear & problem.is_quick(wild).all(axis=0))
+    if not len(shapes):
+        return []
     trying = np.tile([[1e3 * tones, 1e-3 / tones]], (len(shapes), 1, 1)).reshape(-1, 2)
     changes = _changes(problem, point, shapes.repeat(2), trying)[1][:, problem.data.places.order]
     rises = np.sign(np.diff(changes).round(6))

@@ -19,7 +19,7 @@ CURIOSITY = 0.3  # the share of draws that ignore what has been learnt; twice th
 FEATURE = (POSITION, WIDTH, QUALITY, UNIT, POSITION, WIDTH, QUALITY, RATE)  # the kinds of a focused draw
 PROVEN = 2.0  # the credit with which a kind is kept in a focused draw
 HINTED = 0.7  # the share of draws that take a hint, where there is one
-DARING = 0.03  # the chance of keeping a value with which calls were found to run on
+DARING = 0.01  # the chance of keeping a value with which calls were found to run on
 
 
 @compiled
