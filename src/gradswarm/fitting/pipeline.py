@@ -24,6 +24,7 @@ from gradswarm.fitting.survey.sampling import condensed, sample_of, shows_nothin
 from gradswarm.fitting.survey.shortcuts import jac_is_wrong, reviewed, surveyed
 
 MOST_RETURNS = 6  # times that a fit is sent back
+FIRST_POLISH = 15  # steps
 GRACE_SECONDS = 0.05  # the least that a stopped run gets to measure the errors of what it has
 
 
@@ -35,6 +36,7 @@ class Wishes:
     iterations: int = 100
     broadcast: bool = True
     patience: float = 1.0
+    provisional: bool = False  # the search is on a random sample
 
 
 def solve(problem: Problem, wishes: Wishes) -> Solution:
@@ -44,7 +46,9 @@ def solve(problem: Problem, wishes: Wishes) -> Solution:
     whole = wishes.target > -np.inf  # a sample's cost would meet the target too soon
     first = problem if whole else sample_of(problem)
     brief = first is not problem and shows_nothing(first.data)  # what there is will show once the data are condensed
-    solution = _solve_on(problem, first, seeds, replace(wishes, patience=0.1) if brief else wishes)
+    solution = _solve_on(
+        problem, first, seeds, replace(wishes, patience=0.1 if brief else 1.0, provisional=first is not problem)
+    )
     for _ in range(MOST_RETURNS):
         sample = None
         with run.optional():
@@ -72,9 +76,7 @@ def _sent_back(problem: Problem, solution: Solution) -> Problem | None:
         log.least = 10.0 * log.allowance
         return replace(solution.sample, quick=None, trials=problem.trials)
     if solution.sample.model.size < problem.model.size and solution.polished.data_sets["doubt"][0] > 0:
-        return condensed(
-            problem, solution.best.points[0], solution.residuals, not solution.explored.data_sets["confirmed"][0]
-        )
+        return condensed(problem, solution.best.points[0], solution.residuals, bool(solution.flaws[0]))
     return None
 
 
@@ -167,7 +169,9 @@ def _finish(solution: Solution, sets: Integers, wishes: Wishes) -> bool:
         with run.keeping(min(20 * each_step, run.left // 2)), run.optional():
             best = _chosen(solution, sets)
     solution.abandoned = problem.model.log.abandoned
-    polished = polish(problem, best, min(10 * wishes.iterations, run.left // each_step - 4))
+    # A fit to a sample that is still far from the fit to all the data is better sent back than followed.
+    iterations = FIRST_POLISH if wishes.provisional else 10 * wishes.iterations
+    polished = polish(problem, best, min(iterations, run.left // each_step - 4))
     outcome = polished.outcome
     if outcome.status == Status.CONVERGED and polished.data_sets["best"].min() < np.inf:
         solution.polished = polished
