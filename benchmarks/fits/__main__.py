@@ -1,4 +1,4 @@
-"""Run as `python -m benchmarks.fits nist FOLDER`, or with `lab`, `aside`, `many` or `million`."""
+"""Run as `python -m benchmarks.fits nist FOLDER`, or with another of the suites that `--help` lists."""
 
 import argparse
 import functools
@@ -9,7 +9,7 @@ import warnings
 import numpy as np
 
 import gradswarm
-from benchmarks.fits import lab_aside, lab_problems, many_problems, nist_problems, peers
+from benchmarks.fits import field_aside, field_problems, lab_aside, lab_problems, many_problems, nist_problems, peers
 from benchmarks.fits.problem import Problem
 
 
@@ -80,6 +80,29 @@ def lab(recipes, arguments):
     compare(draws, arguments)
 
 
+def field(recipes, arguments):
+    """A success is false if SciPy, started from the truth, fits better. A failure is false if it does not."""
+    print("problem | points | right | false successes | false failures | ms | SciPy from the truth, ms")
+    rows = []
+    for name in arguments.only or recipes:
+        for seed in range(arguments.first, arguments.first + arguments.seeds):
+            each = lab_problems.draw(recipes[name], seed)
+            result, seconds = timed(gradswarm.fit, each.model, each.x, each.y, rng=seed)
+            right = each.is_solved_by(result.popt)
+            theirs = (
+                timed(peers.descend, each.model, each.x, each.y, each.parameters)[1] if each.y.ndim == 1 else np.nan
+            )
+            rows.append((right, result.success and not right, right and not result.success, seconds, theirs))
+        right, wrong, shy, seconds, theirs = np.transpose(rows[-arguments.seeds :])
+        times = f"{1e3 * np.median(seconds):.0f} | {1e3 * np.median(theirs):.1f}"
+        print(
+            f"{name} | {each.y.size:,} | {right.mean():.0%} | {wrong.sum():.0f} | {shy.sum():.0f} | {times}", flush=True
+        )
+    right, wrong, shy, seconds, _ = np.transpose(rows)
+    print(f"{right.sum():.0f} of {len(rows)} right, {wrong.sum():.0f} false successes, {shy.sum():.0f} false failures")
+    print(f"median {1e3 * np.median(seconds):.0f} ms")
+
+
 def many(arguments):
     """The loops are timed on a sample of the data sets, with as many restarts as 99% of those needed."""
     print(
@@ -123,10 +146,13 @@ def million(arguments):
 def main():
     suites = {"nist": nist, "many": many, "million": million}
     suites |= {"lab": functools.partial(lab, lab_problems.DESIGN), "aside": functools.partial(lab, lab_aside.ASIDE)}
+    suites["field"] = functools.partial(field, field_problems.FIELD)
+    suites["field-aside"] = functools.partial(field, field_aside.FIELD_ASIDE)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=suites)
     parser.add_argument("folder", nargs="?", help="holds NIST's files, such as Misra1a.dat")
     parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--first", type=int, default=0, help="the first seed, for the field suites")
     parser.add_argument("--sets", type=int, default=10_000, help="for many")
     parser.add_argument("--only", nargs="+", help="names of problems")
     parser.add_argument("--peers", nargs="*", default=["restarts"], choices=["restarts", *peers.LMFIT_METHODS])

@@ -73,7 +73,7 @@ def _sent_back(problem: Problem, solution: Solution) -> Problem | None:
     if problem.run.cause is not None or solution.polished is None:
         return None
     if (solution.status == Status.AT_EDGE).any() and log.abandoned > solution.abandoned:
-        log.least = 10.0 * log.allowance
+        log.least = 4.0 * log.allowance
         return replace(solution.sample, quick=None, trials=problem.trials)
     if solution.sample.model.size < problem.model.size and solution.polished.data_sets["doubt"][0] > 0:
         return condensed(problem, solution.best.points[0], solution.residuals, bool(solution.flaws[0]))
@@ -168,7 +168,9 @@ def _finish(solution: Solution, sets: Integers, wishes: Wishes) -> bool:
     if solution.explored.data_sets["done"][sets].all():
         with run.keeping(min(20 * each_step, run.left // 2)), run.optional():
             best = _chosen(solution, sets)
-    solution.abandoned = problem.model.log.abandoned
+    log = problem.model.log
+    solution.abandoned = log.abandoned
+    log.least = 3.0 * log.allowance  # a call that only just ended in the search must end again
     # A fit to a sample that is still far from the fit to all the data is better sent back than followed.
     iterations = FIRST_POLISH if wishes.provisional else 10 * wishes.iterations
     polished = polish(problem, best, min(iterations, run.left // each_step - 4))

@@ -18,9 +18,8 @@ def surveyed(problem: Problem, broadcast: bool) -> Problem:
     run = problem.run
     with run.keeping(3 * run.left // 4), run.optional():
         problem = problem.where(broadcasts=broadcast and _broadcasts(problem, problem.trials[:5]))
-        if problem.model.watched and problem.model.first is not None and problem.quick is None:
-            problem = within_quick_calls(problem, problem.model.first[0])
-        problem = replace(problem, linear=find_linear(problem))
+        problem = within_quick_calls(problem)
+        problem = within_quick_calls(replace(problem, linear=find_linear(problem)))
         if callable(problem.model.jac) and problem.model.first is not None:
             first = first_seeds(problem.model.first[0][None], problem.lower, problem.upper)
             problem = problem.where(jac=None) if jac_is_wrong(problem, first) else problem  # the fit has the last word

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.fitting.stages import Problem
 
 RUNGS = 10.0 ** np.array([1, 2, 3, 4, 6, 9, 15])
 
 
-def within_quick_calls(problem: Problem, point: Floats) -> Problem:
-    """From `point`, where calls are quick, moves each parameter down, up and towards zero. The trials keep within."""
+def within_quick_calls(problem: Problem) -> Problem:
+    """Once a call has been abandoned: moves each parameter of the first call down, up and towards zero."""
+    if problem.quick is not None or problem.model.first is None or not problem.model.log.abandoned:
+        return problem
+    point = problem.model.first[0]
     quick = np.tile([[-np.inf], [np.inf], [0.0]], len(point))
     for i in np.flatnonzero(problem.free):
         size = abs(point[i]) or 1.0
