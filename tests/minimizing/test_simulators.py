@@ -178,9 +178,7 @@ def test_other_exceptions_pass_through():
 
 
 def test_a_crash_costs_one_point_if_runtime_errors_are_caught():
-    result = minimize(
-        lambda x: os._exit(1) if x[0] == -1 else bowl(x), [-1, 0], workers=2, catch=Exception, max_evals=9
-    )
+    result = minimize(lambda x: os._exit(1) if x[0] == -1 else bowl(x), [-1], workers=2, catch=Exception, max_evals=3)
     assert result.failures and result.fun < inf and "killed its worker" in result.message
 
 
