@@ -310,12 +310,13 @@ def test_each_point_gets_its_own_numbers_drawn_in_python(framework, shape):
     assert minimize(fun, framework.array([1.0, 1.0]), rng=0, lanes=4, max_evals=40).nfev <= len(calls)
 
 
-def test_a_jax_function_that_catches_everything_is_not_taken_for_its_penalty():
+@pytest.mark.parametrize("penalty", [lambda x: 1e3, lambda x: 1e3 + x @ x])
+def test_a_jax_function_that_catches_everything_is_not_taken_for_its_penalty(penalty):
     def fun(x):
         try:
             return ((x - 1) ** 2).sum() if x[0] > 0 else 1 / 0
         except Exception:
-            return 1e3
+            return penalty(x)
 
     assert minimize(fun, jnp.full(2, 3.0), bounds=(-1, 4), rng=0, target=1e-8, max_evals=300).success
 

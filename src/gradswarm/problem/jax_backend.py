@@ -12,7 +12,7 @@ from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.problem.automatic import Answered, Automatic, TreeLayout, lanes_for
 from gradswarm.problem.evaluator import Objective
 from gradswarm.problem.jax_programs import Program, with_jacobian
-from gradswarm.problem.jax_traces import elements_of, reads_x
+from gradswarm.problem.jax_traces import elements_of
 from gradswarm.problem.layout import as_one_array
 
 PER_CALL = 10.0
@@ -72,11 +72,9 @@ class JaxEvaluator(Automatic):
         except Exception:  # a fault of the function's own is raised again, more clearly, by a plain call
             return
         traced = self._program.traced
-        # A trace that ignores x comes from a function that caught the tracer's error, and returned its penalty.
-        self.batched = self._program.attached or reads_x(traced)
-        if self.batched:
-            overhead = PER_CALL + PER_STEP * len(traced.eqns)
-            self.lanes = lanes_for(overhead, elements_of(traced), len(layout.x0), layout.device.platform != "cpu")
+        self.batched = True
+        overhead = PER_CALL + PER_STEP * len(traced.eqns)
+        self.lanes = lanes_for(overhead, elements_of(traced), len(layout.x0), layout.device.platform != "cpu")
 
     def _together(self, points: NDArray[Any], derivatives: bool, lanes: int) -> Answered | None:
         """Each size of batch takes a compilation, so there is one, filled up with copies."""

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
-from gradswarm.problem.jax_traces import alike, exact_key
+from gradswarm.problem.jax_traces import alike, exact_key, trace_strictly
 
 KEPT_PROGRAMS = 64
 
@@ -56,10 +56,7 @@ class Program:
     """
 
     def __init__(self, function: Callable[[Any], Any], x: Any, device: Any) -> None:
-        def trace() -> Any:
-            return jax.make_jaxpr(lambda x: function(x))(x)  # a new lambda, for which JAX has kept nothing
-
-        self.traced = trace()
+        self.traced = jax.make_jaxpr(lambda x: function(x))(x)  # a new lambda, for which JAX has kept nothing
         self._sharding = jax.device_put(np.zeros((), x.dtype), device).sharding
         self._data = jax.device_put(self.traced.consts, self._sharding)
         self._row = jax.jit(self._differentiated, keep_unused=True)
@@ -71,7 +68,7 @@ class Program:
             self._kernels = known["kernels"]
             self.attached = known["attached"]
             return
-        if not alike(self.traced, trace()):
+        if not alike(self.traced, trace_strictly(function, x)):
             raise ValueError("the function differs from call to call, as when it draws random numbers in Python")
         text = self._row.lower(self._data, x).as_text()
         # The text does not say which Python function a callback runs, or what an argument of JAX's own adding holds.

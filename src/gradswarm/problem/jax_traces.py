@@ -1,8 +1,10 @@
-"""Reads what `jax.make_jaxpr` returns."""
+"""Traces a function, and reads what `jax.make_jaxpr` returns."""
 
 import hashlib
 import re
-from collections.abc import Hashable, Iterator
+import sys
+from collections.abc import Callable, Hashable, Iterator
+from types import FrameType
 from typing import Any
 
 import jax
@@ -26,12 +28,29 @@ def exact_key(traced: Any) -> Hashable | None:
     return key
 
 
-def reads_x(traced: Any) -> bool:
-    needed = {id(variable) for variable in traced.jaxpr.outvars}
-    for step in reversed(traced.eqns):
-        if not needed.isdisjoint(map(id, step.outvars)):
-            needed.update(map(id, step.invars))
-    return id(traced.jaxpr.invars[0]) in needed
+def trace_strictly(function: Callable[[Any], Any], x: Any) -> Any:
+    """Raises JAX's refusal to trace a branch, even if the function catches it and returns a penalty."""
+    refusals = []
+
+    def watch(frame: FrameType, event: str, argument: Any) -> Any:
+        if event == "exception" and isinstance(argument[1], jax.errors.JAXTypeError | jax.errors.JAXIndexError):
+            refusals.append(argument[1])
+        frame.f_trace_lines = False
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        return watch if frame.f_code.co_exceptiontable and package != "jax" else None
+
+    def watched(x: Any) -> Any:
+        previous = sys.gettrace()
+        sys.settrace(watch)
+        try:
+            return function(x)
+        finally:
+            sys.settrace(previous)
+
+    traced = jax.make_jaxpr(watched)(x)
+    if refusals:
+        raise refusals[0]
+    return traced
 
 
 def elements_of(traced: Any) -> int:
