@@ -40,6 +40,15 @@ def test_a_polynomial_far_from_the_origin_is_as_good_as_its_powers_allow(middle,
     assert_allclose(result.chi_square, np.sum((result(x) - y) ** 2))
 
 
+@pytest.mark.parametrize("rate", [0.1, -0.1, 0.2])
+def test_growth_and_decay_in_calendar_years(rate):
+    year = np.arange(2000.0, 2020)
+    y = 5 * np.exp(rate * (year - 2010)) * np.random.default_rng(0).normal(1, 0.01, 20)
+    centred, result = (fit(lambda t, a, k: a * np.exp(k * t), t, y, rng=0) for t in (year - 2010, year))
+    assert result.success or rate == 0.2  # with an amplitude of 1e-174, only the last descent gets there
+    assert_allclose([result.chi_square, result.errors["k"]], [centred.chi_square, centred.errors["k"]], rtol=1e-3)
+
+
 @pytest.mark.parametrize("name", ["sawtooth_star", "two_planets", "faint_line", "faint_hum", "faint_star_in_an_image"])
 def test_short_periods_and_faint_features_are_found(name):
     problem = draw(FIELD[name], 100)

@@ -49,6 +49,7 @@ def solve(problem: Problem, wishes: Wishes) -> Solution:
     solution = _solve_on(
         problem, first, seeds, replace(wishes, patience=0.1 if brief else 1.0, provisional=first is not problem)
     )
+    provisional = None if first is problem else solution
     for _ in range(MOST_RETURNS):
         sample = None
         with run.optional():
@@ -62,6 +63,9 @@ def solve(problem: Problem, wishes: Wishes) -> Solution:
         solution = later if (not later.flaws.any() and later.polished is not None if same else gain > 0) else earlier
         if same or not gain > 0:
             break
+    if solution is provisional and solution.status[0] == Status.NOT_A_MINIMUM:
+        solution.flaws[:] = ""
+        _finish(solution, np.arange(1), wishes)
     if run.cause is not None and solution.sample.model.size < problem.model.size:  # it may have missed something
         solution.status[:] = run.cause
     return solution

@@ -112,6 +112,7 @@ class Stage(NamedTuple):
     search: FitSearch
     outcome: Outcome
     minima: Seeds  # (sets, rows, n)
+    scale: Floats  # (d,) the units of the free parameters in `factors`, and in the search's Jacobians
 
     @property
     def records(self) -> Records:
@@ -143,6 +144,13 @@ def first_seeds(points: Floats, lower: Floats, upper: Floats) -> Seeds:
     return Seeds(points, np.minimum(np.where(points == 0, 1.0, np.abs(points)), upper - lower))
 
 
+def _scale_for(problem: Problem, points: Floats) -> Floats:
+    """1, but for an amplitude whose column would overflow when squared, as that of growth in calendar years does."""
+    exponents = np.frexp(points)[1]
+    extreme = problem.linear & (np.abs(exponents) > 300).all(axis=0)
+    return np.where(extreme, np.ldexp(1.0, exponents[0]), 1.0)
+
+
 def search(
     problem: Problem,
     seeds: Seeds,
@@ -154,14 +162,17 @@ def search(
     model = problem.model
     data = problem.data
     free = problem.free
-    space = make_space(seeds.points[0], problem.lower, problem.upper, scale=np.ones(len(free)))
+    scale = _scale_for(problem, seeds.points)
+    space = make_space(seeds.points[0], problem.lower, problem.upper, scale=scale)
     curves = model.evaluator(plan.polish)
     plan = plan._replace(precision=model.precision, thrifty=curves.gradients == Gradients.DIFFERENCES)
     linear = problem.linear[free] & (problem.loss is None)
     sets = np.arange(len(seeds.points)) % len(data.values)  # one data set may have several seeds
     hints = np.zeros((len(sets), 0, len(free))) if hints is None else hints
     quick = np.tile([[-np.inf], [np.inf], [0.0]], len(free)) if problem.quick is None else problem.quick
-    points, lengths, hints, quick = (np.ascontiguousarray(each[..., free]) for each in (*seeds, hints, quick))
+    points, lengths, hints, quick = (
+        np.ascontiguousarray(each[..., free]) for each in (seeds.points / scale, seeds.lengths, hints, quick)
+    )
     clues = Clues(space.lower, space.upper, linear, points, lengths, data.signals[sets], hints, quick, data.places)
     with problem.run.compiling():
         method = FitSearch(clues, data.scales[sets], plan, problem.rng)
@@ -170,9 +181,9 @@ def search(
     found = method.state.minima
     minima = Seeds(*(np.repeat(array[:, None], found.points.shape[1], axis=1) for array in seeds))
     known = np.isfinite(found.records["cost"])[:, :, None]
-    for full, part in zip(minima, (found.points, found.lengths), strict=True):
+    for full, part in zip(minima, (found.points * space.scale, found.lengths), strict=True):
         full[:, :, free] = np.where(known, part, full[:, :, free])
-    return Stage(method, outcome, minima)
+    return Stage(method, outcome, minima, space.scale)
 
 
 def polish(problem: Problem, seeds: Seeds, iterations: int = 300) -> Stage:

@@ -16,6 +16,7 @@ class Spread(NamedTuple):
     roots: Floats  # (sets, n, n) times their transposes, the covariances in the directions that are determined
     undetermined: Flags  # (sets, n)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def covariances(self) -> Floats:
         return np.where(self.undetermined[:, None] | self.undetermined[:, :, None], np.inf, self.roots @ self.roots.mT)
 
@@ -55,14 +56,14 @@ def unfrozen(problem: Problem, seeds: Seeds) -> Seeds:
     return Seeds(seeds.points, np.minimum(lengths, problem.upper - problem.lower))
 
 
-def spread_of(problem: Problem, polished: Stage, columns: Floats | None = None) -> Spread:
-    """For residuals of unit variance. `columns`, (sets, d, m), replaces those of the polish's own Jacobians.
+def spread_of(problem: Problem, polished: Stage, given: Floats | None = None) -> Spread:
+    """For residuals of unit variance. `given`, (sets, d, m), replaces the columns of the polish's own Jacobians.
 
     A direction counts as undetermined when what it changes is within the error of the derivatives themselves.
     """
     free = problem.free
     precision = problem.model.precision
-    columns = np.nan_to_num(polished.factors if columns is None else columns, posinf=0.0, neginf=0.0)
+    columns = np.nan_to_num(polished.factors if given is None else given, posinf=0.0, neginf=0.0)
     norms = np.linalg.norm(columns, axis=2)
     noise = polished.data_sets["noise"][:, None]
     signal = polished.data_sets["signal"][:, None]
@@ -76,5 +77,7 @@ def spread_of(problem: Problem, polished: Stage, columns: Floats | None = None) 
     null = gains <= np.maximum(np.linalg.norm(directions * errors[:, :, None], axis=1), 10.0 * precision)
     spread = Spread(np.zeros((len(columns), len(free), len(free))), np.zeros((len(columns), len(free)), bool))
     spread.roots[:, free, : gains.shape[1]] = directions / np.where(null, np.inf, gains)[:, None] / norms[:, :, None]
+    if given is None:
+        spread.roots[:, free] *= polished.scale[:, None]
     spread.undetermined[:, free] = np.linalg.norm(directions * null[:, None], axis=2) > INVOLVED
     return spread

@@ -66,7 +66,7 @@ def _resolved(problem: Problem, polished: Stage, row: int) -> Resolved | None:
     directions, gains, _ = np.linalg.svd(columns / norms, full_matrices=False)
     gains = np.maximum(gains, (data["noise"] / data["signal"]) ** (2 / 3))
     axes = np.zeros((len(problem.free), d))
-    axes[problem.free] = data["signal"] * directions / norms / gains
+    axes[problem.free] = polished.scale[:, None] * data["signal"] * directions / norms / gains
     function = Turned(problem.model.function, polished.leaders().points[row], axes, problem.lower, problem.upper)
     turned = replace(problem, lower=np.full(d, -np.inf), upper=np.full(d, np.inf), linear=np.zeros(d, bool))
     turned = turned.where(function=function, jac=None, layout=Layout(np.zeros(d)), workers=1)

@@ -43,7 +43,8 @@ def residuals_of(solution: Solution) -> tuple[Floats, Floats, Floats]:
     problem = solution.problem
     residuals = solution.residuals
     jacobian = np.zeros((problem.model.size, len(problem.free)))
-    jacobian[:, problem.free] = np.nan if solution.polished is None else solution.polished.search.requests.jacobians[0]
+    polished = solution.polished
+    jacobian[:, problem.free] = np.nan if polished is None else polished.search.requests.jacobians[0] / polished.scale
     gradient = residuals @ jacobian
     if problem.loss is not None:
         residuals = problem.loss.harden(residuals)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from gradswarm.engine.numerics.compiled import Floats, Integers
 from gradswarm.fitting.data import Data, take_samples
@@ -83,11 +84,11 @@ def condensed(problem: Problem, point: Floats, residuals: Floats, anyway: bool) 
     rest = (residuals - weights * tones)[order]
     noise = np.std(np.diff(rest)) / np.sqrt(2.0)
     edges = np.linspace(0, m, BINS + 1).astype(int)
-    broad = np.interp(np.arange(m), (edges[1:] + edges[:-1]) / 2, np.add.reduceat(rest, edges[:-1]) / np.diff(edges))
     least = noise * np.sqrt(2.0 * np.log(m) + 3.0)
     if not (anyway or tones.any() or _bumps_in(rest, m // 4, least)):
         return None
-    for start, width in _bumps_in(rest - broad, m // BINS, 0.9 * least):
+    fitted = (residuals + data.signals[0])[order]  # the curve's own narrow features must keep their shapes too
+    for start, width in _narrow_bumps_in(rest, edges, 0.9 * least) + _narrow_bumps_in(fitted, edges, least):
         edges = np.union1d(edges, np.clip(start + np.arange(-8, 13) * max(width // 4, 1), 0, m))
     kept = order[np.random.default_rng(len(edges)).integers(edges[:-1], edges[1:])]
     sample = _part_of(problem, kept)
@@ -111,6 +112,12 @@ def _tones_in(data: Data, residuals: Floats, weights: Floats, parameters: int) -
         wave = np.exp(2j * np.pi * tone * along)
         total += 2.0 * (wave * np.vdot(wave, weights * (residuals - weights * total))).real / (weights @ weights)
     return total
+
+
+def _narrow_bumps_in(values: Floats, edges: Integers, least: float) -> list[tuple[int, int]]:
+    means = np.add.reduceat(values, edges[:-1]) / np.diff(edges)
+    broad = np.interp(np.arange(len(values)), (edges[1:] + edges[:-1]) / 2, median_filter(means, 5))
+    return _bumps_in(values - broad, 2 * len(values) // BINS, least)
 
 
 def _bumps_in(values: Floats, widest: int, least: float) -> list[tuple[int, int]]:
