@@ -36,6 +36,13 @@ def test_a_slow_decay(model, truth):
     assert_allclose(result.popt, truth, rtol=0.01)
 
 
+def test_a_rate_far_below_the_datas_time_scale():
+    def model(t, k):
+        return solve_ivp(lambda _, n: -k * n**2 - k * 1e9 * n, (0, t[-1]), [1e9], t_eval=t).y[0]
+
+    assert_allclose(fit(model, T, model(T, 4e-15), rng=0).popt, 4e-15, rtol=1e-3)
+
+
 def test_what_odeint_returns_when_it_gives_up_is_not_used():
     def model(t, k):
         return odeint(lambda y, _: k * y**2, 1, t)[:, 0]

@@ -20,7 +20,7 @@ from gradswarm.fitting.api.parameters import Parameters
 from gradswarm.fitting.data import Data
 from gradswarm.fitting.samples import data_among, explaining_times
 from gradswarm.fitting.stages import Problem
-from gradswarm.fitting.survey.trials import trial_points
+from gradswarm.fitting.survey.trials import in_order_of_meeting, trial_points
 from gradswarm.problem.backends import DIFFERENCES, FRAMEWORKS, layout_of
 from gradswarm.problem.layout import Layout
 from gradswarm.problem.models.calls import Curve, Residuals, hushed
@@ -101,7 +101,7 @@ def opened(
         trials = trial_points(layout.x0, lower, upper, np.zeros((0, 1)) if data is None else data.predictors)
         model = Model(function, jac, layout, shape, options.workers)
         with run.optional(), explaining_times(getattr(function, "x", None)):
-            model = meet(model, trials[:limit], not np.isnan(guess).any(), spend)
+            model = meet(model, in_order_of_meeting(trials)[:limit], not np.isnan(guess).any(), spend)
             trials[0] = model.first[0] if model.first is not None and model.log.abandoned else trials[0]
         if not model.shape:  # so there is no result to return
             raise (

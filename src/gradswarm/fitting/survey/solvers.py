@@ -6,7 +6,7 @@ import numpy as np
 
 from gradswarm.fitting.stages import Problem
 
-RUNGS = 10.0 ** np.array([1, 2, 3, 4, 6, 9, 15])
+RUNGS = 10.0 ** np.array([1, 2, 3, 4, 5, 6, 8, 10, 12, 15])
 
 
 def within_quick_calls(problem: Problem) -> Problem:

@@ -26,3 +26,8 @@ def trial_points(seed: Floats, lower: Floats, upper: Floats, predictors: Floats)
     points = np.clip(np.where((points < lower) | (points > upper), inside, points), lower, upper)
     points[0] = seed
     return points
+
+
+def in_order_of_meeting(trials: Floats) -> Floats:
+    """The seed, the data's own scales, and then tiny and vast values, with which even a stiff system hardly moves."""
+    return np.vstack([trials[:3], trials[[8, 10, 11, 9]], trials[3:8], trials[12:]])

@@ -180,6 +180,6 @@ class Guarded:
             return np.full(self.shape, array.item())
         if array.size != math.prod(self.shape) or (len(self.shape) > 1 and array.shape[-1] not in self.shape[1:]):
             wanted = f"{self.shape[0]} values" if len(self.shape) == 1 else f"shape {self.shape}"
-            cause = ". Do x and y have the same length?" * (self.name == "the model")
+            cause = ". Do x and y have the same length?" * (self.name == "the model" and not self.log.whole)
             raise ValueError(f"{self.name} must return {wanted}, but it returned shape {array.shape}{cause}")
         return array.reshape(self.shape)

@@ -19,7 +19,7 @@ from gradswarm.problem.models.watchdog import TooSlow, call_within
 
 FIRST_ALLOWANCE = 0.2  # seconds, for a first call at parameters that nobody chose
 GUESS_ALLOWANCE = 5.0
-RIVALS = 3  # trials that are abandoned before the allowance grows
+SLOW_TRIALS = 6  # that are abandoned before the allowance first grows; after that, a third as many
 
 
 def meet(model: Model, trials: Floats, guessed: bool, spend: Callable[[], float]) -> Model:
@@ -31,6 +31,7 @@ def meet(model: Model, trials: Floats, guessed: bool, spend: Callable[[], float]
     errors: list[Exception] = []
     waiting = list(trials)
     slow = []
+    patience = SLOW_TRIALS
     allowance = GUESS_ALLOWANCE if guessed else FIRST_ALLOWANCE
     while waiting:
         point = waiting.pop(0)
@@ -46,7 +47,8 @@ def meet(model: Model, trials: Floats, guessed: bool, spend: Callable[[], float]
                         replace(model, function=replace(model.function, by_sample=True)), trials, guessed, spend
                     )
             errors.append(error)
-        if len(slow) == RIVALS or (slow and not waiting):
+        if len(slow) == patience or (slow and not waiting):
+            patience = SLOW_TRIALS // 3
             waiting = slow + waiting
             slow = []
             allowance *= 8.0
