@@ -38,7 +38,8 @@ def test_a_slow_decay(model, truth):
 
 def test_a_rate_far_below_the_datas_time_scale():
     def model(t, k):
-        return solve_ivp(lambda _, n: -k * n**2 - k * 1e9 * n, (0, t[-1]), [1e9], t_eval=t).y[0]
+        spin(np.inf if abs(float(k)) > 1e-11 else 2e-4)
+        return np.exp(-1e9 * k * t)
 
     assert_allclose(fit(model, T, model(T, 4e-15), rng=0).popt, 4e-15, rtol=1e-3)
 

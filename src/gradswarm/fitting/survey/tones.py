@@ -17,9 +17,10 @@ TONES = 24  # peaks of a spectrum that are tried: gaps give a tone many aliases,
 HARMONICS = 6  # of those peaks may also be twice or half the model's own frequency
 TEST_CYCLES = np.array([317.3, 322.9])
 # What a frequency is divided by to give cycles: of sin² and of sin, with any prefix, or in another unit of time.
-CYCLES = np.sort(np.outer([0.5, 1.0, np.pi, 2.0 * np.pi], 1e3 ** np.arange(-3, 4)).ravel())
+TURNS = [0.5, 1.0, np.pi, 2.0 * np.pi]
+CYCLES = np.sort(np.outer(TURNS, 1e3 ** np.arange(-3, 4)).ravel())
 TIMES = np.array([24.0, 60.0, 365.25, 1440.0, 3600.0, 86400.0])
-UNITS = np.concatenate([CYCLES, np.outer([1.0, 2.0 * np.pi], [TIMES, 1.0 / TIMES]).ravel()])
+UNITS = np.concatenate([CYCLES, np.outer(TURNS, [TIMES, 1.0 / TIMES]).ravel()])
 
 
 class Oscillator(NamedTuple):
