@@ -32,7 +32,7 @@ def draw(recipe, seed):
     units = np.array([_unit_of(i, model, x, truth, noise) for i in range(len(truth))])
     with warnings.catch_warnings(action="ignore"):
         best = optimize.least_squares(
-            lambda z: (model(x, *(truth + units * (z - 1))) - y) / noise, truth**0, diff_step=0.01
+            lambda z: np.ravel(model(x, *(truth + units * (z - 1))) - y) / noise, truth**0, diff_step=0.01
         )
     return Problem(recipe.__name__, model, x, y, truth, (2 * best.cost + 0.05) * noise**2)
 

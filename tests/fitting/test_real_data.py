@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from benchmarks.fits.field_aside import FIELD_ASIDE
 from benchmarks.fits.field_problems import FIELD, nights
 from benchmarks.fits.lab_problems import draw, gaussian
 from gradswarm import curve_fit, fit, fit_many, least_squares
@@ -69,6 +70,12 @@ def test_short_periods_in_many_light_curves_and_within_bounds():
     ys = wave(t, 0.3, periods[:, None], 1, 16) + rng.normal(0, 0.03, (4, len(t)))
     assert_allclose(fit_many(wave, t, ys, rng=0).params["period"], periods, rtol=1e-3)
     assert_allclose(fit(wave, t, ys[1], bounds={"period": (0.2, 1)}, rng=0).params["period"], 0.37, rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", [203, 204])
+def test_a_trend_does_not_hide_which_daily_alias_is_right(seed):
+    problem = draw(FIELD_ASIDE["asteroid_spin"], seed)
+    assert problem.is_solved_by(fit(problem.model, problem.x, problem.y, rng=seed).popt)
 
 
 def test_whole_days_with_long_gaps_give_the_lowest_alias():

@@ -1,4 +1,4 @@
-"""Offers the search every tone that stands out in the data, and tries each of them, and those left, at the fit."""
+"""Offers the search every tone that stands out in the data, and at the fit tries those that the rest of it leaves."""
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from gradswarm.fitting.stages import Problem, Seeds, Stage, search
 from gradswarm.fitting.survey.tones import Oscillator, find_oscillators, highest_tone, hints_from
 
 MOST_NUMBERS = 2**22
+FIRST_HINTS = 12  # of the data's own tones, which the search has mostly tried
+DETUNINGS = np.geomspace(0.71, 1.37, 8)
 
 
 class Tuner:
@@ -40,10 +42,8 @@ class Tuner:
             self._listen(problem, best.points[example])
         if self.hints is None:
             return None
-        hints = self.hints
-        if len(self.oscillators) > 1 or doubts[example] > 1.0:
-            left = hints_from(problem, self.oscillators, problem.residuals(problem.evaluate(best.points)), self.highest)
-            hints = np.concatenate([hints, left], axis=1)
+        left = [hints_from(problem, [each], _without(problem, best, each), self.highest) for each in self.oscillators]
+        hints = np.concatenate([self.hints[:, :FIRST_HINTS], *left], axis=1)
         costs = explored.data_sets["best"] * (1.0 - 1e-4) - explored.data_sets["blur"]
         owners, places, moved = np.nonzero(~np.isnan(hints) & (doubts > 0)[:, None, None])
         seeds = best.take(owners)
@@ -62,3 +62,10 @@ class Tuner:
             found = np.where(np.isnan(self.hints[:, :1]), np.nan, np.abs(best.points[:, None]))
             self.hints = np.concatenate([np.clip(found, problem.lower, problem.upper), self.hints], axis=1)
         return better
+
+
+def _without(problem: Problem, best: Seeds, oscillator: Oscillator) -> Floats:
+    """What the rest of each fit leaves of the data. Over many detunings, the oscillator's own wave averages out."""
+    moved = np.arange(len(problem.free)) == oscillator.parameter
+    detuned = (np.clip(best.points * factor**moved, problem.lower, problem.upper) for factor in DETUNINGS)
+    return problem.residuals(np.nan_to_num(sum(map(problem.evaluate, detuned), np.zeros(1)) / len(DETUNINGS)))
