@@ -61,6 +61,10 @@ class Prober:
         r = self.requests
         return r.wanted, r.known, r.points[0], r.gradient_below, r.central, r.violations[0], r.values[0], r.outputs[0]
 
+    @property
+    def replaying(self) -> bool:
+        return bool(self._cursor < self._head["used"])
+
     def generator(self) -> np.random.Generator:
         return np.random.default_rng(self._head["seed"])
 
@@ -91,7 +95,7 @@ class Prober:
             some = points[row : row + width]
             yield from self._ask(some, NEVER)
             self.keep(self.requests.all_outputs[0, : len(some)].ravel())
-        return self.tape.numbers[first : self._cursor].reshape(len(points), -1)
+        return self.tape.numbers[first : self._cursor].reshape(len(points), self.requests.outputs.shape[1])
 
     def probe(self, point: Floats, gradient: bool = False, into: Floats | None = None) -> Script[list[float]]:
         """The point's violation, its value and its objective. Its outputs go `into` an array of the run's state."""
@@ -102,7 +106,7 @@ class Prober:
         return self.keep((requests.violations[0, 0], requests.values[0, 0], requests.outputs[0, 0])).tolist()
 
     def _ask(self, points: Floats, gradient_below: float) -> Script[bool]:
-        if self._cursor < self._head["used"]:
+        if self.replaying:
             return False
         self.requests.points[0, : len(points)] = points
         self.requests.wanted[0] = len(points)

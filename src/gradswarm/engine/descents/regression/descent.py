@@ -139,15 +139,16 @@ class Walker:
         record = self._record
         account = self._account
         value = self._walk.levels[0]
+        noise = min(record["noise"], 2.0 * record["measured"]) if self._noise[0] else 0.0
         if not self._sampling["random"]:
             if value < account["best"] + 4.0 * record["noise"]:
-                account["noise"] = account["error"] = record["noise"]
+                account["noise"] = account["error"] = noise
         elif (
             self._sampling["leader"] == self._index
             or value + 2.0 * (record["error"] - account["error"]) < account["best"]
         ):
             self._sampling["leader"] = self._index
-            account["noise"] = record["noise"]
+            account["noise"] = noise
             account["error"] = record["error"]
             self._estimate()
 

@@ -58,8 +58,9 @@ def finish(walk: Walk, lane: Record, ledger: Ledger, outputs: Floats) -> None:
     record = walk.records[0]
     violation, value = grade_of(ledger, outputs)
     outcome = record["outcome"]
-    if not abs(outputs[0] - walk.levels[0]) < 4.0 * (record["noise"] + record["error"]):
-        record["error"] = record["noise"]
+    noise = min(record["noise"], 2.0 * record["measured"])
+    if not abs(outputs[0] - walk.levels[0]) < 4.0 * noise + record["error"] or record["error"] > 2.0 * noise:
+        record["error"] = noise
         walk.levels[0] = outputs[0]
     walk.levels[1:] = outputs[1:]
     slack = 3.0 * record["error"] + 2.0 * (record["gain"] + record["pace"]) + resolution(walk)

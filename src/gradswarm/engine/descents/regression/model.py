@@ -134,6 +134,7 @@ def _factorise(fit: Fit) -> bool:
             row = fit.factor[i]
             for j in range(i + 1):
                 row[j] = polynomial(kernel, fit.products[i, j]) + kernel["smooth"] * fit.nearness[i, j]
+            add(row[: i + 1], kernel["round"] * fit.squares[i], fit.squares)
             row[i] += jitter * row[i] + fit.errors[0, i] + fit.errors[1, i] + fit.errors[2, i]
         if factorise(fit.factor, n):
             return True
@@ -153,6 +154,7 @@ def regress(fit: Fit, walk: Walk, samples: Samples) -> bool:
     scale = record["scale"]
     kernel["linear"] = LINEAR * LINEAR
     kernel["quadratic"] = (CHANGE * (1.0 + frobenius(walk.curvature) / math.sqrt(len(walk.centre)) / scale)) ** 2
+    kernel["round"] = record["knob"][0] * kernel["quadratic"]
     kernel["cubic"] = (record["cubic"] / scale) ** 2
     kernel["smooth"] = (record["smooth"] / scale) ** 2
     if n == 0 or not _factorise(fit):
@@ -178,11 +180,12 @@ def covary(fit: Fit, z: Floats) -> None:
         shared = covariance[i]
         near = nearness(square + fit.squares[i] - 2.0 * shared)
         pull = kernel["smooth"] * NARROWNESS * near * near * near
-        covariance[i] = polynomial(kernel, shared) + kernel["smooth"] * near
+        rounded = kernel["round"] * fit.squares[i]
+        covariance[i] = polynomial(kernel, shared) + kernel["smooth"] * near + rounded * square
         fit.columns[1, i] = (
             kernel["linear"] + shared * (2.0 * kernel["quadratic"] + 3.0 * shared * kernel["cubic"]) + pull
         )
-        fit.columns[2, i] = -pull
+        fit.columns[2, i] = 2.0 * rounded - pull
 
 
 @compiled
@@ -220,7 +223,7 @@ def measure_curvature(fit: Fit, walk: Walk) -> None:
         near = nearness(fit.squares[i])
         pull = kernel["smooth"] * NARROWNESS * near * near * near
         weighted[i] = fit.weights[-1, i] * (2.0 * kernel["quadratic"] + 3.0 * NARROWNESS * near * near * pull)
-        isotropic -= fit.weights[-1, i] * pull
+        isotropic += fit.weights[-1, i] * (2.0 * kernel["round"] * fit.squares[i] - pull)
     for a in range(len(hessian)):
         for i in range(n):
             along[i] = weighted[i] * fit.z[a, i]
@@ -246,7 +249,8 @@ def variance_at(fit: Fit, z: Floats) -> float:
     """Of the model's value, in scales squared. The first column is left with the weights of the samples in it."""
     kernel = fit.records[0]
     covary(fit, z)
-    prior = polynomial(kernel, dot(z, z)) + kernel["smooth"]
+    square = dot(z, z)
+    prior = polynomial(kernel, square) + kernel["smooth"] + kernel["round"] * square * square
     return max(prior - explained(fit, fit.columns[0, : kernel["count"]]), 0.0)
 
 
@@ -260,4 +264,4 @@ def variance_of_change(fit: Fit, z: Floats) -> float:
     for i in range(len(covariance)):
         covariance[i] -= kernel["linear"] + kernel["smooth"] * nearness(fit.squares[i])
     prior = polynomial(kernel, square) - kernel["linear"] + 2.0 * kernel["smooth"] * (1.0 - nearness(square))
-    return max(prior - explained(fit, covariance), 0.0)
+    return max(prior + kernel["round"] * square * square - explained(fit, covariance), 0.0)

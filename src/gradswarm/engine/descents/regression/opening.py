@@ -14,6 +14,7 @@ FAINT = 0.03  # and one that changes it by less than this share, or by less than
 WIDENING = 4.0
 MOST_WIDENINGS = 2
 MOST_TURNS = 6
+KNOB = np.array([3, 2, .5, .7, 6, .3, 1, 0, 0, 0, 0, 0.])
 
 
 def _probe(walk: Walk, plan: Plan, space: Space, chosen: Flags) -> None:
@@ -55,6 +56,12 @@ def review(walk: Walk, plan: Plan, space: Space, noise: float, answered: int) ->
     changes = plan.changes
     seen = np.where(np.isfinite(outputs).all(axis=1), abs(outputs[:, 0] - record["first"]), np.inf)
     changes[plan.variables[:answered:2]] = np.maximum(seen[::2], seen[1::2])
+    moved = plan.variables[:answered:2]
+    ahead, behind = (plan.points[np.arange(side, answered, 2), moved] - walk.centre[moved] for side in (0, 1))
+    with np.errstate(all="ignore"):
+        slopes = (outputs[::2, 0] - record["first"]) / ahead - (outputs[1::2, 0] - record["first"]) / behind
+        bends = 2.0 * slopes / (ahead - behind) * walk.axes[moved, moved] ** 2
+    walk.curvature[moved, moved] = KNOB[6] * np.nan_to_num(bends, posinf=0.0).clip(0.0)
     if answered and outputs.shape[1] == 1 and outputs[seen < np.inf].min(initial=np.inf) < walk.levels[0]:
         lowest = np.where(seen < np.inf, outputs[:, 0], np.inf).argmin()
         walk.known[:] = plan.points[lowest]
@@ -72,7 +79,8 @@ def review(walk: Walk, plan: Plan, space: Space, noise: float, answered: int) ->
     again = (steep | faint) & fits & (record["turns"] < MOST_TURNS)
     walk.axes[again, again] = steps[again]
     _probe(walk, plan, space, again)
-    record["noise"] = noise + 1e-7 * scale
+    record["knob"] = KNOB
+    record["noise"] = record["measured"] = noise + 1e-7 * scale
     record["growth"] = 0.01
     record["remainder"] = 0.03 * scale
     record["cubic"] = 0.1 * scale

@@ -9,7 +9,7 @@ from gradswarm.engine.descents.regression.plans import add_to_plan, confine
 from gradswarm.engine.descents.regression.progress import resolution
 from gradswarm.engine.descents.regression.state import Fit, Plan, Walk
 from gradswarm.engine.numerics.compiled import Records, entry
-from gradswarm.engine.numerics.random import Stream
+from gradswarm.engine.numerics.random import Stream, below, uniform
 from gradswarm.engine.numerics.vectors import add, copy, dot, fill
 from gradswarm.engine.protocol.space import Space
 
@@ -17,6 +17,8 @@ LEARNING = 0.03  # the model's sizes are fitted again once this share of its sam
 REPEATING = 0.7  # with repeats in proportion to the effort so far, the model's samples hold 75% of all evaluations
 SURE = 0.45  # a step is evaluated if its gain is above the noise and this share of its standard error
 LIKELY = 0.3  # and half taken unseen, if its gain is only above this share of its standard error
+DISPUTE = 2.0  # twins are evaluated while the model's noise is further than this factor from theirs
+TWIN_GAP = 1e-7  # in z
 MOST_CANDIDATES = 20  # drawn for each plan's exploring points
 FEWEST_CANDIDATES = 4  # for each of them
 
@@ -28,6 +30,7 @@ def survey(fit: Fit, walk: Walk) -> None:
     if record["unlearnt"] > LEARNING * fit.records[0]["count"]:
         record["unlearnt"] = 0
         learn(fit, record)
+        record["noise"] = max(record["noise"], record["knob"][5] * record["measured"])
     measure_curvature(fit, walk)
     fill(fit.step, 0.0)
     record["error"] = record["scale"] * math.sqrt(variance_at(fit, fit.step))
@@ -52,17 +55,26 @@ def make_plan(fit: Fit, walk: Walk, plan: Plan, samplings: Records, space: Space
     sampling = samplings[0]
     d = len(fit.end)
     visible = record["gain"] > resolution(walk) and record["gain"] > SURE * record["doubt"]
-    record["stepped"] = visible or record["blind"] > d + 2
+    disputed = not record["noise"] / DISPUTE < record["measured"] < DISPUTE * record["noise"]
+    record["untwinned"] += 1
+    record["twinned"] = sampling["grainy"] and disputed and record["untwinned"] > record["knob"][4] + d // (1 + d // 10)
+    record["stepped"] = visible or record["twinned"] or record["blind"] > d + 2
     if sampling["random"]:
         record["repeats"] = max(
             1, min(int(0.5 + record["effort"] / (REPEATING * sampling["capacity"])), record["room"])
         )
     if record["stepped"]:
         add_to_plan(walk, plan, space, fit.end)
+    if record["twinned"]:
+        record["untwinned"] = 0
+        add_to_plan(walk, plan, space, fit.end)
+        if not sampling["random"]:
+            add(plan.points[1], TWIN_GAP * (uniform(stream) - 0.5), walk.axes[below(stream, d)])
+            confine(walk, space, plan.points[1])
     wanted = max(-(-sampling["batch"] // record["repeats"]), 1 + d // 10) - record["planned"]
     if not visible or record["failures"]:
         wanted = max(wanted, 1)
-    wanted = min(wanted, record["room"] // record["repeats"] - record["planned"], len(plan.points) - 1)
+    wanted = min(wanted, record["room"] // record["repeats"] - record["planned"], len(plan.points) - 2)
     for _ in range(wanted):
         explore(fit, walk, space, stream, max(min(8 + d, MOST_CANDIDATES) // wanted, FEWEST_CANDIDATES), fit.step)
         add_to_plan(walk, plan, space, fit.step)

@@ -32,6 +32,7 @@ WALL = 30.0  # times the model's whole rise; a value this high is beyond anythin
 MOST_FAILURES = 4  # in a row, before the frame shrinks even though the model blames its lack of samples
 FAINT = 4.0  # the quadratic's rise over the noise, below which the frame grows
 CLEAR = 14.0  # and below which it does not shrink, unless the function is far from quadratic
+TWIN = 0.35  # the weight of the latest twins in the measured noise
 TOLERANCE = 1e-9  # of the value, or of the drop if that is smaller
 
 
@@ -40,7 +41,8 @@ def resolution(walk: Walk) -> float:
     """The gain that is too small to see, or to matter."""
     record = walk.records[0]
     drop = abs(record["first"] - walk.levels[0])
-    return max(blur(record), TOLERANCE * min(abs(walk.levels[0]), drop) + 1e-15 * drop)
+    noise = min(record["noise"], record["knob"][1] * record["measured"]) / math.sqrt(record["repeats"])
+    return max(noise, TOLERANCE * min(abs(walk.levels[0]), drop) + 1e-15 * drop)
 
 
 @compiled
@@ -60,6 +62,10 @@ def _judge_step(walk: Walk, plan: Plan, account: Record) -> float:
     elif record["blind"] and -drop > 6.0 * (noise + unsure) + record["signal"]:
         copy(walk.centre, walk.known)
     record["blind"] = 0
+    # The samples have shaped the model's mean, so only a new one can show that the model is too sure of itself.
+    surprise = abs(drop - gain) - 2.0 * math.hypot(record["doubt"], noise)
+    if surprise < math.inf:
+        record["remainder"] = max(record["remainder"], record["knob"][2] * min(surprise, record["scale"]))
     failed = drop + 2.0 * noise < 0.1 * gain
     record["failures"] = record["failures"] + 1 if failed else 0
     if record["length"] < 0.3:
@@ -67,6 +73,22 @@ def _judge_step(walk: Walk, plan: Plan, account: Record) -> float:
     if drop > 0.6 * gain > noise and record["length"] > 0.8:
         return GROW
     return SHRINK if failed and (record["doubt"] < misfit(record) or record["failures"] > MOST_FAILURES) else 1.0
+
+
+@compiled
+def _is_forbidden(outputs: Floats, account: Record) -> bool:
+    forbidden = False
+    for k in range(1 + account["equalities"], len(outputs)):
+        forbidden |= 0.0 < outputs[k] < math.inf
+    return forbidden
+
+
+@compiled
+def _compare_twins(walk: Walk, plan: Plan) -> None:
+    record = walk.records[0]
+    gap = abs(rise(walk, plan.outputs[0]) - rise(walk, plan.outputs[1])) * math.sqrt(0.5 * record["repeats"])
+    if gap < math.inf:
+        record["measured"] = math.hypot(math.sqrt(1.0 - TWIN) * record["measured"], math.sqrt(TWIN) * gap)
 
 
 @compiled
@@ -79,6 +101,8 @@ def _resizing(walk: Walk, plan: Plan, account: Record) -> float:
         walls += not (
             is_finite(plan.outputs[row]) and rise(walk, plan.outputs[row]) < WALL * (record["scale"] + record["signal"])
         )
+        failed = not is_finite(plan.outputs[row]) and not _is_forbidden(plan.outputs[row], account)
+        record["unanswered"] += (failed - record["unanswered"]) / 30.0
     record["pace"] *= 0.7
     factor = _judge_step(walk, plan, account) if record["stepped"] else IDLE_SHRINK
     if 2 * walls >= answered:
@@ -87,12 +111,16 @@ def _resizing(walk: Walk, plan: Plan, account: Record) -> float:
         return max(factor, 1.2)
     if record["signal"] < CLEAR * hidden and misfit(record) < hidden:
         return max(factor, 1.0)
+    if factor < 1.0 and blur(record) > hidden:  # ripples pass for noise, and the trend beneath them takes many samples
+        return factor ** min(answered / (record["knob"][3] * len(walk.centre)), 1.0)
     return factor
 
 
 @entry
 def judge(walk: Walk, plan: Plan, work: Floats, space: Space, accounts: Records) -> None:
     """Takes in the plan's answers: moves if its step has paid, and resizes the frame."""
+    if walk.records[0]["twinned"]:
+        _compare_twins(walk, plan)
     resize(walk, _resizing(walk, plan, accounts[0]))
     hold_integers(walk, space, work)
 

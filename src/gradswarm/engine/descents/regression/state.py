@@ -39,6 +39,8 @@ WALK = record_type(
     smooth=np.float64,  # a smooth function of every order
     remainder=np.float64,  # an error that grows with the cube of the distance
     noise=np.float64,  # of one value at the centre
+    measured=np.float64,  # the same, from twins alone; the model may take ripples for noise, and this does not
+    knob=(np.float64, 12),
     growth=np.float64,  # of the noise, with each unit that the value rises
     unlearnt=np.int64,  # points since those sizes were last fitted
     # The step.
@@ -50,7 +52,10 @@ WALK = record_type(
     length=np.float64,
     failures=np.int64,  # steps in a row that gained little
     blind=np.int64,  # moves of the centre since it was last evaluated
+    twinned=np.bool_,  # the plan's second point is a twin of the step, next to it
+    untwinned=np.int64,  # plans since the last twin
     # Progress.
+    unanswered=np.float64,  # the share of recent points that failed, where no constraint forbids them
     first=np.float64,  # the objective at the start
     pace=np.float64,  # the gain of recent steps
     mark=np.float64,  # the merit when it last plainly fell
@@ -86,6 +91,7 @@ class Plan(NamedTuple):
 
 SAMPLING = record_type(
     random=np.bool_,  # evaluating a point again gives a new error
+    grainy=np.bool_,  # so does the least move, which steps and jumps do not
     batch=np.int64,  # points worth asking for at once
     capacity=np.int64,  # samples in a model
     deadline=np.int64,  # the run's count of evaluations at which every walk lands
@@ -114,6 +120,7 @@ FIT = record_type(
     # The variance of each part of the kernel, in units of the walk's scale.
     linear=np.float64,
     quadratic=np.float64,
+    round=np.float64,  # the same curvature in every direction
     cubic=np.float64,
     smooth=np.float64,
 )

@@ -15,12 +15,12 @@ from gradswarm.engine.searches.check import gradient
 from gradswarm.engine.searches.check.afar import look_afar
 from gradswarm.engine.searches.check.hills import behind_hills
 from gradswarm.engine.searches.check.nearby import NOISES, look_nearby
-from gradswarm.engine.searches.noise import detection
+from gradswarm.engine.searches.noise import detection, overview
 from gradswarm.engine.searches.noise.search import NoisySearch
 from gradswarm.engine.searches.preparing import Preparation, prepare, tape_needed
 from gradswarm.engine.searches.prober import Prober, Script, Tape
 
-PREPARING, SEARCHING, REVIEWING, MEASURING, NOISY = range(5)
+PREPARING, SEARCHING, REVIEWING, MEASURING, LOOKING, NOISY = range(6)
 RUNNING = int(Status.RUNNING)
 MOST_APPEALS = 3  # times that a lower point may send the search back
 LEAST_SIZE = 0.01  # a variable's size is its value, or this share of its natural size
@@ -83,7 +83,7 @@ class Checked:
         self._given = gradients != Gradients.DIFFERENCES and not space.integer.all()
         self._preparation = preparation
         preparing = 0 if preparation is None else tape_needed(preparation)
-        measuring = detection.MOST_POINTS * len(ledger.best_outputs)
+        measuring = detection.MOST_POINTS * len(ledger.best_outputs) + overview.tape_needed(space)
         self._prober = Prober(self.requests, TAPE + len(space.free) + preparing + measuring, rng)
         self._noisy = noisy
         self._pending = self._prober.overwritten()
@@ -115,7 +115,7 @@ class Checked:
             if status in (RUNNING, Status.MAX_EVALS, Status.TARGET):
                 return status
             self._interrupt(status)
-        scripts = {PREPARING: self._prepare, REVIEWING: self._judge, MEASURING: self._measure}
+        scripts = {PREPARING: self._prepare, REVIEWING: self._judge, MEASURING: self._measure, LOOKING: self._look_over}
         verdict = self._prober.tick(scripts[self._stage[0]])
         if verdict is None:
             return RUNNING
@@ -123,6 +123,9 @@ class Checked:
             for pending, paused in zip(self._pending, self.state.paused, strict=True):
                 pending[...] = paused
             verdict = RUNNING
+        elif self._stage[0] == MEASURING:
+            self._stage[0] = LOOKING
+            return RUNNING
         self._stage[0] = NOISY if self._ledger.account["noisy"][0] else SEARCHING
         return verdict
 
@@ -145,6 +148,11 @@ class Checked:
             self._noisy.remeasure(noise)
             return Status.SUSPICIOUS
         self._noisy.adopt(noise, x)
+        return RUNNING
+
+    def _look_over(self) -> Script[int]:
+        assert self._noisy is not None
+        yield from self._noisy.look_over(self._prober)
         return RUNNING
 
     def findings(self) -> Findings:

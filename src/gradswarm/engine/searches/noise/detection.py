@@ -28,6 +28,7 @@ MOST_POINTS = 60  # in one measurement
 class Noise(NamedTuple):
     sizes: Floats  # (m,) the standard deviation of each output, or 0
     random: bool
+    grainy: bool  # the least move gives a new error
     outputs: Floats  # (m,) their mean near the point
 
 
@@ -96,14 +97,14 @@ def measure_noise(prober: Prober, space: Space, x: Floats, thorough: bool) -> Sc
     if sizes.any():
         again = yield from ray.at(np.full(3 if ray.precision == SINGLE else 1, ASIDE))  # counts may repeat by chance
         random = bool((abs(again - fine[0]) > 1e-6 * sizes)[:, sizes > 0.0].any())
-        finer = np.r_[fine[:1], (yield from ray.at(ASIDE + FINEST * np.arange(1, 4)))]
+        finer = np.r_[fine[:1], (yield from ray.at(ASIDE + FINEST * np.arange(1, 1 if random else 4)))]
         spread = np.nan_to_num(np.std([*fine, *again, *finer[1:]], axis=0, ddof=1)) if random else _roughness(finer, 2)
         sizes = np.where((sizes > 0.0) & (spread > 0.01 * sizes), np.maximum(spread, 0.3 * sizes), 0.0)
         if sizes.any():
-            return Noise(sizes, random, outputs)
+            return Noise(sizes, random, True, outputs)
     if (fine[:, 0] == fine[0, 0]).all() and ray.direction.any():
         sizes[0] = (yield from _step_height(ray, outputs)) / math.sqrt(12.0)
         sizes = yield from ray.matters(sizes, outputs)
     if thorough and ray.direction.any() and not sizes.any():
         sizes = yield from ray.matters((yield from _jumps(ray)), outputs)
-    return Noise(sizes, False, outputs) if sizes.any() else None
+    return Noise(sizes, False, False, outputs) if sizes.any() else None

@@ -12,15 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from gradswarm.engine.descents.lanes import DESCENDING, IDLE, LANDED, Lanes
-from gradswarm.engine.descents.regression.state import MOST_BATCH, MOST_VARIABLES, capacity, new_fit, new_regression
+from gradswarm.engine.descents.regression.plans import store
+from gradswarm.engine.descents.regression.state import MOST_BATCH, MOST_VARIABLES, SHELF, capacity, new_fit, new_regression
 from gradswarm.engine.descents.regression.state import Regression as RegressionState
 from gradswarm.engine.numerics.compiled import Floats, Records, bind, record_type
 from gradswarm.engine.protocol.ledger import Ledger, estimate
 from gradswarm.engine.protocol.requests import NEVER, Gradients, Requests
 from gradswarm.engine.protocol.space import Space, to_scaled
 from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.searches.noise import overview
 from gradswarm.engine.searches.noise.contest import CONTENDERS, enter_contenders, least_tried_rival, revise
 from gradswarm.engine.searches.noise.detection import Noise
+from gradswarm.engine.searches.prober import Prober, Script
 from gradswarm.engine.searches.swarm.minima import Minima, find_twin, new_minima, place
 from gradswarm.engine.searches.swarm.search import SwarmSearch
 from gradswarm.engine.searches.swarm.steer import steer
@@ -30,6 +33,7 @@ RUNNING = int(Status.RUNNING)
 MOST_LANES = 8
 MOST_GUIDED = 20  # variables; up to this many, regression on a random function's values beats its given gradient
 RANDOM_SHARE = 0.5  # of a budget, for the contest, where more evaluations always sharpen the answer
+VARIED_SHARE = 0.25  # the same, once there is known to be more than one minimum
 REPEATABLE_SHARE = 0.12  # and where they only finish a descent
 FINISHING = 40  # evaluations for each variable, at most, in that case
 SHARPENING = 400  # and at least, for a random function whose search stopped by itself
@@ -39,12 +43,15 @@ UNLIMITED_SHARE = 0.1  # of the run so far, where the budget allows
 FEWEST_REPEATS = 8
 MOST_REPEATS = 2000
 CHECKING = 50  # evaluations left for the check of an answer
+EDGE = 0.18  # a walk that has lately seen this share of its points fail is pressed against them
+NARROW = 0.2  # of a first descent's usual radius
 COARSEST = 1e-2  # precision
 
 STAGE = record_type(
     stage=np.int64,
     regressed=np.bool_,
     lanes=np.int64,  # in use
+    narrow=np.bool_,  # the next descent is to stay in the basin that the overview has chosen
     status=np.int64,  # that the run is to end with
     end=np.int64,  # the count of evaluations at which the contest or the estimate does
     heat=np.int64,  # evaluations
@@ -104,6 +111,7 @@ class NoisySearch:
         record["regressed"] = self.state.contenders.points.size > 0 and (self._differences or noise.random)
         record["lanes"] = min(len(self.state.regression.plans.points), math.ceil(self._breadth / MOST_BATCH))
         sampling["random"] = self._account["random"] = noise.random
+        sampling["grainy"] = noise.grainy
         sampling["batch"] = min(math.ceil(self._breadth / record["lanes"]), MOST_BATCH)
         sampling["capacity"] = capacity(len(x), noise.random)
         sampling["leader"] = -1
@@ -118,6 +126,25 @@ class NoisySearch:
             estimate(ledger, self._space, x, noise.outputs)
         self._swarm.restart(x, watchful=not record["regressed"])
         self.remeasure(noise)
+
+    def look_over(self, prober: Prober) -> Script[None]:
+        """Where a box has few variables and no constraints, chooses the first start, and keeps what it has seen."""
+        if not (self.regressed and overview.suits(self._space) and len(self.state.means) == 1):
+            return
+        samples = self.state.regression.samples
+        x = self._swarm.state.lanes.leader
+        (budget,) = prober.keep([self._last() - self._account["evaluations"]])
+
+        def offer(point: Floats, value: float, error: float) -> None:
+            if self._account["random"]:
+                self._account["error"] = error
+                estimate(self._ledger, self._space, point, np.array([value]))
+
+        seen = yield from overview.look_over(prober, self._space, x, samples.noise[0], budget, self._breadth, offer)
+        for point, value in zip(seen.points, seen.values[:, None], strict=True):
+            store(samples, point, value, 1)
+        self._record["narrow"] = seen.rugged
+        self._swarm.reopen(seen.start)
 
     def remeasure(self, noise: Noise) -> None:
         """The usual descents size their differences and tolerances by the precision, which is a share of the value."""
@@ -183,12 +210,17 @@ class NoisySearch:
         descend, steer_lanes = self._entries()
         last = self._last()
         finishing = min(REPEATABLE_SHARE * last, FINISHING * (len(self._space.free) + 1))
-        self._sampling["deadline"] = deadline = last - int(RANDOM_SHARE * last if account["random"] else finishing)
+        if account["random"]:
+            finishing = last * (VARIED_SHARE if self._swarm.state.steering.course["varied"][0] else RANDOM_SHARE)
+        self._sampling["deadline"] = deadline = last - int(finishing)
         self._sampling["spending"] = False
         if not descend():
             return RUNNING
         status = steer_lanes()
         self._requests.gradient_below[:] = NEVER
+        if self._record["narrow"]:
+            self._record["narrow"] = False
+            self._swarm.state.lanes.records["radius"][0] *= NARROW
         if status in (Status.CONVERGED, Status.UNCONFIRMED):
             return self._begin_contest(status) if account["random"] else self._conclude(status)
         if account["evaluations"] < deadline or status not in (RUNNING, Status.BETWEEN_ROUNDS):
@@ -268,6 +300,9 @@ class NoisySearch:
         self._requests.known[:] = False
         self._requests.gradient_below[:] = NEVER
         record["stage"] = EXPLORING
+        shelf = self.state.regression.walks.records[-SHELF:, 0]
+        if status == Status.CONVERGED and shelf["unanswered"][shelf["rank"].argmin()] > EDGE:
+            status = Status.AT_EDGE
         if not account["random"]:
             return RUNNING if status == Status.MAX_EVALS else status  # the little that is left goes on exploring
         spent = int(account["evaluations"])
