@@ -9,6 +9,7 @@ import numpy as np
 
 from gradswarm.engine.descents.lanes import FAILED, GOING, RETURNED, SETTLED, STALLED, TIRED, Lanes, land
 from gradswarm.engine.descents.regression import ending, opening
+from gradswarm.engine.descents.regression.evidence import true_noise
 from gradswarm.engine.descents.regression.frame import reshape
 from gradswarm.engine.descents.regression.model import regress
 from gradswarm.engine.descents.regression.planning import appraise, make_plan, survey
@@ -21,6 +22,8 @@ from gradswarm.engine.numerics.random import Stream
 from gradswarm.engine.protocol.ledger import NO_ANSWER, Ledger, estimate
 from gradswarm.engine.protocol.requests import Requests
 from gradswarm.engine.protocol.space import Space
+
+LOWEST = 1.5  # the error of the lowest value seen, over that of any one value
 
 _estimate = entry(estimate)
 
@@ -139,10 +142,11 @@ class Walker:
         record = self._record
         account = self._account
         value = self._walk.levels[0]
-        noise = min(record["noise"], 2.0 * record["measured"]) if self._noise[0] else 0.0
+        noise = true_noise(record) if self._noise[0] else 0.0
         if not self._sampling["random"]:
             if value < account["best"] + 4.0 * record["noise"]:
-                account["noise"] = account["error"] = noise
+                account["noise"] = noise
+                account["error"] = LOWEST * noise
         elif (
             self._sampling["leader"] == self._index
             or value + 2.0 * (record["error"] - account["error"]) < account["best"]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from gradswarm.engine.descents.lanes import FAILED, PRUDENCE, SETTLED, STALLED, land
+from gradswarm.engine.descents.regression.evidence import true_noise
 from gradswarm.engine.descents.regression.progress import resolution
 from gradswarm.engine.descents.regression.state import Fit, Walk
 from gradswarm.engine.descents.regression.steps import find_mend
@@ -58,7 +59,7 @@ def finish(walk: Walk, lane: Record, ledger: Ledger, outputs: Floats) -> None:
     record = walk.records[0]
     violation, value = grade_of(ledger, outputs)
     outcome = record["outcome"]
-    noise = min(record["noise"], 2.0 * record["measured"])
+    noise = true_noise(record)
     if not abs(outputs[0] - walk.levels[0]) < 4.0 * noise + record["error"] or record["error"] > 2.0 * noise:
         record["error"] = noise
         walk.levels[0] = outputs[0]

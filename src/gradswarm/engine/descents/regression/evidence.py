@@ -13,6 +13,7 @@ from gradswarm.engine.numerics.vectors import dot, fill
 
 INERTIA = 0.8  # in samples; a part that the samples say nothing about keeps its size
 MOST_GROWTH = 0.15  # weights come from the values themselves, so a large growth would explain anything
+LEAST_NOISE = 0.6  # of that which twins have shown; with few samples for its terms, a model could explain it all away
 RESIZING = 2.5  # the power of the frame's size that the parts beyond the quadratic follow
 
 
@@ -70,7 +71,7 @@ def learn(fit: Fit, record: Record) -> None:
                     expected[part] += usual * fit.errors[part, i]
             fit.nearness[i, j] = fit.nearness[j, i] = (seen - usual) * bent
     _strain(fit, n, abs(found[2] + expected[2] + found[3] + expected[3]))
-    record["noise"] *= _factor(found[0], expected[0])
+    record["noise"] = max(record["noise"] * _factor(found[0], expected[0]), LEAST_NOISE * record["measured"])
     record["growth"] *= _factor(found[1], expected[1])
     record["remainder"] *= _factor(found[2], expected[2])
     record["cubic"] *= _factor(found[3], expected[3])
@@ -103,3 +104,9 @@ def misfit(record: Record) -> float:
 def blur(record: Record) -> float:
     """The noise in the mean of a planned point's repeats."""
     return record["noise"] / math.sqrt(record["repeats"])
+
+
+@compiled
+def true_noise(record: Record) -> float:
+    """The model's noise, less any ripples that it has taken for noise."""
+    return min(record["noise"], 2.0 * record["measured"])

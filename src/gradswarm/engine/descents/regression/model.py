@@ -15,7 +15,8 @@ from gradswarm.engine.numerics.matrices import combine, copy_rows, diagonalise, 
 from gradswarm.engine.numerics.vectors import add, copy, dot, fill, median
 
 NARROWNESS = 1.0 / 4.5**2  # of the smooth kernel: one over its width squared
-LINEAR = 50.0  # the prior size of the level and the slopes, in scales; it leaves them all but free
+LIROUND = 3.0  # times its variance, for a change that is the same in every direction, which is hard to see otherwise
+NEAR = 50.0  # the prior size of the level and the slopes, in scales; it leaves them all but free
 CHANGE = 0.15  # the prior size of a change in curvature, as a share of the curvature and the scale
 NEAR = 2.5  # a squared distance within which the newer sample is preferred, not the nearer
 FARTHEST = 1e4  # squared, of a sample that is used at all
@@ -154,7 +155,7 @@ def regress(fit: Fit, walk: Walk, samples: Samples) -> bool:
     scale = record["scale"]
     kernel["linear"] = LINEAR * LINEAR
     kernel["quadratic"] = (CHANGE * (1.0 + frobenius(walk.curvature) / math.sqrt(len(walk.centre)) / scale)) ** 2
-    kernel["round"] = record["knob"][0] * kernel["quadratic"]
+    kernel["round"] = ROUND * kernel["quadratic"]
     kernel["cubic"] = (record["cubic"] / scale) ** 2
     kernel["smooth"] = (record["smooth"] / scale) ** 2
     if n == 0 or not _factorise(fit):

@@ -11,10 +11,8 @@ BOXED = 0.7  # of that, where the natural size is the width of a box
 NARROWEST = 0.02
 STEEP = 20.0  # times the usual change; a variable that changes the value by more is probed closer
 FAINT = 0.03  # and one that changes it by less than this share, or by less than a few times the noise, farther
-WIDENING = 4.0
-MOST_WIDENINGS = 2
+WIDENING = 4.0  # once
 MOST_TURNS = 6
-KNOB = np.array([3, 2, .5, .7, 6, .3, 1, 0, 0, 0, 0, 0.])
 
 
 def _probe(walk: Walk, plan: Plan, space: Space, chosen: Flags) -> None:
@@ -49,6 +47,17 @@ def begin(walk: Walk, plan: Plan, space: Space, start: Floats, outputs: Floats, 
     _probe(walk, plan, space, ~held)
 
 
+def _guess_curvature(walk: Walk, plan: Plan, answered: int) -> None:
+    """Along each variable, from the parabola through its two probes."""
+    rows = np.arange(answered)
+    moved = plan.variables[rows]
+    with np.errstate(all="ignore"):
+        offsets = (plan.points[rows, moved] - walk.centre[moved]) / walk.axes[moved, moved]
+        slopes = (plan.outputs[rows, 0] - walk.records["first"]) / offsets
+        bends = 2.0 * (slopes[::2] - slopes[1::2]) / (offsets[::2] - offsets[1::2])
+    walk.curvature[moved[::2], moved[::2]] = np.nan_to_num(bends, posinf=0.0).clip(0.0)
+
+
 def review(walk: Walk, plan: Plan, space: Space, noise: float, answered: int) -> bool:
     """Takes in the probes. Returns whether it has planned more; if not, the walk is ready for its first model."""
     record = walk.records[0]
@@ -56,12 +65,7 @@ def review(walk: Walk, plan: Plan, space: Space, noise: float, answered: int) ->
     changes = plan.changes
     seen = np.where(np.isfinite(outputs).all(axis=1), abs(outputs[:, 0] - record["first"]), np.inf)
     changes[plan.variables[:answered:2]] = np.maximum(seen[::2], seen[1::2])
-    moved = plan.variables[:answered:2]
-    ahead, behind = (plan.points[np.arange(side, answered, 2), moved] - walk.centre[moved] for side in (0, 1))
-    with np.errstate(all="ignore"):
-        slopes = (outputs[::2, 0] - record["first"]) / ahead - (outputs[1::2, 0] - record["first"]) / behind
-        bends = 2.0 * slopes / (ahead - behind) * walk.axes[moved, moved] ** 2
-    walk.curvature[moved, moved] = KNOB[6] * np.nan_to_num(bends, posinf=0.0).clip(0.0)
+    _guess_curvature(walk, plan, answered)
     if answered and outputs.shape[1] == 1 and outputs[seen < np.inf].min(initial=np.inf) < walk.levels[0]:
         lowest = np.where(seen < np.inf, outputs[:, 0], np.inf).argmin()
         walk.known[:] = plan.points[lowest]
@@ -72,14 +76,13 @@ def review(walk: Walk, plan: Plan, space: Space, noise: float, answered: int) ->
     record["turns"] += 1
     scale = record["scale"]
     steep = changes > STEEP * scale
-    faint = (changes < max(FAINT * scale, 3.0 * noise)) & (record["turns"] <= MOST_WIDENINGS)
+    faint = (changes < max(FAINT * scale, 3.0 * noise)) & (record["turns"] == 1)
     closer = np.where(changes < np.inf, np.sqrt(scale / np.maximum(changes, scale)).clip(0.03), 0.2)
     steps = walk.axes.diagonal() * np.where(steep, closer, WIDENING)
     fits = (steps < 0.5 * (walk.upper - walk.lower)) & (~space.integer | (steps * space.scale >= 1.0))
     again = (steep | faint) & fits & (record["turns"] < MOST_TURNS)
     walk.axes[again, again] = steps[again]
     _probe(walk, plan, space, again)
-    record["knob"] = KNOB
     record["noise"] = record["measured"] = noise + 1e-7 * scale
     record["growth"] = 0.01
     record["remainder"] = 0.03 * scale

@@ -17,8 +17,8 @@ LEARNING = 0.03  # the model's sizes are fitted again once this share of its sam
 REPEATING = 0.7  # with repeats in proportion to the effort so far, the model's samples hold 75% of all evaluations
 SURE = 0.45  # a step is evaluated if its gain is above the noise and this share of its standard error
 LIKELY = 0.3  # and half taken unseen, if its gain is only above this share of its standard error
-DISPUTE = 2.0  # twins are evaluated while the model's noise is further than this factor from theirs
-TWIN_GAP = 1e-7  # in z
+DISPUTE = 1.5  # twins are evaluated while the model's noise is further than this factor from theirs
+TWIN_GAP = 0.02  # in z, where values repeat; a solver's jumps show at this distance, and the landscape hardly does
 MOST_CANDIDATES = 20  # drawn for each plan's exploring points
 FEWEST_CANDIDATES = 4  # for each of them
 
@@ -30,7 +30,6 @@ def survey(fit: Fit, walk: Walk) -> None:
     if record["unlearnt"] > LEARNING * fit.records[0]["count"]:
         record["unlearnt"] = 0
         learn(fit, record)
-        record["noise"] = max(record["noise"], record["knob"][5] * record["measured"])
     measure_curvature(fit, walk)
     fill(fit.step, 0.0)
     record["error"] = record["scale"] * math.sqrt(variance_at(fit, fit.step))
@@ -57,8 +56,10 @@ def make_plan(fit: Fit, walk: Walk, plan: Plan, samplings: Records, space: Space
     visible = record["gain"] > resolution(walk) and record["gain"] > SURE * record["doubt"]
     disputed = not record["noise"] / DISPUTE < record["measured"] < DISPUTE * record["noise"]
     record["untwinned"] += 1
-    record["twinned"] = sampling["grainy"] and disputed and record["untwinned"] > record["knob"][4] + d // (1 + d // 10)
+    record["twinned"] = sampling["grainy"] and disputed and record["untwinned"] > 3 + min(d, 10)
     record["stepped"] = visible or record["twinned"] or record["blind"] > d + 2
+    if record["gain"] > record["noise"]:  # new points say more than repeats do
+        record["effort"] *= 0.9
     if sampling["random"]:
         record["repeats"] = max(
             1, min(int(0.5 + record["effort"] / (REPEATING * sampling["capacity"])), record["room"])

@@ -14,7 +14,7 @@ from gradswarm.engine.descents.lanes import (
     Lanes,
     cannot_win,
 )
-from gradswarm.engine.descents.regression.evidence import blur, misfit
+from gradswarm.engine.descents.regression.evidence import blur, misfit, true_noise
 from gradswarm.engine.descents.regression.frame import hold_integers, resize
 from gradswarm.engine.descents.regression.model import rise
 from gradswarm.engine.descents.regression.plans import is_finite
@@ -30,8 +30,11 @@ IDLE_SHRINK = 0.8  # when the model offers no step
 WALL_SHRINK = 0.6
 WALL = 30.0  # times the model's whole rise; a value this high is beyond anything that it could learn
 MOST_FAILURES = 4  # in a row, before the frame shrinks even though the model blames its lack of samples
-FAINT = 4.0  # the quadratic's rise over the noise, below which the frame grows
-CLEAR = 14.0  # and below which it does not shrink, unless the function is far from quadratic
+FAINT = 7.0  # the quadratic's rise over the noise, below which the frame grows
+CLEAR = 40.0  # and the same, where the function is as good as quadratic
+NOISY_GROW = 1.2
+SURPRISE = 0.35  # the share of a step's unexpected error that the remainder must allow for
+SLIGHT = 3e-5  # and a share of it that does not count as progress, unless the descent is thorough
 TWIN = 0.35  # the weight of the latest twins in the measured noise
 TOLERANCE = 1e-9  # of the value, or of the drop if that is smaller
 
@@ -41,7 +44,7 @@ def resolution(walk: Walk) -> float:
     """The gain that is too small to see, or to matter."""
     record = walk.records[0]
     drop = abs(record["first"] - walk.levels[0])
-    noise = min(record["noise"], record["knob"][1] * record["measured"]) / math.sqrt(record["repeats"])
+    noise = true_noise(record) / math.sqrt(record["repeats"])
     return max(noise, TOLERANCE * min(abs(walk.levels[0]), drop) + 1e-15 * drop)
 
 
@@ -65,7 +68,7 @@ def _judge_step(walk: Walk, plan: Plan, account: Record) -> float:
     # The samples have shaped the model's mean, so only a new one can show that the model is too sure of itself.
     surprise = abs(drop - gain) - 2.0 * math.hypot(record["doubt"], noise)
     if surprise < math.inf:
-        record["remainder"] = max(record["remainder"], record["knob"][2] * min(surprise, record["scale"]))
+        record["remainder"] = max(record["remainder"], SURPRISE * min(surprise, record["scale"]))
     failed = drop + 2.0 * noise < 0.1 * gain
     record["failures"] = record["failures"] + 1 if failed else 0
     if record["length"] < 0.3:
@@ -107,12 +110,9 @@ def _resizing(walk: Walk, plan: Plan, account: Record) -> float:
     factor = _judge_step(walk, plan, account) if record["stepped"] else IDLE_SHRINK
     if 2 * walls >= answered:
         return WALL_SHRINK
-    if record["signal"] < FAINT * hidden and misfit(record) < 3.0 * hidden:
-        return max(factor, 1.2)
-    if record["signal"] < CLEAR * hidden and misfit(record) < hidden:
-        return max(factor, 1.0)
-    if factor < 1.0 and blur(record) > hidden:  # ripples pass for noise, and the trend beneath them takes many samples
-        return factor ** min(answered / (record["knob"][3] * len(walk.centre)), 1.0)
+    quadratic = record["signal"] < CLEAR * hidden and misfit(record) < hidden
+    if quadratic or (record["signal"] < FAINT * hidden and misfit(record) < 3.0 * hidden):
+        return max(factor, NOISY_GROW)
     return factor
 
 
@@ -126,15 +126,16 @@ def judge(walk: Walk, plan: Plan, work: Floats, space: Space, accounts: Records)
 
 
 @compiled
-def _note_progress(walk: Walk) -> None:
+def _note_progress(walk: Walk, thorough: bool) -> None:
     record = walk.records[0]
     answered = record["answered"]
     record["turns"] += 1
     hidden = resolution(walk)
     record["idle"] += answered
-    if record["gain"] < hidden and record["signal"] < 3.0 * CLEAR * hidden:
+    if record["gain"] < hidden and record["signal"] < 4.0 * CLEAR * hidden:
         record["calm"] += answered
-    if record["merit"] < record["mark"] - hidden:
+    slight = 0.0 if thorough else SLIGHT * min(abs(walk.levels[0]), abs(record["first"] - walk.levels[0]))
+    if record["merit"] < record["mark"] - max(hidden, slight):
         record["mark"] = record["merit"]
         record["idle"] = record["calm"] = 0.0
     elif record["merit"] > record["mark"] + 3.0 * hidden:  # the mark was luck, or the penalties have changed
@@ -154,7 +155,7 @@ def verdict(walk: Walk, lanes: Lanes, index: int) -> int:
     for i in range(d):
         pinned &= walk.lower[i] == walk.upper[i]
     lane["value"] = record["merit"]
-    _note_progress(walk)
+    _note_progress(walk, lane["thorough"])
     if dot(walk.centre, walk.centre) > FAR * FAR:
         return DIVERGED
     if record["calm"] >= patience or pinned:

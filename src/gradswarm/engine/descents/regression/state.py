@@ -25,7 +25,7 @@ WALK = record_type(
     stage=np.int64,
     turns=np.int64,  # taken in this stage
     outcome=np.int64,  # decided, while it lands
-    effort=np.float64,  # evaluations, those before it was last shelved included
+    effort=np.float64,  # evaluations for which noise hid the gain, those before it was last shelved included
     # The plan.
     planned=np.int64,  # points
     repeats=np.int64,  # evaluations of each
@@ -40,7 +40,6 @@ WALK = record_type(
     remainder=np.float64,  # an error that grows with the cube of the distance
     noise=np.float64,  # of one value at the centre
     measured=np.float64,  # the same, from twins alone; the model may take ripples for noise, and this does not
-    knob=(np.float64, 12),
     growth=np.float64,  # of the noise, with each unit that the value rises
     unlearnt=np.int64,  # points since those sizes were last fitted
     # The step.

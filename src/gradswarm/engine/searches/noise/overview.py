@@ -22,7 +22,7 @@ LINES = 3
 LINE_POINTS = 5
 DENT = 0.02  # of a line's range; a point this far above its neighbours' chord, beside the noise, is not convex
 SCATTERED = 2.0  # points for each variable, anywhere in the box
-BOLDEST = 3.0  # standard errors
+BOLDEST = 5.0  # standard errors
 REDRAWS = 12  # candidates that change each one variable
 CANDIDATES = 50  # of each other kind
 
@@ -114,7 +114,9 @@ def look_over(
 
     count = min(int(SCATTERED * (d + 1)), most - len(values))
     strata = rng.permuted(np.tile(np.arange(count), (d, 1)), axis=1).T
-    yield from evaluate(np.r_[[(x - space.lower) / widths, np.full(d, 0.5)], (strata + rng.random((count, d))) / max(count, 1)])
+    yield from evaluate(
+        np.r_[[(x - space.lower) / widths, np.full(d, 0.5)], (strata + rng.random((count, d))) / max(count, 1)]
+    )
     landscape = Landscape(noise)
     while True:
         landscape.fit(points, values)

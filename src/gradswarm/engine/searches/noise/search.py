@@ -13,7 +13,14 @@ import numpy as np
 
 from gradswarm.engine.descents.lanes import DESCENDING, IDLE, LANDED, Lanes
 from gradswarm.engine.descents.regression.plans import store
-from gradswarm.engine.descents.regression.state import MOST_BATCH, MOST_VARIABLES, SHELF, capacity, new_fit, new_regression
+from gradswarm.engine.descents.regression.state import (
+    MOST_BATCH,
+    MOST_VARIABLES,
+    SHELF,
+    capacity,
+    new_fit,
+    new_regression,
+)
 from gradswarm.engine.descents.regression.state import Regression as RegressionState
 from gradswarm.engine.numerics.compiled import Floats, Records, bind, record_type
 from gradswarm.engine.protocol.ledger import Ledger, estimate
@@ -25,6 +32,7 @@ from gradswarm.engine.searches.noise.contest import CONTENDERS, enter_contenders
 from gradswarm.engine.searches.noise.detection import Noise
 from gradswarm.engine.searches.prober import Prober, Script
 from gradswarm.engine.searches.swarm.minima import Minima, find_twin, new_minima, place
+from gradswarm.engine.searches.swarm.moves.table import EVOLVE, SWEEP
 from gradswarm.engine.searches.swarm.search import SwarmSearch
 from gradswarm.engine.searches.swarm.steer import steer
 
@@ -125,6 +133,10 @@ class NoisySearch:
             self._account["estimated"] = True
             estimate(ledger, self._space, x, noise.outputs)
         self._swarm.restart(x, watchful=not record["regressed"])
+        if record["regressed"]:
+            priors = self._swarm.state.steering.shares["prior"]
+            priors[EVOLVE] *= 0.2  # a regressed descent already sees through noise, at far less cost
+            priors[SWEEP] *= 3.0  # and costs so much that its start is worth choosing well
         self.remeasure(noise)
 
     def look_over(self, prober: Prober) -> Script[None]:
