@@ -15,9 +15,9 @@ from gradswarm.engine.numerics.matrices import combine, copy_rows, diagonalise, 
 from gradswarm.engine.numerics.vectors import add, copy, dot, fill, median
 
 NARROWNESS = 1.0 / 4.5**2  # of the smooth kernel: one over its width squared
-LIROUND = 3.0  # times its variance, for a change that is the same in every direction, which is hard to see otherwise
-NEAR = 50.0  # the prior size of the level and the slopes, in scales; it leaves them all but free
+LINEAR = 50.0  # the prior size of the level and the slopes, in scales; it leaves them all but free
 CHANGE = 0.15  # the prior size of a change in curvature, as a share of the curvature and the scale
+ROUND = 3.0  # times that variance, for a change that is the same in every direction, which is hard to see otherwise
 NEAR = 2.5  # a squared distance within which the newer sample is preferred, not the nearer
 FARTHEST = 1e4  # squared, of a sample that is used at all
 WALL = 1e3  # scales; a sample this much higher than a parabola would be is left out

@@ -134,9 +134,9 @@ class NoisySearch:
             estimate(ledger, self._space, x, noise.outputs)
         self._swarm.restart(x, watchful=not record["regressed"])
         if record["regressed"]:
-            priors = self._swarm.state.steering.shares["prior"]
-            priors[EVOLVE] *= 0.2  # a regressed descent already sees through noise, at far less cost
-            priors[SWEEP] *= 3.0  # and costs so much that its start is worth choosing well
+            weights = self._swarm.state.steering.shares["weight"]
+            weights[EVOLVE] *= 0.2  # a regressed descent already sees through noise, at far less cost
+            weights[SWEEP] *= 3.0  # and costs so much that its start is worth choosing well
         self.remeasure(noise)
 
     def look_over(self, prober: Prober) -> Script[None]:

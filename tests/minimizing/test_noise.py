@@ -1,0 +1,168 @@
+"""Functions whose values are noisy, with nothing declared."""
+
+import zlib
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import LinearConstraint, NonlinearConstraint, rosen
+
+from gradswarm import Swarm, minimize
+
+BOX = [(-3, 4)] * 3
+
+
+def bowl(x):
+    return np.sum((x - 1) ** 2)
+
+
+def ripple(x):
+    """Uniform on (-1, 1), and the same at each call."""
+    return zlib.crc32(x.tobytes()) / 2**31 - 1
+
+
+def random(true, size, seed=0):
+    rng = np.random.default_rng(seed)
+    return lambda x: true(x) + size * rng.normal()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        rosen,
+        lambda x: np.abs(x - 1).max(),
+        lambda x: 1e9 + rosen(x),
+        lambda x: np.sum(np.sqrt(np.abs(x - 1))),
+        lambda x: np.sum(x**2 - np.cos(20 * x)),
+        lambda x: np.sum((np.float32(x) - 1) ** 2),
+        lambda x: bowl(x) + 100 * (x[0] < 2),
+    ],
+    ids=["valley", "kinks", "offset", "cusps", "ripples", "single precision", "a wall"],
+)
+def test_an_exact_function_is_not_called_noisy(function):
+    for seed in range(3):
+        result = minimize(function, bounds=BOX, rng=seed, max_evals=3000)
+        assert result.noise == result.fun_error == 0 and "noisy" not in result.message
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1.0, 1e30])
+def test_a_solvers_error_is_measured_and_descended_through_in_any_units(unit):
+    def function(x):
+        return unit * (1 + rosen(x) + 1e-6 * ripple(x))
+
+    result = minimize(function, [-1.2, 1.0, 0.5], rng=0, max_evals=400)
+    assert rosen(result.x) < 3e-6
+    assert result.fun == function(result.x) and "noisy" in result.message
+    assert 0.3 < result.noise / (unit * 1e-6 / np.sqrt(3)) < 3
+
+
+def test_printed_values_lead_to_the_lowest_step():
+    result = minimize(lambda x: round(bowl(x), 3), bounds=BOX, rng=0)
+    assert result.success and result.fun == 0 and result.noise > 0
+
+
+def test_jumps_between_smooth_pieces_do_not_trap_the_descent():
+    result = minimize(lambda x: bowl(x) + 1e-3 * (3e3 * x.sum() % 1), bounds=BOX, rng=0, max_evals=500)
+    assert bowl(result.x) < 1e-3 and result.noise > 0
+
+
+def test_a_random_function_stops_by_itself_far_below_its_noise():
+    result = minimize(random(bowl, 1.0), bounds=BOX, rng=0)
+    assert result.success and result.agreed >= 3 and len(result.minima) == 1
+    assert bowl(result.x) < 0.02 and 0.8 < result.noise < 1.2 and "standard error" in result.message
+
+
+def test_fun_is_unbiased_and_its_error_is_honest():
+    runs = [minimize(random(bowl, 0.5, seed), bounds=BOX, rng=seed, max_evals=120) for seed in range(100)]
+    scores = np.array([(run.fun - bowl(run.x)) / run.fun_error for run in runs])
+    assert abs(scores.mean()) < 0.3 and 0.88 <= np.mean(abs(scores) <= 2) and scores.std() > 0.7
+
+
+@pytest.mark.parametrize("budget", [*range(1, 60, 3), 100, 333])
+def test_any_budget_and_the_bounds_are_kept(budget):
+    calls = []
+    function = random(lambda x: calls.append(x.copy()) or np.sum(np.cos(3 * x) + (x - 5) ** 2 / 9), 0.1)
+    result = minimize(function, bounds=BOX, rng=budget, max_evals=budget)
+    assert len(calls) == result.nfev == budget and -3 <= np.min(calls) <= np.max(calls) <= 4
+    assert np.isfinite(result.fun) and (np.diff(result.history.fun) < 0).all()
+
+
+def test_a_lucky_draw_does_not_reach_the_target():
+    assert not minimize(random(bowl, 1.0), bounds=BOX, rng=0, target=-1.0, max_evals=1000).success
+    reached = minimize(random(bowl, 1.0), bounds=BOX, rng=0, target=1.0, max_evals=1000)
+    assert reached.success and bowl(reached.x) < 1 and reached.nfev < 1000
+
+
+def test_a_small_budget_finds_the_lowest_of_many_minima():
+    def tang(x):
+        return np.sum(x**4 - 16 * x**2 + 5 * x) / 2
+
+    runs = [minimize(random(tang, 1.0, seed), bounds=[(-5, 5)] * 4, rng=seed, max_evals=200) for seed in range(5)]
+    assert sum(tang(run.x) < -156.66 + 2 for run in runs) >= 4
+
+
+def test_exact_constraints_are_met_under_a_random_objective():
+    constraints = [LinearConstraint([1, -1, 0], 0, 0), NonlinearConstraint(lambda x: x @ x, -np.inf, 0.75)]
+    result = minimize(random(bowl, 0.05), bounds=BOX, constraints=constraints, rng=0, max_evals=500)
+    assert result.maxcv <= 1e-7 and bowl(result.x) < 0.75 + 0.02
+
+
+def test_a_noisy_equality_is_met_within_its_noise():
+    sphere = NonlinearConstraint(lambda x: x @ x + 1e-4 * ripple(x), 0.75, 0.75)
+    result = minimize(bowl, bounds=BOX, constraints=sphere, rng=0, max_evals=400)
+    assert_allclose(result.x, 0.5, atol=0.01)
+    assert result.maxcv < 5e-4 and "noisy" in result.message
+
+
+def test_integers():
+    true = lambda x: np.sum((x - [7, 2, 0.5]) ** 2)  # noqa: E731
+    result = minimize(random(true, 0.1), bounds=[(0, 20), (0, 5), (-3, 3)], integrality=[1, 1, 0], rng=0, max_evals=400)
+    assert_allclose(result.x, [7, 2, 0.5], atol=0.1)
+
+
+@pytest.mark.parametrize("variables", [40, 250], ids=["regressed", "by differences"])
+def test_many_variables(variables):
+    weights = np.linspace(1, 10, variables) / variables
+    true = lambda x: weights @ (np.cosh(x - 1) - 1)  # noqa: E731
+    result = minimize(lambda x: 1 + true(x) + 1e-6 * ripple(x), np.full(variables, 2.0), rng=0, max_evals=25 * variables)
+    assert true(result.x) < 1e-3
+
+
+def test_a_given_gradient_is_not_blamed_for_random_values():
+    result = minimize(random(bowl, 0.1), bounds=[(-3, 4)] * 30, jac=lambda x: 2 * (x - 1), rng=0)
+    assert result.success and abs(result.fun - bowl(result.x)) < 4 * result.fun_error < 0.1
+
+
+def test_noise_hides_neither_an_edge_nor_an_endless_slope():
+    cut = random(lambda x: bowl(x) if x[0] > 2 else np.nan, 0.05)
+    assert not minimize(cut, bounds=BOX[:2], rng=0, max_evals=10_000).success
+    assert "unbounded" in minimize(random(lambda x: x[0] + x[1] ** 2, 0.01), [1.0, 1.0], rng=0).message
+
+
+def test_lanes_fill_their_batches():
+    swarm = Swarm(bounds=BOX, rng=0, lanes=8, max_evals=600)
+    function = random(bowl, 0.1)
+    batches = 0
+    while not swarm.done:
+        swarm.tell([function(x) for x in swarm.ask()])
+        batches += 1
+    assert batches < 600 / 4 and bowl(swarm.result().x) < 0.01
+
+
+@pytest.mark.parametrize("size", [0.0, 0.1], ids=["repeatable", "random"])
+def test_a_swarm_that_is_saved_and_loaded_all_along_runs_as_an_unbroken_one(size, tmp_path):
+    def run(broken):
+        swarm = Swarm(bounds=BOX[:2], rng=0, max_evals=160)
+        function = random(lambda x: bowl(x) + np.cos(4 * x).sum() + 1e-4 * ripple(x), size)
+        tick = 0
+        while not swarm.done:
+            swarm.tell([function(x) for x in swarm.ask()])
+            tick += 1
+            if broken and tick % 3 == 0:
+                swarm.save(tmp_path / "swarm.npz")
+                swarm = Swarm.load(tmp_path / "swarm.npz")
+        return swarm.result()
+
+    broken, unbroken = run(True), run(False)
+    assert_array_equal(broken.x, unbroken.x)
+    assert (broken.fun, broken.fun_error) == (unbroken.fun, unbroken.fun_error)
