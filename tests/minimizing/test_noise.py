@@ -124,7 +124,9 @@ def test_integers():
 def test_many_variables(variables):
     weights = np.linspace(1, 10, variables) / variables
     true = lambda x: weights @ (np.cosh(x - 1) - 1)  # noqa: E731
-    result = minimize(lambda x: 1 + true(x) + 1e-6 * ripple(x), np.full(variables, 2.0), rng=0, max_evals=25 * variables)
+    result = minimize(
+        lambda x: 1 + true(x) + 1e-6 * ripple(x), np.full(variables, 2.0), rng=0, max_evals=25 * variables
+    )
     assert true(result.x) < 1e-3
 
 

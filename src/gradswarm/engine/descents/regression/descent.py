@@ -163,6 +163,7 @@ class Walker:
         record["planned"] = record["repeats"] = 1
         self._plan.points[0] = self._walk.centre
         self._plan.outputs[0] = 0.0
+        self._fit.strain[:] = 0.0  # no frame is reshaped by this fit, and the next must not be
 
     def _land(self) -> None:
         walk = self._walk
@@ -171,6 +172,7 @@ class Walker:
             return self._ask_centre(self._record["outcome"])
         if len(outputs) > 1 and self._regress():
             self._read_model[0]()
+            self._fit.strain[:] = 0.0
             if ending.mend(self._fit, walk, self._space, self._ledger, outputs, self._noise):
                 return self._ask_centre(self._record["outcome"])
         ending.finish(walk, self._lane, self._ledger, outputs)

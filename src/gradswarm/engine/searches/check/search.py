@@ -20,7 +20,7 @@ from gradswarm.engine.searches.noise.search import NoisySearch
 from gradswarm.engine.searches.preparing import Preparation, prepare, tape_needed
 from gradswarm.engine.searches.prober import Prober, Script, Tape
 
-PREPARING, SEARCHING, REVIEWING, MEASURING, LOOKING, NOISY = range(6)
+PREPARING, BEGINNING, SEARCHING, REVIEWING, MEASURING, LOOKING, NOISY = range(7)
 RUNNING = int(Status.RUNNING)
 MOST_APPEALS = 3  # times that a lower point may send the search back
 LEAST_SIZE = 0.01  # a variable's size is its value, or this share of its natural size
@@ -86,10 +86,14 @@ class Checked:
         measuring = detection.MOST_POINTS * len(ledger.best_outputs) + overview.tape_needed(space)
         self._prober = Prober(self.requests, TAPE + len(space.free) + preparing + measuring, rng)
         self._noisy = noisy
+        # Slight noise lets differences limp on for a long time, so it is looked for once the first have been taken.
+        unaided = gradients == Gradients.DIFFERENCES and not (preparation and len(preparation.values))
+        self._first_stage = BEGINNING if noisy is not None and unaided else SEARCHING
         self._pending = self._prober.overwritten()
         self.state = CheckedState(
             records=np.array(
-                [(PREPARING if preparing else SEARCHING, RUNNING, self._given, 0, math.inf, math.inf, False)], REVIEW
+                [(PREPARING if preparing else self._first_stage, RUNNING, self._given, 0, math.inf, math.inf, False)],
+                REVIEW,
             ),
             tape=self._prober.tape,
             preparation=preparation or (),
@@ -110,6 +114,12 @@ class Checked:
             if status == RUNNING:
                 return status
             self._interrupt(status)
+        elif stage == BEGINNING:
+            begun = self.requests.wanted.any()
+            status = self._advance()
+            if status == RUNNING and not begun:
+                return status
+            self._interrupt(Status.SUSPICIOUS if status == RUNNING else status)
         elif stage == NOISY and self._noisy is not None:
             status = self._noisy.advance()
             if status in (RUNNING, Status.MAX_EVALS, Status.TARGET):
@@ -123,8 +133,8 @@ class Checked:
             for pending, paused in zip(self._pending, self.state.paused, strict=True):
                 pending[...] = paused
             verdict = RUNNING
-        elif self._stage[0] == MEASURING:
-            self._stage[0] = LOOKING
+        elif self._stage[0] in (PREPARING, MEASURING):
+            self._stage[0] = LOOKING if self._stage[0] == MEASURING else self._first_stage
             return RUNNING
         self._stage[0] = NOISY if self._ledger.account["noisy"][0] else SEARCHING
         return verdict

@@ -77,7 +77,14 @@ def _choose(landscape: Landscape, points: Floats, count: int, boldness: float, r
 
 
 def look_over(
-    prober: Prober, space: Space, x: Floats, noise: float, budget: int, batch: int, offer: Callable[..., None]
+    prober: Prober,
+    space: Space,
+    x: Floats,
+    value: float,
+    noise: float,
+    budget: int,
+    batch: int,
+    offer: Callable[..., None],
 ) -> Script[Overview]:
     """`offer` is told the best point so far, its value and that value's error."""
     rng = prober.generator()
@@ -108,9 +115,10 @@ def look_over(
         seen = values[-LINE_POINTS:]
         level = np.ptp(seen) < 5.0 * noise  # a plateau says nothing about where to go
         rugged = level or _is_dented(points[-LINE_POINTS:, i], seen, noise)
-        best = points[values.argmin()]
+        if values.min() < value - 2.0 * noise:
+            best = points[values.argmin()]
     if not rugged or values.min() == math.inf:
-        return Overview(scaled(points), values, x, False)
+        return Overview(scaled(points), values, scaled(best), False)
 
     count = min(int(SCATTERED * (d + 1)), most - len(values))
     strata = rng.permuted(np.tile(np.arange(count), (d, 1)), axis=1).T

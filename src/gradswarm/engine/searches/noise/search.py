@@ -145,14 +145,16 @@ class NoisySearch:
             return
         samples = self.state.regression.samples
         x = self._swarm.state.lanes.leader
-        (budget,) = prober.keep([self._last() - self._account["evaluations"]])
+        budget, value = prober.keep([self._last() - self._account["evaluations"], self._account["best"]])
 
         def offer(point: Floats, value: float, error: float) -> None:
             if self._account["random"]:
                 self._account["error"] = error
                 estimate(self._ledger, self._space, point, np.array([value]))
 
-        seen = yield from overview.look_over(prober, self._space, x, samples.noise[0], budget, self._breadth, offer)
+        seen = yield from overview.look_over(
+            prober, self._space, x, value, samples.noise[0], budget, self._breadth, offer
+        )
         for point, value in zip(seen.points, seen.values[:, None], strict=True):
             store(samples, point, value, 1)
         self._record["narrow"] = seen.rugged
