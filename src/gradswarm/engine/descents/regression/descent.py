@@ -122,6 +122,8 @@ class Walker:
         self._step()
 
     def _step(self) -> None:
+        if not self._sampling["grainy"]:  # twins say nothing of steps, which may well shrink on the way down
+            self._record["measured"] = min(self._record["noise"], self._noise[0] or math.inf)
         if not self._regress():
             return self._ask_centre(STALLED)
         for read in self._read_model:
