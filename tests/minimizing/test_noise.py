@@ -120,8 +120,14 @@ def test_integers():
     assert_allclose(result.x, [7, 2, 0.5], atol=0.1)
 
 
-@pytest.mark.parametrize("variables", [40, 250], ids=["regressed", "by differences"])
-def test_many_variables(variables):
+def test_many_variables_with_random_noise():
+    true = lambda x: np.mean(np.cosh(x - 1) - 1)  # noqa: E731
+    result = minimize(random(true, 1e-3), np.full(40, 2.0), rng=0, max_evals=1500)
+    assert true(result.x) < 0.05 * true(np.full(40, 2.0))
+
+
+@pytest.mark.parametrize("variables", [40, 250])
+def test_many_variables_with_a_solvers_error(variables):
     weights = np.linspace(1, 10, variables) / variables
     true = lambda x: weights @ (np.cosh(x - 1) - 1)  # noqa: E731
     result = minimize(

@@ -1,7 +1,7 @@
 """The default search once a function has proved noisy: it explores, holds a contest, and estimates the answer.
 
 The moves and rounds are the swarm's own. Its descents are regressed ones or, where gradients are given or the
-variables are very many, the usual ones with their precision set to the noise. A limit on evaluations is shared out
+variables are many, the usual ones with their precision set to the noise. A limit on evaluations is shared out
 among the three stages beforehand.
 """
 
@@ -40,6 +40,7 @@ EXPLORING, CONTESTING, ESTIMATING = range(3)
 RUNNING = int(Status.RUNNING)
 MOST_LANES = 8
 MOST_GUIDED = 20  # variables; up to this many, regression on a random function's values beats its given gradient
+MOST_PLAIN = 16  # beyond this, differences beat regression on a solver's error, unless there are constraints
 RANDOM_SHARE = 0.5  # of a budget, for the contest, where more evaluations always sharpen the answer
 VARIED_SHARE = 0.25  # the same, once there is known to be more than one minimum
 REPEATABLE_SHARE = 0.12  # and where they only finish a descent
@@ -116,7 +117,9 @@ class NoisySearch:
         record = self._record
         ledger = self._ledger
         sampling = self._sampling
-        record["regressed"] = self.state.contenders.points.size > 0 and (self._differences or noise.random)
+        plain = noise.grainy and len(self.state.means) == 1 and len(x) > MOST_PLAIN
+        suited = noise.random or (self._differences and not plain)
+        record["regressed"] = suited and self.state.contenders.points.size > 0
         record["lanes"] = min(len(self.state.regression.plans.points), math.ceil(self._breadth / MOST_BATCH))
         sampling["random"] = self._account["random"] = noise.random
         sampling["grainy"] = noise.grainy
@@ -218,7 +221,8 @@ class NoisySearch:
     def _explore(self) -> int:
         account = self._account
         if not self._record["regressed"]:
-            self._requests.precision[0] = min(max(account["noise"] / abs(account["best"]), 1e-15), COARSEST)
+            size = max(abs(account["best"]), account["noise"] / COARSEST, 1e-300)
+            self._requests.precision[0] = max(account["noise"] / size, 1e-15)
             status = self._swarm.advance()
             return self._conclude(status) if status in (Status.CONVERGED, Status.UNCONFIRMED) else status
         descend, steer_lanes = self._entries()
