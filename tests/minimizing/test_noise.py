@@ -75,7 +75,7 @@ def test_a_random_function_stops_by_itself_far_below_its_noise():
 def test_fun_is_unbiased_and_its_error_is_honest():
     runs = [minimize(random(bowl, 0.5, seed), bounds=BOX, rng=seed, max_evals=120) for seed in range(100)]
     scores = np.array([(run.fun - bowl(run.x)) / run.fun_error for run in runs])
-    assert abs(scores.mean()) < 0.3 and 0.88 <= np.mean(abs(scores) <= 2) and scores.std() > 0.7
+    assert abs(scores.mean()) < 0.3 and np.mean(abs(scores) <= 2) >= 0.88 and scores.std() > 0.7
 
 
 @pytest.mark.parametrize("budget", [*range(1, 60, 3), 100, 333])

@@ -113,7 +113,7 @@ def look_over(
         line[:, i] = (np.arange(LINE_POINTS) + rng.uniform(0.1, 0.9, LINE_POINTS)) / LINE_POINTS
         yield from evaluate(line)
         seen = values[-LINE_POINTS:]
-        level = np.ptp(seen) < 5.0 * noise  # a plateau says nothing about where to go
+        level = bool(np.ptp(seen) < 5.0 * noise)  # a plateau says nothing about where to go
         rugged = level or _is_dented(points[-LINE_POINTS:, i], seen, noise)
         if values.min() < value - 2.0 * noise:
             best = points[values.argmin()]
