@@ -17,8 +17,9 @@ from gradswarm.problem.models.model import Model
 from gradswarm.problem.models.units import refuse_units
 from gradswarm.problem.models.watchdog import TooSlow, call_within
 
-FIRST_ALLOWANCE = 0.2  # seconds, for a first call at parameters that nobody chose
+FIRST_ALLOWANCE = 0.04  # seconds, for a first call at parameters that nobody chose; other trials get a quarter of it
 GUESS_ALLOWANCE = 5.0
+LAST_ALLOWANCE = 0.2  # even once the time is up
 SLOW_TRIALS = 6  # that are abandoned before the allowance first grows; after that, a third as many
 
 
@@ -29,24 +30,27 @@ def meet(model: Model, trials: Floats, guessed: bool, spend: Callable[[], float]
     more time, since the model may simply be slow.
     """
     errors: list[Exception] = []
-    waiting = list(trials)
+    waiting = list(range(len(trials)))
     slow = []
     patience = SLOW_TRIALS
-    allowance = GUESS_ALLOWANCE if guessed else FIRST_ALLOWANCE
+    allowance = GUESS_ALLOWANCE if guessed else FIRST_ALLOWANCE + 1e-6 * model.size
     while waiting:
-        point = waiting.pop(0)
+        row = waiting.pop(0)
+        seconds = min(allowance / 4 if row else allowance, max(spend(), LAST_ALLOWANCE))
         try:
-            return _met(model, point, guessed, lambda: max(min(allowance, spend()), FIRST_ALLOWANCE))  # noqa: B023
+            met = _met(model, trials[row], guessed, seconds)
         except TooSlow:
             model.log.abandoned += 1
-            slow.append(point)
+            slow.append(row)
         except (*OUT_OF_RANGE, *NO_SOLUTION) as error:
             if _wants_one_sample(error) and isinstance(model.function, Curve) and not model.function.by_sample:
                 with contextlib.suppress(Exception):
-                    return meet(
-                        replace(model, function=replace(model.function, by_sample=True)), trials, guessed, spend
-                    )
+                    by_sample = replace(model, function=replace(model.function, by_sample=True))
+                    return meet(by_sample, trials, guessed, spend)
             errors.append(error)
+        else:
+            model.log.abandoned *= row > 0  # or else the model is simply slow
+            return met
         if len(slow) == patience or (slow and not waiting):
             patience = SLOW_TRIALS // 3
             waiting = slow + waiting
@@ -55,9 +59,9 @@ def meet(model: Model, trials: Floats, guessed: bool, spend: Callable[[], float]
     raise errors[0]
 
 
-def _met(model: Model, point: Floats, guessed: bool, allowed: Callable[[], float]) -> Model:
+def _met(model: Model, point: Floats, guessed: bool, allowance: float) -> Model:
     started = monotonic()
-    returned = call_within(allowed(), model.at, point)
+    returned = call_within(allowance, model.at, point)
     seconds = monotonic() - started
     refuse_units(returned, "what the model returns")
     outputs = real_array(returned, "the model must return")
@@ -77,7 +81,7 @@ def reads(function: Curve, point: Floats) -> bool:
     """Whether the model fails on a table, as it does if that lacks a column which it reads."""
     try:
         with hushed():
-            call_within(FIRST_ALLOWANCE, function, point)
+            call_within(LAST_ALLOWANCE, function, point)
     except (Exception, TooSlow):
         return True
     return False
