@@ -14,7 +14,7 @@ class Kind(NamedTuple):
 
 def _fixed_normal(x: np.ndarray) -> float:
     """Nearly normal, and always the same at the same point."""
-    return float(np.sum(np.frombuffer(zlib.crc32(x.tobytes()).to_bytes(4), np.uint8)) - 510) / 148
+    return (sum(zlib.crc32(x.tobytes()).to_bytes(4)) - 510) / 148
 
 
 def _jumps(x: np.ndarray) -> float:

@@ -61,6 +61,7 @@ ILL_POSED = {
     "a sloping valley": lambda q: (lambda x: q.across(x) + q.z(x)[0], {}),
     "a faint slope": lambda q: (lambda x: q.across(x) + 1e-6 * q.z(x)[0], {}),
     "a kinked valley": lambda q: (lambda x: np.abs(q.z(x)[1:]).sum() + 0.3 * q.z(x)[0], {}),
+    "ripples on a slope": lambda q: (lambda x: q.across(x) + np.sin(3 * q.z(x)[0]) + 0.2 * q.z(x)[0], {}),
     "an integer with no end": lambda q: (lambda x: x[1:] @ x[1:] - x[0], {"integrality": np.arange(q.size) == 0}),
     "a slope along a parabola": lambda q: (lambda x: -x[0], {"limit": lambda x: x[0] ** 2 - x[1]}),
     "a pole at a point": lambda q: (lambda x: -(q(x) ** -0.5), BOX),

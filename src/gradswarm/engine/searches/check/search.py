@@ -25,6 +25,7 @@ RUNNING = int(Status.RUNNING)
 MOST_APPEALS = 3  # times that a lower point may send the search back
 LEAST_SIZE = 0.01  # a variable's size is its value, or this share of its natural size
 STRAYED = 1e6  # natural sizes from the start, which is beyond any draw
+LOST = 1e12  # and beyond this the rounding of x passes for noise, in which any slope would seem to have a minimum
 ALLOWANCE = 0.015  # of the evaluations so far, for looking along single variables
 TAPE = 2000  # numbers that the check of an answer may keep, beside the point
 MOST_MINIMA = 32
@@ -221,6 +222,8 @@ class Checked:
             return verdict
         rounding = 100.0 * precision * abs(value) + NOISES * account["noise"]
         strayed = abs(x - space.start).max() > STRAYED
+        if account["noisy"] and abs(x - space.start).max() > LOST:
+            return Status.UNBOUNDED
         if status == RUNNING and not strayed:
             return status
         if (yield from look_afar(prober, space, x, value, rounding, found.reach, ALLOWANCE * spent)):
