@@ -75,11 +75,11 @@ def many_minima(store: Store, given: argparse.Namespace) -> str:
 
 
 def coverage(store: Store, given: argparse.Namespace) -> str:
-    """How often `fun ± 2 fun_error` holds the true value at `x`."""
+    """How often `fun ± 2 fun_error` holds a random function's true value at `x`."""
 
     def holds(name: str, kind: str, budget: int, seed: int) -> bool:
         problem = make(name, seed)
-        rng = np.random.default_rng([seed, 2])
+        rng = np.random.default_rng([seed, *name.encode()])
         bounds = np.c_[problem.lower, problem.upper]
         found = gradswarm.minimize(
             lambda x: KINDS[kind].spoil(x, problem.height(x), rng),
@@ -90,11 +90,11 @@ def coverage(store: Store, given: argparse.Namespace) -> str:
         )
         return bool(abs(found.fun - problem.height(found.x)) <= 2 * found.fun_error)
 
-    budgets = (100, 500)
+    budgets = (100, 200)
     cases = [(name, seed) for name in (*ONE_MINIMUM, *MANY_MINIMA) for seed in range(given.seeds)]
     rows = [
         [kind, *(f"{np.mean([holds(name, kind, budget, seed) for name, seed in cases]):.1%}" for budget in budgets)]
-        for kind in list(KINDS)[1:]
+        for kind in ("random", "heavy")
     ]
     return table(["Values", *(f"{budget} evaluations" for budget in budgets)], rows)
 

@@ -34,8 +34,9 @@ class Noise(NamedTuple):
 
 def _roughness(outputs: Floats, order: int) -> Floats:
     """The noise that each output's differences of this order imply. A lone jump or kink does not move the median."""
-    differences = np.diff(outputs, order, axis=0) / math.sqrt(math.comb(2 * order, order))
-    return np.nan_to_num(1.5 * np.median(abs(differences), axis=0), nan=0.0, posinf=0.0)
+    differences = np.sort(abs(np.diff(outputs, order, axis=0)), axis=0)
+    middle = differences[(len(differences) - 1) // 2] + differences[len(differences) // 2]  # np.median is far slower
+    return np.where(differences[-1] < math.inf, 0.75 * middle / math.sqrt(math.comb(2 * order, order)), 0.0)
 
 
 class _Ray:
