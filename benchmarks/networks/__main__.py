@@ -7,13 +7,14 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.networks import gpu, paper_figure, plots, races
+from benchmarks.networks import gpu, paper_figure, plots, races, step_cost
 from benchmarks.networks.runs import OutOfTime, Store
 
 PARTS = {
     "main": races.main_race,
     "stress": races.stress_race,
-    "long": races.long_race,
+    "step": step_cost.tables,
+    "peers": races.peer_race,
     "paper": paper_figure.tables,
     "gpu": gpu.tables,
 }
@@ -22,7 +23,7 @@ PICTURES = {"main": (plots.losses, "networks-losses.png"), "paper": (plots.figur
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.networks", description=__doc__)
-    parser.add_argument("data", type=Path, help="folder of digits.png, letter-recognition.data and *-ubyte.gz")
+    parser.add_argument("data", type=Path, help="folder of the files that data.py names")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--out", type=Path, default=Path("out/networks"), help="folder for finished runs and pictures")
     parser.add_argument("--seconds", type=float, default=math.inf, help="start no run after this long")

@@ -1,11 +1,13 @@
 """The data sets, each split into training and validation examples.
 
-`digits.png` and `letter-recognition.data` come from Debian's opencv-doc, the `*-ubyte.gz` files from its
+`digits.png`, `baboon.jpg` and `letter-recognition.data` come from Debian's opencv-doc, the `*-ubyte.gz` files from its
 dataset-fashion-mnist. Text comes from the standard library of the running Python.
 """
 
 import gzip
+import re
 import sysconfig
+from collections import Counter
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -54,7 +56,7 @@ def fashion(folder):
 
 
 @cache
-def source_code(context):
+def source_code(context, held_out=192):
     """Windows of Python source and the same windows one character on. Every tenth module is held out."""
     modules = sorted(STDLIB.glob("[a-z]*.py"))
 
@@ -65,8 +67,12 @@ def source_code(context):
 
     train = windows(path for index, path in enumerate(modules) if index % 10)
     held = windows(modules[::10])
-    held = held[:: len(held) // 192]
+    held = held[:: len(held) // held_out]
     return Split((train[:, :-1], train[:, 1:]), (held[:, :-1], held[:, 1:]))
+
+
+def sources_of(package):
+    return [path for path in sorted((STDLIB / package).rglob("*.py")) if "test" not in path.relative_to(STDLIB).parts]
 
 
 @cache
@@ -76,10 +82,9 @@ def comments(model_name, held_out):
 
     labelled = {}
     for label, package in enumerate(PACKAGES):
-        for path in sorted((STDLIB / package).rglob("*.py")):
-            if "test" not in path.relative_to(STDLIB).parts:
-                lines = map(str.strip, path.read_text(encoding="utf-8").splitlines())
-                labelled |= {line[1:]: label for line in lines if line.startswith("#") and len(line.split()) > 6}
+        for path in sources_of(package):
+            lines = map(str.strip, path.read_text(encoding="utf-8").splitlines())
+            labelled |= {line[1:]: label for line in lines if line.startswith("#") and len(line.split()) > 6}
     tokenize = AutoTokenizer.from_pretrained(model_name)
     tokens = tokenize(list(labelled), max_length=16, truncation=True, padding="max_length", return_tensors="pt")
     return split(held_out, tokens.input_ids, tokens.attention_mask, torch.tensor(list(labelled.values())))
@@ -90,3 +95,37 @@ def letters(folder):
     """Slate's letter recognition table from the UCI repository: 16 whole numbers from 0 to 15, left unscaled."""
     table = np.loadtxt(folder / "letter-recognition.data", delimiter=",", converters={0: lambda c: ord(c) - ord("A")})
     return split(4000, torch.tensor(table[:, 1:], dtype=torch.float32), torch.tensor(table[:, 0]).long())
+
+
+@cache
+def photograph(folder):
+    """The coordinates of 64 x 64 pixels, and their brightness in OpenCV's picture of a baboon; all from -1 to 1."""
+    pixels = np.array(Image.open(folder / "baboon.jpg").convert("L").resize((64, 64), Image.Resampling.BOX))
+    columns = torch.cartesian_prod(*[torch.linspace(-1, 1, 64)] * 2), torch.tensor(pixels).view(-1, 1) / 127.5 - 1
+    return Split(columns, columns)
+
+
+@cache
+def ratings(users, items):
+    """Simulated ratings: tastes of rank 4 and an item's quality, plus noise. A few items get most of them."""
+    generator = torch.Generator().manual_seed(0)
+    tastes = torch.randn(users, 4, generator=generator)
+    traits = torch.randn(items, 5, generator=generator)
+    user = torch.randint(users, (150_000,), generator=generator)
+    item = torch.multinomial(1 / (10 + torch.arange(items)), len(user), replacement=True, generator=generator)
+    liking = (tastes[user] * traits[item, :4]).sum(1) + traits[item, 4]
+    return split(10_000, user, item, 0.5 * (liking + torch.randn(len(user), generator=generator)))
+
+
+@cache
+def lines_of_words(vocabulary, length):
+    """Lines of source as codes of their words, padded in front with 0, and labelled with their package."""
+    labelled = {}
+    for label, package in enumerate(PACKAGES):
+        for path in sources_of(package):
+            lines = (re.findall(r"[a-z]+", line.lower()) for line in path.read_text(encoding="utf-8").splitlines())
+            labelled |= {tuple(words[:length]): label for words in lines if len(words) > 3}
+    common = Counter(word for words in labelled for word in words).most_common(vocabulary - 2)
+    codes = {word: code for code, (word, _) in enumerate(common, 2)}
+    rows = [[0] * (length - len(words)) + [codes.get(word, 1) for word in words] for words in labelled]
+    return split(2000, torch.tensor(rows), torch.tensor(list(labelled.values())))

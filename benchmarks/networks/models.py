@@ -1,5 +1,6 @@
 """The networks that the tasks train."""
 
+import math
 from itertools import pairwise
 
 import torch
@@ -86,3 +87,91 @@ class Recurrent(nn.Module):
 
     def forward(self, codes):
         return self.head(self.lstm(self.characters(codes))[0])
+
+
+class Sine(nn.Module):
+    def forward(self, inputs):
+        return torch.sin(30 * inputs)
+
+
+def sine_network(width=48):
+    """SIREN (Sitzmann and others, 2020), with its initialisation."""
+    model = perceptron([2, width, width, width, 1], Sine)
+    nn.init.uniform_(model[0].weight, -0.5, 0.5)
+    bound = math.sqrt(6 / width) / 30
+    for layer in model[2::2]:
+        nn.init.uniform_(layer.weight, -bound, bound)
+    return model
+
+
+class Factorisation(nn.Module):
+    """A rating is the product of a user's row and an item's, plus the item's bias."""
+
+    def __init__(self, users, items, width=16):
+        super().__init__()
+        self.users = nn.Embedding(users, width)
+        self.items = nn.Embedding(items, width)
+        self.bias = nn.Parameter(torch.zeros(items))
+        for table in (self.users, self.items):
+            nn.init.normal_(table.weight, std=0.1)
+
+    def forward(self, user, item):
+        return (self.users(user) * self.items(item)).sum(1) + self.bias[item]
+
+
+class Reader(nn.Module):
+    """Classifies a padded line of words by a GRU's last state."""
+
+    def __init__(self, vocabulary, classes, width=32):
+        super().__init__()
+        self.words = nn.Embedding(vocabulary, width, padding_idx=0)
+        self.gru = nn.GRU(width, width, batch_first=True)
+        self.head = nn.Linear(width, classes)
+
+    def forward(self, codes):
+        return self.head(self.gru(self.words(codes))[1][0])
+
+
+class VisionTransformer(nn.Module):
+    """Torch's own encoder layers, on nine overlapping patches of a 14 x 14 image."""
+
+    def __init__(self, width=32):
+        super().__init__()
+        self.patches = nn.Conv2d(1, width, 6, 4)
+        self.positions = nn.Parameter(0.02 * torch.randn(9, width))
+        options = {"dropout": 0.0, "batch_first": True, "norm_first": True}
+        self.layers = nn.Sequential(*(nn.TransformerEncoderLayer(width, 2, 2 * width, **options) for _ in range(2)))
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 10))
+
+    def forward(self, images):
+        return self.head(self.layers(self.patches(images).flatten(2).mT + self.positions).mean(1))
+
+
+class Autoencoder(nn.Module):
+    """A variational one. It is given its noise, and returns each image's negative evidence bound, less a constant."""
+
+    def __init__(self, pixels, latent):
+        super().__init__()
+        self.encoder = perceptron([pixels, 128, 2 * latent], nn.SiLU)
+        self.decoder = perceptron([latent, 128, pixels], nn.SiLU)
+
+    def forward(self, images, noise):
+        mean, log_variance = self.encoder(images).chunk(2, dim=1)
+        drawn = self.decoder(mean + noise * (log_variance / 2).exp())
+        divergence = (mean.square() + log_variance.exp() - log_variance - 1).sum(1) / 2
+        return 2 * (drawn - images).square().sum(1) + divergence
+
+
+class Denoiser(nn.Module):
+    """A small U-Net with GroupNorm."""
+
+    def __init__(self, width=8):
+        super().__init__()
+        self.first = nn.Conv2d(1, width, 3, padding=1)
+        down = [nn.Conv2d(width, 2 * width, 4, 2, 1), nn.GroupNorm(4, 2 * width), nn.SiLU()]
+        middle = [nn.Conv2d(2 * width, 2 * width, 3, padding=1), nn.GroupNorm(4, 2 * width), nn.SiLU()]
+        self.coarse = Residual(*down, *middle, nn.ConvTranspose2d(2 * width, width, 2, 2))
+        self.last = nn.Sequential(nn.SiLU(), nn.Conv2d(width, 1, 3, padding=1))
+
+    def forward(self, images):
+        return self.last(self.coarse(self.first(images)))

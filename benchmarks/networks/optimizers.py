@@ -11,7 +11,7 @@ from gradswarm.torch import GradSwarm
 
 
 class Contestant(NamedTuple):
-    build: Callable  # (model, task, learning rate, steps) -> optimizers
+    build: Callable  # (model, knobs) -> optimizers
     scheduled: bool  # gets 5% warm-up and cosine decay, and so is told the run's length
     tuned: bool = False  # otherwise it runs at its defaults
 
@@ -27,11 +27,15 @@ def warm_up_and_cosine(steps):
     )
 
 
-def adamw(model, task, rate, steps):
-    return [torch.optim.AdamW(trainable(model), rate, (0.9, task.beta2), weight_decay=task.decay)]
+def fused_adamw(parameters, knobs):
+    return torch.optim.AdamW(parameters, knobs.rate, (0.9, knobs.beta2), weight_decay=knobs.decay, fused=True)
 
 
-def muon(model, task, rate, steps):
+def adamw(model, knobs):
+    return [fused_adamw(trainable(model), knobs)]
+
+
+def muon(model, knobs):
     """Muon on the hidden matrices and AdamW on the rest, as torch's documentation asks. Kernels count as matrices."""
     tables = {layer.weight for layer in model.modules() if isinstance(layer, nn.Embedding)}
     head = [layer.weight for layer in model.modules() if isinstance(layer, nn.Linear)][-1]
@@ -42,25 +46,27 @@ def muon(model, task, rate, steps):
         for weight, matrix in matrices.items():
             matrix.grad = weight.grad.flatten(1)
 
-    optimizer = torch.optim.Muon(list(matrices.values()), rate, weight_decay=task.decay, adjust_lr_fn="match_rms_adamw")
+    optimizer = torch.optim.Muon(
+        list(matrices.values()), knobs.rate, weight_decay=knobs.decay, adjust_lr_fn="match_rms_adamw"
+    )
     optimizer.register_step_pre_hook(pass_gradients)
     rest = [parameter for parameter in trainable(model) if parameter not in matrices]
-    return [optimizer, torch.optim.AdamW(rest, rate, (0.9, task.beta2), weight_decay=task.decay)]
+    return [optimizer, fused_adamw(rest, knobs)]
 
 
-def soap(model, task, rate, steps):
+def soap(model, knobs):
     from pytorch_optimizer import SOAP
 
-    return [SOAP(trainable(model), rate, weight_decay=task.decay, max_precondition_dim=512)]
+    return [SOAP(trainable(model), knobs.rate, weight_decay=knobs.decay, max_precondition_dim=512)]
 
 
-def schedule_free(model, task, rate, steps):
+def schedule_free(model, knobs):
     from schedulefree import AdamWScheduleFree
 
     return [AdamWScheduleFree(trainable(model))]
 
 
-def prodigy(model, task, rate, steps):
+def prodigy(model, knobs):
     from prodigyopt import Prodigy
 
     return [Prodigy(trainable(model))]
@@ -68,7 +74,7 @@ def prodigy(model, task, rate, steps):
 
 CONTESTANTS = {
     "AdamW": Contestant(adamw, scheduled=True, tuned=True),
-    "GradSwarm": Contestant(lambda model, *_: [GradSwarm(trainable(model))], scheduled=False),
+    "GradSwarm": Contestant(lambda model, _: [GradSwarm(trainable(model))], scheduled=False),
     "Muon": Contestant(muon, scheduled=True, tuned=True),
     "SOAP": Contestant(soap, scheduled=True, tuned=True),
     "Schedule-Free": Contestant(schedule_free, scheduled=False),

@@ -3,23 +3,21 @@
 import matplotlib.pyplot as plt
 
 from benchmarks.networks import paper_figure
-from benchmarks.networks.optimizers import CONTESTANTS
-from benchmarks.networks.races import contestants_on, result
+from benchmarks.networks.races import result
 from benchmarks.networks.runs import Setting
 from benchmarks.networks.tasks import TASKS
 
 
 def losses(store, path):
-    figure, panels = plt.subplots(3, 3, figsize=(10, 8), layout="constrained")
-    for task, axes in zip(TASKS, panels.flat, strict=True):
-        results = {name: result(store, Setting(task), name) for name in contestants_on(task) if name != "AdamW"}
-        for name, each in results.items():
-            style = {"color": f"C{list(CONTESTANTS).index(name) - 1}", "linewidth": 2.5 if name == "GradSwarm" else 1.2}
-            axes.plot(each.run.steps, each.run.losses, label=name, **style)
-        ours = results["GradSwarm"]
+    figure, panels = plt.subplots(4, 6, figsize=(13, 8), layout="constrained")
+    for axes in panels.flat[len(TASKS) :]:
+        axes.remove()
+    for task, axes in zip(TASKS, panels.flat, strict=False):
+        ours = result(store, Setting(task), "GradSwarm")
+        axes.plot(ours.run.steps, ours.run.losses, label="GradSwarm")
         target = ours.adamw.losses[-1]
         axes.axhline(target, color="black", linestyle="--", linewidth=1, label="tuned AdamW's final loss")
-        least = min(target, *(min(each.run.losses) for each in results.values()))
+        least = min(target, *ours.run.losses)
         if target > 3 * least or ours.run.losses[0] > 100 * target:
             axes.set_yscale("log")
         else:
@@ -28,7 +26,7 @@ def losses(store, path):
         axes.set_title(task)
     figure.supxlabel("steps")
     figure.supylabel("validation loss")
-    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False)
+    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
     figure.savefig(path, dpi=80)
 
 

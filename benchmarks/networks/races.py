@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from benchmarks.networks.optimizers import CONTESTANTS
 from benchmarks.networks.runs import Run, Setting
-from benchmarks.networks.tasks import DESIGN, TASKS
+from benchmarks.networks.tasks import DESIGN, HELD_OUT, TASKS
 
+TUNING_SEED = 0
 SEEDS = (3, 4, 5)  # GradSwarm's constants were chosen on 0 to 2
-COSTLY_TASK = "minilm"  # it gets one seed, and no Muon or SOAP
-STRESSES = {"weights": (0.1, 10), "inputs": (0.01, 100), "loss": (1e-6, 1e6)}
+MISS = 1.5  # the share that a run counts for if it never reaches AdamW's loss
+UNSTABLE = 1.2  # times its loss on the tuning seed
+STRESSED = ("digits", "fashion", "char", "pinn")
+STRESSES = {"weights": (0.1, 10), "inputs": (0.01, 100)}
 
 
 class Result(NamedTuple):
@@ -18,11 +21,11 @@ class Result(NamedTuple):
 
     run: Run
     adamw: Run
-    rate: float | None
 
     def share(self, of):
         """The share of AdamW's "steps" or "seconds" spent to reach its last loss, interpolating between validations."""
-        target, before = self.adamw.losses[-1], None
+        target = self.adamw.losses[-1]
+        before = None
         for cost, loss in zip(getattr(self.run, of), self.run.losses, strict=True):
             if loss <= target:
                 saved = (cost - before[0]) * (target - loss) / (before[1] - loss) if before else 0
@@ -31,26 +34,35 @@ class Result(NamedTuple):
         return math.inf
 
 
-def rate_for(store, setting, name):
+def knobs_for(store, setting, name):
+    task = TASKS[setting.task]
     if not CONTESTANTS[name].tuned:
         return None
-    start = TASKS[setting.task].rate if name == "AdamW" else rate_for(store, setting, "AdamW")
-    if name == "AdamW" and setting == Setting(setting.task) and setting.task in DESIGN:
-        return start
-    return store.tuned_rate(setting, name, start, SEEDS[0])
+    if name != "AdamW":
+        return store.tuned_rate(setting, name, knobs_for(store, setting, "AdamW"), TUNING_SEED)
+    if setting.stressed:
+        return store.tuned_rate(setting, name, task.knobs, SEEDS[0])
+    if task.searched:
+        return task.knobs
+    return steadied(store, setting, store.tuned_knobs(setting, name, task.knobs, TUNING_SEED))
+
+
+def steadied(store, setting, knobs):
+    """The rate that is best on one seed can diverge on another. Then it is halved, for as long as that helps."""
+
+    def loss(knobs, seeds):
+        return fmean(store.run(setting, "AdamW", knobs, seed).losses[-1] for seed in seeds)
+
+    if loss(knobs, SEEDS) > UNSTABLE * loss(knobs, [TUNING_SEED]):
+        while loss(lower := knobs._replace(rate=knobs.rate / 2), SEEDS) < loss(knobs, SEEDS):
+            knobs = lower
+    return knobs
 
 
 def result(store, setting, name, seeds=SEEDS):
-    if setting.task == COSTLY_TASK or name not in ("AdamW", "GradSwarm"):
-        seeds = seeds[:1]
-    reference = setting._replace(loss=1)  # a tiny loss would only handicap AdamW, through its epsilon
-    entries = [
-        (reference, "AdamW", rate_for(store, reference, "AdamW")),
-        (setting, name, rate_for(store, setting, name)),
-    ]
+    entries = [(setting, each, knobs_for(store, setting, each)) for each in ("AdamW", name)]
     by_seed = [[store.run(*entry, seed) for entry in entries] for seed in seeds]  # in turns, so both meet the same load
-    adamw, run = (mean_of(runs) for runs in zip(*by_seed, strict=True))
-    return Result(run, adamw, entries[1][2])
+    return Result(*(mean_of(runs) for runs in reversed(list(zip(*by_seed, strict=True)))))
 
 
 def mean_of(runs):
@@ -70,36 +82,44 @@ def number(value, digits=2):
 
 
 def loss_text(loss):
-    return f"{loss:,.0f}" if loss >= 100 else f"{loss:.3f}"
+    return f"{loss:,.0f}" if loss >= 1000 else f"{loss:#.3g}".rstrip(".")
 
 
-def contestants_on(task):
-    return [name for name in CONTESTANTS if task != COSTLY_TASK or name not in ("Muon", "SOAP")]
+def mean_share(results, of):
+    return geometric_mean([MISS if (share := each.share(of)) == math.inf else share for each in results])
 
 
 def main_race(store):
-    results = {name: {} for name in CONTESTANTS}
-    for task in TASKS:
-        for name in contestants_on(task):
-            results[name][task] = result(store, Setting(task), name)
+    header = ["Task", "Steps", "Seconds", "Final loss", "AdamW's", "Difference", "Time per step", "State"]
+    results = {}
+    for title, tasks in (("Held-out tasks", HELD_OUT), ("Design tasks", DESIGN)):
+        rows = []
+        for task in tasks:
+            each = results[task] = result(store, Setting(task), "GradSwarm")
+            ours = each.run.losses[-1]
+            theirs = each.adamw.losses[-1]
+            shares = [number(each.share(of)) for of in ("steps", "seconds")]
+            losses = [loss_text(ours), loss_text(theirs), f"{ours / theirs - 1:+.1%}"]
+            costs = [number(each.run.seconds[-1] / each.adamw.seconds[-1], 1), number(each.run.state, 1)]
+            rows.append([f"`{task}`", *shares, *losses, *costs])
+        yield table(title, header, rows)
+    groups = {"All": TASKS, "Held out": HELD_OUT, "Design": DESIGN}
+    rows = [
+        [name, len(tasks), *(number(mean_share(map(results.get, tasks), of)) for of in ("steps", "seconds"))]
+        for name, tasks in groups.items()
+    ]
+    yield table("Geometric means", ["", "Tasks", "Steps", "Seconds"], rows)
+    rows = [[f"`{task}`", *knobs_for(store, Setting(task), "AdamW")] for task in TASKS]
+    yield table("AdamW's settings", ["Task", "Rate", "β₂", "Decay"], rows)
 
-    def by_task(title, cell, names=tuple(CONTESTANTS)):
-        rows = [
-            [name, *(cell(results[name][task]) if task in results[name] else "" for task in TASKS)] for name in names
-        ]
-        return table(title, ["", *TASKS], rows)
 
-    challengers = [name for name in CONTESTANTS if name != "AdamW"]
-    for of in ("steps", "seconds"):
-        yield by_task(f"Share of AdamW's {of}", lambda each, of=of: number(each.share(of)), challengers)
-        reached = [share for each in results["GradSwarm"].values() if (share := each.share(of)) < math.inf]
-        yield f"GradSwarm's geometric mean, where it gets there: {geometric_mean(reached):.2f}\n"
-    yield by_task("Final validation loss", lambda each: loss_text(each.run.losses[-1]))
-    yield by_task(
-        "Time per step over AdamW's", lambda e: number(e.run.seconds[-1] / e.adamw.seconds[-1], 1), challengers
-    )
-    yield by_task("State over the weights", lambda each: number(each.run.state, 1))
-    yield by_task("Learning rate", lambda each: each.rate, [name for name, each in CONTESTANTS.items() if each.tuned])
+def peer_race(store):
+    names = [name for name in CONTESTANTS if name != "AdamW"]
+    rows = []
+    for task in HELD_OUT:
+        results = [result(store, Setting(task), name, SEEDS[:1]) for name in names]
+        rows.append([f"`{task}`", *(f"{number(e.share('steps'))} / {number(e.share('seconds'))}" for e in results)])
+    yield table("Share of AdamW's steps / seconds", ["Task", *names], rows)
 
 
 def stress_race(store):
@@ -107,23 +127,11 @@ def stress_race(store):
     for what, factors in STRESSES.items():
         for factor in factors:
             cells = []
-            for task in DESIGN:
-                # Text has no scale, and rescaled weights are no longer pretrained.
-                if (task, what) in {("char", "inputs"), ("finetune", "inputs"), ("finetune", "weights")}:
+            for task in STRESSED:
+                if (task, what) == ("char", "inputs"):  # text has no scale
                     cells.append("")
                     continue
                 each = result(store, Setting(task, **{what: factor}), "GradSwarm", SEEDS[:1])
                 cells.append(f"{loss_text(each.run.losses[-1])} / {loss_text(each.adamw.losses[-1])}")
             rows.append([f"{what} × {factor:g}", *cells])
-    yield table("Final loss: GradSwarm / tuned AdamW", ["", *DESIGN], rows)
-
-
-def long_race(store):
-    tasks = [task for task in DESIGN if task != "finetune"]  # five times its length is eight epochs of a small set
-    results = [result(store, Setting(task, length=5), "GradSwarm", SEEDS[:1]) for task in tasks]
-    rows = [
-        ["Share of AdamW's steps", *(number(each.share("steps")) for each in results)],
-        ["GradSwarm's final loss", *(f"{each.run.losses[-1]:#.3g}" for each in results)],
-        ["AdamW's final loss", *(f"{each.adamw.losses[-1]:#.3g}" for each in results)],
-    ]
-    yield table("Five times as long", ["", *tasks], rows)
+    yield table("Final loss: GradSwarm / tuned AdamW", ["", *STRESSED], rows)

@@ -1,8 +1,9 @@
-"""Single training runs, kept on disk so that none is made twice, and the search for a peer's learning rate."""
+"""Single training runs, kept on disk so that none is made twice, and the search for a peer's settings."""
 
 import json
 import math
 import time
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -12,17 +13,15 @@ from benchmarks.networks.tasks import TASKS
 
 
 class Setting(NamedTuple):
-    """A task, with factors on its length, its initial weights, its inputs and its loss."""
+    """A task, with factors on its initial weights and its inputs."""
 
     task: str
-    length: int = 1
     weights: float = 1
     inputs: float = 1
-    loss: float = 1
 
     @property
     def stressed(self):
-        return (self.weights, self.inputs, self.loss) != (1, 1, 1)
+        return (self.weights, self.inputs) != (1, 1)
 
 
 class Run(NamedTuple):
@@ -53,14 +52,14 @@ def switch(optimizers, mode):
 class Training:
     """One optimizer on one problem, a step at a time."""
 
-    def __init__(self, folder, setting, name, rate, seed):
+    def __init__(self, folder, setting, name, knobs, seed):
         task, contestant = TASKS[setting.task], CONTESTANTS[name]
         torch.manual_seed(seed)
-        self.setting, self.problem, self.steps = setting, task.build(folder), task.steps * setting.length
+        self.setting, self.problem, self.steps = setting, task.build(folder), task.steps
         for parameter in self.problem.model.parameters():
             parameter.detach().mul_(setting.weights)
         self.batches, self.spare_batches = (torch.Generator().manual_seed(first + seed) for first in (1000, 2000))
-        self.optimizers = contestant.build(self.problem.model, task, rate, self.steps)
+        self.optimizers = contestant.build(self.problem.model, knobs)
         scheduled = self.optimizers if contestant.scheduled else []
         self.schedules = [torch.optim.lr_scheduler.LambdaLR(each, warm_up_and_cosine(self.steps)) for each in scheduled]
         switch(self.optimizers, "train")
@@ -70,8 +69,7 @@ class Training:
     def step(self):
         start = time.process_time()
         self.problem.model.zero_grad()
-        loss = self.problem.loss(self.problem.draw(self.batches), self.setting.inputs)
-        (loss if self.setting.loss == 1 else loss * self.setting.loss).backward()
+        self.problem.loss(self.problem.draw(self.batches), self.setting.inputs).backward()
         for stepper in self.optimizers + self.schedules:
             stepper.step()
         self.seconds += time.process_time() - start
@@ -83,7 +81,8 @@ class Training:
         switch(self.optimizers, "eval")
         torch.optim.swa_utils.update_bn((self.problem.draw(self.spare_batches) for _ in range(8)), model)
         model.eval()
-        loss = float(self.problem.loss(self.problem.validation, self.setting.inputs))
+        score = self.problem.score or partial(self.problem.loss, input_factor=self.setting.inputs)
+        loss = float(score(self.problem.validation))
         model.train()
         switch(self.optimizers, "train")
         return loss if math.isfinite(loss) else math.inf
@@ -112,9 +111,9 @@ class Store:
             print(json.dumps([key, result]), file=lines)
         return result
 
-    def run(self, setting, name, rate, seed):
+    def run(self, setting, name, knobs, seed):
         def measure():
-            training = Training(self.data, setting, name, rate, seed)
+            training = Training(self.data, setting, name, knobs, seed)
             # AdamW's last loss is the target, and under stress only the last loss is compared.
             checks = 1 if name == "AdamW" or setting.stressed else TASKS[setting.task].checks
             records = []
@@ -124,15 +123,22 @@ class Store:
                     records.append((step, training.validate(), training.seconds))
             return Run(*zip(*records, strict=True), training.state_size())
 
-        return Run(*self.get(name, [*setting, rate, seed], measure))
+        return Run(*self.get(name, [*setting, *(knobs or ()), seed], measure))
 
-    def tuned_rate(self, setting, name, start, seed):
+    def tuned_rate(self, setting, name, knobs, seed):
         """Doubles or halves the rate until both neighbours end at a higher loss."""
+        while True:
+            choices = [knobs._replace(rate=knobs.rate * factor) for factor in (1, 0.5, 2)]
+            if (best := self.best_of(setting, name, choices, seed)) == knobs:
+                return knobs
+            knobs = best
 
-        def loss_at(power):
-            return self.run(setting, name, start * 2.0**power, seed).losses[-1]
+    def tuned_knobs(self, setting, name, knobs, seed):
+        """Tunes the rate, then the decay and beta2, and the rate again."""
+        knobs = self.tuned_rate(setting, name, knobs, seed)
+        knobs = self.best_of(setting, name, [knobs._replace(decay=decay) for decay in (0.1, 0.01, 1.0)], seed)
+        knobs = self.best_of(setting, name, [knobs._replace(beta2=beta2) for beta2 in (0.999, 0.95)], seed)
+        return self.tuned_rate(setting, name, knobs, seed)
 
-        power = 0
-        while (best := min((power, power - 1, power + 1), key=loss_at)) != power:
-            power = best
-        return start * 2.0**power
+    def best_of(self, setting, name, choices, seed):
+        return min(choices, key=lambda knobs: self.run(setting, name, knobs, seed).losses[-1])

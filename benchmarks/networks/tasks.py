@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import torch
 from torch import nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, mse_loss
 
-from benchmarks.networks import data, models
+from benchmarks.networks import data, models, pendulum
 
 TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -19,14 +19,22 @@ class Problem(NamedTuple):
     draw: Callable  # generator -> a training batch, whose first tensor is the input
     loss: Callable  # (batch, factor on the input) -> loss
     validation: tuple
+    score: Callable | None = None  # batch -> validation loss, if `loss` is only a surrogate for it
+
+
+class Knobs(NamedTuple):
+    """What is tuned for a peer."""
+
+    rate: float
+    beta2: float = 0.999
+    decay: float = 0.1
 
 
 class Task(NamedTuple):
     build: Callable  # data folder -> Problem
     steps: int
-    rate: float  # where a search for the learning rate starts
-    beta2: float = 0.999
-    decay: float = 0.0
+    knobs: Knobs  # AdamW's tuned ones, or where the search for them starts
+    searched: bool = False  # whether they are the tuned ones
     checks: int = 20  # validations in a run
 
 
@@ -102,20 +110,131 @@ def minilm(folder):
     return supervised(models.Classifier(MINILM, len(data.PACKAGES)), data.comments(MINILM, 300), 16)
 
 
-# GradSwarm's constants were chosen on these. Their settings are AdamW's tuned ones.
+def lora(folder):
+    from peft import LoraConfig, inject_adapter_in_model
+
+    model = models.Classifier(TINY_BERT, len(data.PACKAGES))
+    inject_adapter_in_model(LoraConfig(r=8, lora_alpha=16, target_modules=["query", "value"]), model.encoder)
+    return supervised(model, data.comments(TINY_BERT, 600), 16)
+
+
+def sine(folder):
+    return supervised(models.sine_network(), data.photograph(folder), 512, mse_loss)
+
+
+def ratings(folder):
+    sizes = 5000, 2000
+    return supervised(models.Factorisation(*sizes), data.ratings(*sizes), 512, mse_loss)
+
+
+def single(folder):
+    return supervised(models.perceptron([16, 64, 26], nn.ReLU), data.letters(folder), 1)
+
+
+def noisy(folder):
+    """Three training labels in ten are drawn at random, and each example is met 20 times."""
+    (images, labels), validation = data.fashion(folder)
+    generator = torch.Generator().manual_seed(0)
+    wrong = torch.rand(3200, generator=generator) < 0.3
+    train = images[:3200], torch.where(wrong, torch.randint(10, (3200,), generator=generator), labels[:3200])
+    model = nn.Sequential(nn.Flatten(), *models.perceptron([196, 64, 10], nn.ReLU))
+    return supervised(model, data.Split(train, validation), 64)
+
+
+def long(folder):
+    layers = models.perceptron([60, 64, 64, data.ALPHABET], nn.GELU)
+    model = nn.Sequential(nn.Embedding(data.ALPHABET, 10), nn.Flatten(), *layers)
+    windows = data.source_code(6, 10_000)
+    return supervised(model, data.Split(*((codes, following[:, -1]) for codes, following in windows)), 64)
+
+
+def policy(folder):
+    model = models.perceptron([3, 32, 32, 3], nn.Tanh)
+    return Problem(
+        model,
+        lambda generator: pendulum.episodes(32, generator),
+        lambda batch, _: pendulum.surrogate(model, batch),
+        pendulum.episodes(1000, torch.Generator().manual_seed(0)),
+        lambda batch: pendulum.cost(model, batch),
+    )
+
+
+def gru(folder):
+    return supervised(models.Reader(3000, len(data.PACKAGES)), data.lines_of_words(3000, 8), 64)
+
+
+def words(folder):
+    model = nn.Sequential(nn.EmbeddingBag(5000, 64, padding_idx=0), nn.Linear(64, len(data.PACKAGES)))
+    return supervised(model, data.lines_of_words(5000, 12), 64)
+
+
+def vit(folder):
+    train, validation = data.fashion(folder)
+    return supervised(models.VisionTransformer(), data.Split(train, tuple(part[:1500] for part in validation)), 32)
+
+
+def with_noise(model, images, batch_size, noise_shape, loss):
+    """A problem whose batches are images, each with Gaussian noise of its own."""
+    train, validation = images
+
+    def draw(generator):
+        rows = torch.randint(len(train), (batch_size,), generator=generator)
+        return train[rows], torch.randn(batch_size, *noise_shape, generator=generator)
+
+    noise = torch.randn(500, *noise_shape, generator=torch.Generator().manual_seed(0))
+    return Problem(model, draw, lambda batch, input_factor: loss(*batch), (validation[:500], noise))
+
+
+def vae(folder):
+    model = models.Autoencoder(196, 8)
+    images = [part[0].flatten(1) for part in data.fashion(folder)]
+    return with_noise(model, images, 128, (8,), lambda clean, noise: model(clean, noise).mean())
+
+
+def denoiser(folder):
+    model = models.Denoiser()
+    images = [part[0] for part in data.fashion(folder)]
+    return with_noise(model, images, 16, (1, 14, 14), lambda clean, noise: mse_loss(model(clean + noise / 2), noise))
+
+
+def deep(folder):
+    """Eight hidden layers with neither normalisation nor shortcuts."""
+    return supervised(models.perceptron([16, *[48] * 8, 26], nn.ELU), data.letters(folder), 128)
+
+
+def wide(folder):
+    model = nn.Sequential(nn.Flatten(), nn.Linear(196, 512), nn.ReLU(), nn.Dropout(0.2), nn.Linear(512, 10))
+    return supervised(model, data.fashion(folder), 64)
+
+
+# GradSwarm's rules and constants were chosen on these.
 DESIGN = {
-    "digits": Task(digits, 500, 0.01, decay=0.1),
-    "fashion": Task(fashion, 800, 0.01, beta2=0.95, decay=0.1),
-    "char": Task(char, 600, 0.02, decay=0.1),
-    "pinn": Task(pinn, 1000, 0.04, beta2=0.95),
-    "finetune": Task(finetune, 300, 0.002),
+    "digits": Task(digits, 500, Knobs(0.01), searched=True),
+    "fashion": Task(fashion, 800, Knobs(0.01, beta2=0.95), searched=True),
+    "char": Task(char, 600, Knobs(0.02), searched=True),
+    "pinn": Task(pinn, 1000, Knobs(0.04, beta2=0.95, decay=0.0), searched=True),
+    "finetune": Task(finetune, 300, Knobs(0.002, decay=0.0), searched=True),
+    "resnet": Task(resnet, 300, Knobs(0.02), searched=True),
+    "lstm": Task(lstm, 400, Knobs(0.16), searched=True),
+    "letters": Task(letters, 1000, Knobs(0.02), searched=True),
+    "minilm": Task(minilm, 80, Knobs(0.0003, decay=0.01), searched=True, checks=8),
+    "lora": Task(lora, 300, Knobs(0.01), checks=10),
+    "sine": Task(sine, 400, Knobs(0.002)),
+    "ratings": Task(ratings, 1000, Knobs(0.02)),
+    "single": Task(single, 3000, Knobs(0.005)),
+    "noisy": Task(noisy, 1000, Knobs(0.001)),
+    "long": Task(long, 15_000, Knobs(0.005)),
 }
 
-# These had no part in that choice.
-LATER = {
-    "resnet": Task(resnet, 300, 0.02, decay=0.1),
-    "lstm": Task(lstm, 400, 0.02, decay=0.1),
-    "letters": Task(letters, 1000, 0.02, decay=0.1),
-    "minilm": Task(minilm, 80, 0.0003, decay=0.01, checks=10),
+# GradSwarm first ran on these after its method was frozen.
+HELD_OUT = {
+    "policy": Task(policy, 200, Knobs(0.02)),
+    "gru": Task(gru, 400, Knobs(0.02)),
+    "words": Task(words, 600, Knobs(0.04)),
+    "vit": Task(vit, 400, Knobs(0.01)),
+    "vae": Task(vae, 600, Knobs(0.01)),
+    "denoiser": Task(denoiser, 400, Knobs(0.02)),
+    "deep": Task(deep, 600, Knobs(0.01)),
+    "wide": Task(wide, 600, Knobs(0.005)),
 }
-TASKS = DESIGN | LATER
+TASKS = DESIGN | HELD_OUT
