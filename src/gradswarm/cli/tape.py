@@ -67,7 +67,9 @@ class Tape:
     @np.errstate(all="ignore")
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
         values = self._fixed.repeat(x.shape[1], axis=1)
-        values[self._uses], weights, gradient = x[self._places], np.ones_like(values), np.zeros_like(x)
+        values[self._uses] = x[self._places]
+        weights = np.ones_like(values)
+        gradient = np.zeros_like(x)
         for stage in self._stages:
             stage.forward(values)
         for stage in reversed(self._stages):

@@ -199,7 +199,8 @@ class NoisySearch:
             from gradswarm.engine.descents.regression.descent import Walker
 
             count = self._record["lanes"]
-            steering, lanes = self._swarm.state.steering, self._swarm.state.lanes
+            steering = self._swarm.state.steering
+            lanes = self._swarm.state.lanes
             lanes = Lanes._make(array[:count] for array in lanes)._replace(leader=lanes.leader)
             requests = Requests._make(array[:count] for array in self._requests)
             fit = new_fit(len(self._space.free), len(self.state.means))
