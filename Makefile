@@ -19,7 +19,7 @@ test: .venv/installed
 smoke: smoke-oldest smoke-newest
 
 smoke-oldest: VENV = $(OLDEST_PYTHON) -m venv --system-site-packages
-smoke-oldest: PINS = $$(sed -nE 's/^(    |jax = \[)"([a-z-]+)>=([0-9.]+).*/\2==\3/p' pyproject.toml)
+smoke-oldest: PINS = $$(sed -nE '/^dependencies/,/^jax/s/^(    |jax = \[)"([a-z-]+)>=([0-9.]+).*/\2==\3/p' pyproject.toml)
 smoke-newest: VENV = $(NEWEST_PYTHON) -m venv
 smoke-oldest smoke-newest:
 	$(VENV) --clear .venv-$@
