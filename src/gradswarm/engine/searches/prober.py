@@ -79,23 +79,11 @@ class Prober:
 
     def values(self, points: Floats) -> Script[Floats]:
         """Of any number of points. It is infinite for one that is not feasible."""
-        first = self._cursor
-        width = self.requests.points.shape[1]
-        for row in range(0, len(points), width):
-            some = points[row : row + width]
-            yield from self._ask(some, NEVER)
-            self.keep(self.requests.values[0, : len(some)])
-        return self.tape.numbers[first : self._cursor]
+        return self._collect(points, self.requests.values[0])
 
     def outputs(self, points: Floats) -> Script[Floats]:
         """A row for each of any number of points."""
-        first = self._cursor
-        width = self.requests.points.shape[1]
-        for row in range(0, len(points), width):
-            some = points[row : row + width]
-            yield from self._ask(some, NEVER)
-            self.keep(self.requests.all_outputs[0, : len(some)].ravel())
-        return self.tape.numbers[first : self._cursor].reshape(len(points), self.requests.outputs.shape[1])
+        return self._collect(points, self.requests.all_outputs[0])
 
     def probe(self, point: Floats, gradient: bool = False, into: Floats | None = None) -> Script[list[float]]:
         """The point's violation, its value and its objective. Its outputs go `into` an array of the run's state."""
@@ -104,6 +92,16 @@ class Prober:
         if live and into is not None:
             into[:] = requests.outputs[0]
         return self.keep((requests.violations[0, 0], requests.values[0, 0], requests.outputs[0, 0])).tolist()
+
+    def _collect(self, points: Floats, answers: Floats) -> Script[Floats]:
+        """Asks for as many at a time as a request holds. `answers` is where the exchange writes what is wanted."""
+        first = self._cursor
+        width = self.requests.points.shape[1]
+        for row in range(0, len(points), width):
+            some = points[row : row + width]
+            yield from self._ask(some, NEVER)
+            self.keep(answers[: len(some)].ravel())
+        return self.tape.numbers[first : self._cursor].reshape(len(points), *answers.shape[1:])
 
     def _ask(self, points: Floats, gradient_below: float) -> Script[bool]:
         if self.replaying:

@@ -221,8 +221,9 @@ class Checked:
         if verdict == Status.NOT_A_MINIMUM or (verdict == Status.AT_EDGE and status != RUNNING):
             return verdict
         rounding = 100.0 * precision * abs(value) + NOISES * account["noise"]
-        strayed = abs(x - space.start).max() > STRAYED
-        if account["noisy"] and abs(x - space.start).max() > LOST:
+        travelled = abs(x - space.start).max()
+        strayed = travelled > STRAYED
+        if account["noisy"] and travelled > LOST:
             return Status.UNBOUNDED
         if status == RUNNING and not strayed:
             return status
