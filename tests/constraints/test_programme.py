@@ -1,16 +1,16 @@
 """The quadratic programme, against its optimality conditions and SciPy's linear programming."""
 
-import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
+from gradswarm.engine.numerics.compiled import entry
 from gradswarm.engine.numerics.quadratic import Programme, new_programmes, solve, start
 
 
-@numba.njit(_nrt=False)
+@entry
 def run(programme, slope, equalities, cap):
     return start(programme, slope) and solve(programme, equalities, cap, 1e-10)
 

@@ -8,8 +8,7 @@ import pytest
 SCRIPT = """
 import numpy as np
 from gradswarm.engine.numerics import compiled, vectors
-dot = compiled.entry(vectors.dot)
-print(dot(np.ones(3), np.ones(3)), len(dot.stats.cache_hits))
+print(compiled.entry(vectors.dot)(np.ones(3), np.ones(3)))
 """
 
 
@@ -17,13 +16,16 @@ def overwrite_the_middle(data):
     return data[: len(data) // 3] + bytes(200) + data[len(data) // 3 + 200 :]
 
 
-@pytest.mark.parametrize("suffix, spoil", [("nbi", lambda data: data[:40]), ("nbc", overwrite_the_middle)])
-def test_a_damaged_cache_is_rebuilt(suffix, spoil, tmp_path, source_environment):
+@pytest.mark.parametrize("spoil", [lambda data: data[:40], overwrite_the_middle])
+def test_a_damaged_cache_is_rebuilt_and_a_sound_one_is_kept(spoil, tmp_path, source_environment):
     def run():
         environment = source_environment | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        return subprocess.check_output([sys.executable, "-c", SCRIPT], env=environment, text=True).strip()
+        assert subprocess.check_output([sys.executable, "-c", SCRIPT], env=environment, text=True).strip() == "3.0"
+        (path,) = tmp_path.rglob("*.nbc")
+        return path, path.stat().st_mtime_ns
 
-    assert run() == "3.0 0"
-    (path,) = tmp_path.rglob(f"*.{suffix}")
-    path.write_bytes(spoil(path.read_bytes()))
-    assert [run(), run()] == ["3.0 0", "3.0 1"]
+    path, _ = run()
+    spoilt = spoil(path.read_bytes())
+    path.write_bytes(spoilt)
+    rebuilt = run()
+    assert path.read_bytes() != spoilt and run() == rebuilt

@@ -19,8 +19,9 @@ from gradswarm import __version__
 from gradswarm.driver.archive import Arrays, read_archive, refusal, write_archive
 from gradswarm.driver.outcome import Minimum, outcome_of
 from gradswarm.driver.witnesses import Likeness, collecting, likeness
+from gradswarm.engine.compiler.cache import DIGEST
 from gradswarm.engine.core import Engine
-from gradswarm.engine.numerics.compiled import DIGEST, Floats
+from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.requests import arrays_in
 from gradswarm.engine.protocol.space import restate
 from gradswarm.engine.protocol.status import Status

@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Any
 
 # These call the user's code or the compiler, either of which may take any time.
-IMPATIENT = ("gradswarm.problem.", "gradswarm.driver.callback", "gradswarm.engine.numerics.compiled")
+IMPATIENT = ("gradswarm.problem.", "gradswarm.driver.callback", "gradswarm.engine.compiler.")
 
 
 class Interrupts:

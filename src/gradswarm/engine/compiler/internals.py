@@ -1,0 +1,306 @@
+"""Drives Numba's compiler. Only this file uses its private interfaces.
+
+Numba would optimise and emit each function on its own, and again inside each caller. Here a function is only
+translated, and an entry is optimised and emitted once, with all that it calls.
+"""
+
+import contextlib
+import functools
+import gc
+import itertools
+import operator
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numba
+from llvmlite import ir
+from numba import extending
+from numba.core import caching, cgutils, codegen, compiler, compiler_machinery, cpu, typed_passes, types, untyped_passes
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.core.typing import templates
+
+from gradswarm.engine.compiler.arguments import ArrayKind, Kind, TupleKind, members_of
+
+WORD = ir.IntType(64)
+PASSES = (
+    untyped_passes.TranslateByteCode,
+    untyped_passes.FixupArgs,
+    untyped_passes.IRProcessing,
+    untyped_passes.RewriteSemanticConstants,
+    untyped_passes.DeadBranchPrune,
+    untyped_passes.GenericRewrites,
+    untyped_passes.ReconstructSSA,
+    typed_passes.NopythonTypeInference,
+    typed_passes.PreLowerStripPhis,
+    typed_passes.AnnotateTypes,
+    typed_passes.NativeLowering,
+    typed_passes.NoPythonBackend,
+)
+_serial = itertools.count()
+
+
+class Code(NamedTuple):
+    """A C function of a table of arguments."""
+
+    library: Any  # serialised
+    returns: str  # "none", "bool", "float" or "int"
+
+
+class _Table(types.Type):
+    """A named tuple that stays in the table of arguments."""
+
+    def __init__(self, kind: TupleKind) -> None:
+        super().__init__(f"{kind.name}#{next(_serial)}")
+        self.fields = dict(zip(kind.fields or (), members_of(kind), strict=True))
+
+
+@functools.cache
+def _type_of(kind: Kind) -> Any:
+    if isinstance(kind, ArrayKind):
+        return types.Array(numba.from_dtype(kind.dtype), kind.ndim, "C" if kind.contiguous else "A")
+    if isinstance(kind, TupleKind):
+        return _Table(kind) if kind.fields else types.Tuple(tuple(map(_type_of, kind.members)))
+    return numba.from_dtype(kind)
+
+
+def _read(context: Any, builder: Any, table: Any, offset: int, kind: Kind) -> Any:
+    address = builder.gep(table, [WORD(offset)], inbounds=True)
+    wanted = _type_of(kind)
+    if isinstance(wanted, _Table):
+        return address
+    if isinstance(kind, TupleKind):
+        return context.make_tuple(builder, wanted, [_read(context, builder, address, *at) for at in members_of(kind)])
+    return builder.load(builder.bitcast(address, context.get_value_type(wanted).as_pointer()))
+
+
+@extending.register_model(_Table)
+class _TableModel(extending.models.PrimitiveModel):
+    def __init__(self, manager: Any, table: _Table) -> None:
+        super().__init__(manager, table, WORD.as_pointer())
+
+
+@extending.infer_getattr
+class _TableFields(templates.AttributeTemplate):
+    key = _Table
+
+    def generic_resolve(self, table: _Table, name: str) -> Any:
+        return _type_of(table.fields[name][1]) if name in table.fields else None
+
+
+@extending.lower_getattr_generic(_Table)
+def _read_field(context: Any, builder: Any, table: _Table, value: Any, name: str) -> Any:
+    return _read(context, builder, value, *table.fields[name])
+
+
+class _Translation(codegen.JITCodeLibrary):
+    """Code that waits, unoptimised, to be linked into an entry."""
+
+    attribute: str | None = None
+
+    def add_llvm_module(self, module: Any) -> None:
+        self._final_module = module
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if self.attribute and not function.is_declaration:
+                function.attributes.add(self.attribute)
+        super().add_ir_module(module)
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+
+class _Program(codegen.JITCodeLibrary):
+    """An entry with all that it calls."""
+
+    def include(self, library: Any, seen: set[Any]) -> None:
+        seen.add(library)
+        if not isinstance(library, _Translation):  # one of Numba's own, such as `max`
+            self.add_linking_library(library)
+            return
+        self._final_module.link_in(library._final_module, preserve=True)
+        for callee in library._linking_libraries:
+            if callee not in seen:
+                self.include(callee, seen)
+
+    def _optimize_final_module(self) -> None:
+        module = self._final_module
+        for symbol in (*module.functions, *module.global_variables):
+            if not symbol.is_declaration and symbol.name != self.name:
+                symbol.linkage = "internal"
+        manager, builder = self._codegen._module_pass_manager(opt=2)
+        manager.run(module, builder)
+
+
+class _Pipeline(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        manager = compiler_machinery.PassManager("gradswarm")
+        for step in PASSES:
+            manager.add_pass(step)
+        manager.finalize()
+        return [manager]
+
+
+@functools.cache
+def _translate(function: Any, arguments: tuple[Any, ...], vectorised: bool) -> Any:
+    flags = compiler.Flags()
+    flags.nrt = False
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.error_model = "numpy"
+    flags.fastmath = {"reassoc", "contract"} if vectorised else False
+    context = cpu_target.target_context
+    library = _Translation(context.codegen(), function.__name__)
+    library.attribute = "noinline" if vectorised else None
+    return compiler.compile_extra(
+        context.typing_context, context, function, arguments, None, flags, {}, library, _Pipeline
+    )
+
+
+@functools.cache
+def _declare(function: Any, vectorised: bool) -> None:
+    class Typing(templates.AbstractTemplate):
+        key = staticmethod(function)
+
+        def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            if keywords:
+                raise TypeError(f"compiled code passes the arguments of {function.__name__} by position")
+            return _translate(function, tuple(map(types.unliteral, arguments)), vectorised).signature
+
+    @extending.lower_builtin(function, types.VarArg(types.Any))
+    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        callee = _translate(function, signature.args, vectorised)
+        context.add_linking_libs([callee.library])
+        return context.call_internal(builder, callee.fndesc, signature, arguments)
+
+    templates.infer_global(function, types.Function(Typing))
+
+
+_accessors: dict[Any, _Translation] = {}
+
+
+def _sharing_accessors(get_function: Any) -> Any:
+    """Indexing is a third of all code. Each kind of it is written out once, and then called."""
+
+    def shared(context: Any, operation: Any, signature: Any, **options: Any) -> Any:
+        write = get_function(context, operation, signature, **options)
+        key = getattr(operation, "typing_key", operation)
+        if key not in (operator.getitem, operator.setitem, len) or context.enable_boundscheck:
+            return write
+        array, index = (*signature.args, types.intp)[:2]
+        indices = index if isinstance(index, types.BaseTuple) else [index]
+        if not (isinstance(array, types.Array) and all(isinstance(part, types.Integer) for part in indices)):
+            return write
+        if key is operator.setitem and len(indices) < array.ndim:
+            return write
+
+        def call(builder: Any, arguments: Any, loc: Any = None) -> Any:
+            kind = ir.FunctionType(context.get_value_type(signature.return_type), [value.type for value in arguments])
+            if (key, signature) not in _accessors:
+                library = _accessors[key, signature] = _Translation(context.codegen(), f"access{next(_serial)}")
+                accessor = ir.Function(library.create_ir_module(library.name), kind, library.name)
+                accessor.attributes.add("alwaysinline")
+                body = ir.IRBuilder(accessor.append_basic_block())
+                body.ret(write(body, accessor.args) or context.get_dummy_value())
+                library.add_ir_module(accessor.module)
+            library = _accessors[key, signature]
+            context.add_linking_libs([library])
+            return builder.call(cgutils.get_or_insert_function(builder.module, kind, library.name), arguments)
+
+        return call
+
+    return shared
+
+
+def _remembering_types(get_call_type: Any) -> Any:
+    """Numba tries each of some fifty templates for `a[i]` or `a + b`, every time that it meets one."""
+    known: dict[Any, Any] = {}
+
+    def remembered(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:
+        key = function, *arguments, *dict(keywords).items()
+        if key not in known:
+            known[key] = get_call_type(function, context, arguments, keywords)
+        return known[key]
+
+    return remembered
+
+
+@contextlib.contextmanager
+def _wrapped(owner: type, method: str, wrap: Callable[[Any], Any]) -> Iterator[None]:
+    """Gives a class its own version of a method that it inherits, for a while."""
+    setattr(owner, method, wrap(getattr(owner, method)))
+    try:
+        yield
+    finally:
+        delattr(owner, method)
+
+
+@contextlib.contextmanager
+def _hurrying() -> Iterator[None]:
+    """Nothing else compiles meanwhile, since this holds Numba's lock."""
+    with (
+        global_compiler_lock,
+        _wrapped(types.Function, "get_call_type", _remembering_types),
+        _wrapped(cpu.CPUContext, "get_function", _sharing_accessors),
+        contextlib.ExitStack() as stack,
+    ):
+        if gc.isenabled():
+            stack.callback(gc.enable)
+            gc.disable()
+        yield
+
+
+def build(function: Any, kind: TupleKind, symbol: str, helpers: dict[Any, bool]) -> tuple[Code, int]:
+    """Returns the code and its address. `helpers` says of each function that it may call whether it is vectorised."""
+    context = cpu_target.target_context
+    with _hurrying():
+        for helper, vectorised in list(helpers.items()):
+            _declare(helper, vectorised)
+        translated = _translate(function, tuple(map(_type_of, kind.members)), helpers.get(function, False))
+        program = _Program(context.codegen(), symbol)
+        program.enable_object_caching()
+        returns = _write_wrapper(context, program, kind, translated)
+        program.include(translated.library, set())
+        program.finalize()
+        return Code(program.serialize_using_object_code(), returns), program.get_pointer_to_function(symbol)
+
+
+def _write_wrapper(context: Any, program: _Program, kind: TupleKind, translated: Any) -> str:
+    result = types.unliteral(translated.signature.return_type)
+    returns = {types.none: "none", types.boolean: "bool", types.float64: "float"}.get(result, "int")
+    returned = types.float64 if returns == "float" else types.int64
+    module = program.create_ir_module(program.name)
+    wrapper = ir.Function(module, ir.FunctionType(context.get_value_type(returned), [WORD.as_pointer()]), program.name)
+    wrapper.args[0].add_attribute("noalias")  # so that no write to an array makes the table be read again
+    builder = ir.IRBuilder(wrapper.append_basic_block())
+    arguments = [_read(context, builder, wrapper.args[0], *at) for at in members_of(kind)]
+    status, value = context.call_internal_no_propagate(builder, translated.fndesc, translated.signature, arguments)
+    with cgutils.if_unlikely(builder, status.is_error):
+        python = context.get_python_api(builder)
+        lock = python.gil_ensure()
+        python.err_set_string("PyExc_RuntimeError", "compiled code raised: NUMBA_DISABLE_JIT=1 will show where")
+        python.gil_release(lock)
+    builder.ret(WORD(0) if returns == "none" else context.cast(builder, value, result, returned))
+    program.add_ir_module(module)
+    return returns
+
+
+@global_compiler_lock
+def load(code: Code, symbol: str) -> int:
+    return cpu_target.target_context.codegen().unserialize_library(code.library).get_pointer_to_function(symbol)
+
+
+@functools.cache
+def machine() -> str:
+    """All that machine code depends on, but for its source."""
+    settings = numba.__version__, numba.config.OPT, numba.config.BOUNDSCHECK, numba.config.LOOP_VECTORIZE
+    return repr((cpu_target.target_context.codegen().magic_tuple(), settings))
+
+
+def cache_folder(function: Any) -> Path | None:
+    """Where Numba would cache the function, if any folder is writable."""
+    try:
+        return Path(caching.CompileResultCacheImpl(function).locator.get_cache_path())
+    except RuntimeError:
+        return None
