@@ -30,7 +30,7 @@ _HOMES = {
     "minimize": "minimizing.minimize",
     "scipy_method": "minimizing.scipy_method",
 }
-_SUBMODULES = ("plots", "torch")
+_SUBMODULES = ("models", "plots", "torch")
 __all__ = list(_HOMES)
 
 

@@ -9,13 +9,14 @@ import numpy as np
 from gradswarm.engine.numerics.compiled import Floats, Integers
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.fits.search import Plan
+from gradswarm.fitting.peaks.stage import explore_peaks, has_peaks
 from gradswarm.fitting.refine.aliases import even_step, find_frequencies, fold, frequencies_of_epochs
 from gradswarm.fitting.refine.checks import check
 from gradswarm.fitting.refine.outliers import robust_seed
 from gradswarm.fitting.refine.retuning import Tuner
 from gradswarm.fitting.refine.rivals import smoothest
 from gradswarm.fitting.refine.solution import Solution
-from gradswarm.fitting.refine.symmetry import MOST_PARAMETERS, tidy
+from gradswarm.fitting.refine.symmetry import MOST_PARAMETERS, as_quoted, tidy
 from gradswarm.fitting.refine.turns import find_turns
 from gradswarm.fitting.refine.uncertainty import spread_of, unfrozen
 from gradswarm.fitting.refine.valleys import resolve_valleys
@@ -44,7 +45,7 @@ def solve(problem: Problem, wishes: Wishes) -> Solution:
     run = problem.run
     seeds = first_seeds(np.tile(problem.trials[0], (len(problem.data.values), 1)), problem.lower, problem.upper)
     whole = wishes.target > -np.inf  # a sample's cost would meet the target too soon
-    first = problem if whole else sample_of(problem)
+    first = problem if whole or has_peaks(problem) else sample_of(problem)
     brief = first is not problem and shows_nothing(first.data)  # what there is will show once the data are condensed
     solution = _solve_on(
         problem, first, seeds, replace(wishes, patience=0.1 if brief else 1.0, provisional=first is not problem)
@@ -87,7 +88,10 @@ def _sent_back(problem: Problem, solution: Solution) -> Problem | None:
 def _solve_on(problem: Problem, sample: Problem, seeds: Seeds, wishes: Wishes) -> Solution:
     run = problem.run
     count = len(seeds.points)
-    solution = _explore_and_review(problem, surveyed(sample, wishes.broadcast), seeds, wishes)
+    if has_peaks(problem):
+        solution = explore_peaks(problem, wishes.broadcast)
+    else:
+        solution = _explore_and_review(problem, surveyed(sample, wishes.broadcast), seeds, wishes)
     outcome = solution.explored.outcome
     data_sets = solution.explored.data_sets
     sets = np.flatnonzero(data_sets["done"] & (data_sets["best"] < np.inf))
@@ -169,7 +173,7 @@ def _finish(solution: Solution, sets: Integers, wishes: Wishes) -> bool:
     run = problem.run
     best = best_of(solution.explored, problem).take(sets)
     each_step = 2 * int(problem.free.sum()) + 1
-    if solution.explored.data_sets["done"][sets].all():
+    if solution.explored.data_sets["done"][sets].all() and not has_peaks(problem):
         with run.keeping(min(20 * each_step, run.left // 2)), run.optional():
             best = _chosen(solution, sets)
     log = problem.model.log
@@ -212,4 +216,5 @@ def _chosen(solution: Solution, sets: Integers) -> Seeds:
     solution.turns = find_turns(sample, best.take([example]), eligible)
     solution.frequencies = frequencies or frequencies_of_epochs(solution.turns, step)
     best = best._replace(points=solution.turns.wrapped(sample, best.points))
-    return unfrozen(sample, tidy(sample, fold(sample, best, solution.frequencies), solution.turns, example))
+    best = tidy(sample, fold(sample, best, solution.frequencies), solution.turns, example)
+    return unfrozen(sample, as_quoted(sample, best))

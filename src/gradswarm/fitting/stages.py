@@ -36,6 +36,8 @@ class Problem:
     run: Run
     loss: Loss | None = None
     quick: Floats | None = None  # (3, n) see `Clues`
+    names: tuple[str, ...] = ()
+    examples: tuple[Any, ...] = ()  # the data sets in which `with_peaks_found` has already found the peaks
 
     @property
     def free(self) -> Flags:

@@ -18,6 +18,7 @@ from gradswarm.engine.protocol.requests import Gradients
 from gradswarm.engine.protocol.status import Status
 from gradswarm.fitting.api.parameters import Parameters
 from gradswarm.fitting.data import Data
+from gradswarm.fitting.peaks.stage import with_peaks_found
 from gradswarm.fitting.samples import data_among, explaining_times
 from gradswarm.fitting.stages import Problem
 from gradswarm.fitting.survey.trials import in_order_of_meeting, trial_points
@@ -117,7 +118,8 @@ def opened(
         if not shape and data.values.size < model.size:  # one number stood for every y, as SciPy allows
             data = data.repeated(model.size)
         linear = np.zeros(len(guess), bool)
-        yield Problem(model, data, *model.layout.narrow(lower, upper), guess, linear, trials, rng, run, loss)
+        problem = Problem(model, data, *model.layout.narrow(lower, upper), guess, linear, trials, rng, run, loss)
+        yield with_peaks_found(replace(problem, names=parameters.names))
 
 
 def reader(model: Any, parameters: Parameters) -> Callable[[Any], bool]:

@@ -98,7 +98,6 @@ def fit_many(
     ys = floats(ys, "ys")
     if ys.ndim < 2 or not ys.shape[-1]:
         raise ValueError(f"ys has shape {ys.shape}: give one data set to a row, or use fit for a single one")
-    n = len(parameters.names)
     samples, kept, blank = read_data(
         x, np.arange(ys.shape[-1]), None, nan_policy, ("x", "ys"), reader(model, parameters)
     )
@@ -106,12 +105,13 @@ def fit_many(
     data, messages = _read_sets(
         ys, sigma, nan_policy, kept.astype(int), blank.predictors, (parameters.lower < parameters.upper).sum()
     )
-    popt, pcov, chi_square = (np.full((len(messages), *shape), np.nan) for shape in ((n,), (n, n), ()))
     agreed = np.zeros(len(messages), np.int64)
     options = Options(jac, rng=rng, max_evals=math.inf)
     controls = Controls(max_time, progress=progress)
     solution = None
     with opened(Curve(model, samples), parameters, data, (size,), (x,), options, controls) as problem:
+        n = len(problem.names)
+        popt, pcov, chi_square = (np.full((len(messages), *shape), np.nan) for shape in ((n,), (n, n), ()))
         sound = problem.rng.permutation(np.flatnonzero(messages == ""))  # so that the first sets stand for the rest
         messages[sound] = UNFINISHED
         chunk = 1 if size >= SHORTEST * SAMPLE else min(MOST_NUMBERS // size, MOST_SETS)  # each has its own sample
@@ -131,7 +131,7 @@ def fit_many(
         shaped: Any = [array.reshape(ys.shape[:-1] + array.shape[1:]) for array in arrays]
     if solution is not None:
         warn_of_jac(solution, jac)
-    return FitResults(parameters.names, problem.run.evaluations, *shaped)
+    return FitResults(problem.names, problem.run.evaluations, *shaped)
 
 
 def _read_sets(

@@ -72,9 +72,9 @@ def fit(
     warn_of_jac(solution, jac)
     outcome = outcome_of(solution)
     point = solution.best.points[0]
-    labels = np.array(parameters.names)
+    labels = np.array(problem.names)
     return FitResult(
-        names=parameters.names,
+        names=problem.names,
         popt=point,
         pcov=spread.covariances()[0],
         fixed=tuple(labels[~problem.free].tolist()),
@@ -84,7 +84,7 @@ def fit(
         dof=int(freedom_of(problem)[0]),
         absolute_sigma=absolute_sigma,
         residuals=residuals,
-        rivals=[Rival(dict(zip(parameters.names, each[0], strict=True)), *each[1:]) for each in rivals],
+        rivals=[Rival(dict(zip(problem.names, each[0], strict=True)), *each[1:]) for each in rivals],
         success=succeeded(outcome),
         message=message_of(solution, outcome),
         nfev=outcome.nfev,

@@ -1,6 +1,5 @@
 """Reads parameters that are guessed, bounded or fixed: by name, or by position as in SciPy."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy.optimize import Bounds
 
 from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.fitting.models.ready import ReadyModel, parameter_names
 from gradswarm.fitting.samples import check_finite, floats
 from gradswarm.problem.bounds import none_as
 
@@ -32,6 +32,11 @@ def read_parameters(
     if isinstance(names, str) or len(set(names)) != len(names):
         raise ValueError(f"names is {names!r}: give a list of different names")
     table = np.tile([np.nan, -np.inf, np.inf], (len(names), 1))
+    if isinstance(model, ReadyModel):
+        if list(names) != signature:
+            raise ValueError(f"{model} names its own parameters, so it takes no names=")
+        table[:, 1:] = model.ranges
+        guess, bounds, fixed = (model.spelled_out(given) for given in (guess, bounds, fixed))
     for i, value in _entries(guess, names, "guess"):
         table[i, 0] = _number(value, f"guess[{names[i]!r}]")
     for i, pair in _entries(bounds, names, "bounds"):
@@ -80,18 +85,6 @@ def read_start(start: Any, bounds: Any, count: int | None, name: str) -> Paramet
         raise ValueError(f"bounds has {len(lower)} entries on each side, but there are {len(guess)} parameters")
     labels = [str(i) for i in range(len(guess))]
     return _checked(Parameters(tuple(labels), *np.array(np.broadcast_arrays(guess, lower, upper))), labels, name)
-
-
-def parameter_names(model: Callable[..., Any]) -> list[str] | None:
-    """The positional parameters after the first. None if the signature does not tell."""
-    if not callable(model):
-        raise TypeError(f"the model must be callable, but it is {model!r:.200}")
-    try:
-        parameters = inspect.signature(model).parameters.values()
-    except (TypeError, ValueError):
-        return None
-    names = [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
-    return None if any(each.kind == each.VAR_POSITIONAL for each in parameters) else names[1:]
 
 
 def _read_sides(bounds: Any) -> tuple[Floats, Floats]:

@@ -11,7 +11,8 @@ from gradswarm.driver.controls import NO_LIMIT, Controls, check_keywords, checki
 from gradswarm.driver.verdict import succeeded
 from gradswarm.engine.protocol.status import Status
 from gradswarm.fitting.api.arguments import Options, opened, reader
-from gradswarm.fitting.api.parameters import parameter_names, read_start
+from gradswarm.fitting.api.parameters import read_start
+from gradswarm.fitting.models.ready import parameter_names
 from gradswarm.fitting.pipeline import Wishes, solve
 from gradswarm.fitting.refine.solution import Solution
 from gradswarm.fitting.report.summary import errors_of, message_of, outcome_of, residuals_of, warn_of_jac

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
+from gradswarm.fitting.models.ready import ready_in
 from gradswarm.fitting.refine.turns import Turns
 from gradswarm.fitting.stages import Problem, Seeds
 
@@ -73,6 +74,15 @@ def tidy(problem: Problem, seeds: Seeds, turns: Turns, example: int = 0, cosmeti
         points[worse] = wrapped[worse]
         lengths[worse] = seeds.lengths[worse]
     return Seeds(points, lengths)
+
+
+def as_quoted(problem: Problem, seeds: Seeds) -> Seeds:
+    """A ready model has its own standard form, which holds unless a guess or a bound says otherwise."""
+    if (model := ready_in(problem.model)) is None:
+        return seeds
+    points = model.standard(seeds.points)
+    allowed = problem.holds(points) & ((points == seeds.points) | np.isnan(problem.guess)).all(axis=1)
+    return seeds._replace(points=np.where(allowed[:, None], points, seeds.points))
 
 
 def _oddity(points: Floats, guesses: Floats, lengths: Floats, linear: Flags, phases: Flags) -> Floats:

@@ -17,7 +17,7 @@ def surveyed(problem: Problem, broadcast: bool) -> Problem:
     """Spends at most a quarter of the budget."""
     run = problem.run
     with run.keeping(3 * run.left // 4), run.optional():
-        problem = problem.where(broadcasts=broadcast and _broadcasts(problem, problem.trials[:5]))
+        problem = problem.where(broadcasts=broadcast and broadcasts(problem, problem.trials[:5]))
         problem = within_quick_calls(problem)
         problem = within_quick_calls(replace(problem, linear=find_linear(problem)))
         if callable(problem.model.jac) and problem.model.first is not None:
@@ -30,7 +30,7 @@ def reviewed(problem: Problem, best: Seeds, data_set: Record) -> Problem:
     """Checks the survey at the fit of `data_set`, where it matters most. Returns `problem` if all was right."""
     point = best.points[0]
     around = np.clip(np.outer([1.0, 1.0001, 0.9, -1.0], point), problem.lower, problem.upper)
-    if problem.model.broadcasts and not _broadcasts(problem, around):
+    if problem.model.broadcasts and not broadcasts(problem, around):
         return problem.where(broadcasts=False)
     uneasy = (
         data_set["outcome"] != SETTLED or data_set["doubt"] > 1.0
@@ -41,7 +41,7 @@ def reviewed(problem: Problem, best: Seeds, data_set: Record) -> Problem:
     return problem if (linear == problem.linear).all() else replace(problem, linear=linear)
 
 
-def _broadcasts(problem: Problem, points: Floats) -> bool:
+def broadcasts(problem: Problem, points: Floats) -> bool:
     """Whether one call with columns of parameters gives the same as single calls, which must differ to prove it."""
     model = problem.model
     if not 1 < model.size <= CHUNK_NUMBERS // 2 or model.layout.framework is not None or not model.serial:

@@ -1,0 +1,182 @@
+"""Between a fit's problem and the search for peaks: the ranges that the data set, and each data set as a spectrum."""
+
+import functools
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+from scipy.ndimage import grey_opening, uniform_filter1d
+
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.searches.fits.search import Plan
+from gradswarm.fitting.models.ready import ReadyModel, ready_in
+from gradswarm.fitting.models.terms import Peaks
+from gradswarm.fitting.peaks.background import Background, LinearBackground
+from gradswarm.fitting.peaks.spectrum import CENTER, FWHM, HEIGHT, Limits, Spectrum, Trial
+from gradswarm.fitting.stages import Problem, Seeds, best_of, first_seeds, search
+from gradswarm.fitting.survey.sampling import sample_of
+from gradswarm.fitting.survey.shortcuts import surveyed
+from gradswarm.problem.layout import Layout
+from gradswarm.problem.models.calls import Curve
+
+PATIENCE = 0.3  # of the general search, for the parameters of a background that is not linear
+
+
+def model_of(problem: Problem) -> ReadyModel:
+    return cast(ReadyModel, ready_in(problem.model))
+
+
+def peaks_of(problem: Problem) -> Peaks:
+    return cast(Peaks, model_of(problem).peaks)
+
+
+def places_of(problem: Problem) -> Any:
+    """(k, columns): where each parameter of each peak stands in a point."""
+    return np.flatnonzero(model_of(problem).among_peaks).reshape(-1, FWHM + 1 + len(peaks_of(problem).shape.extras))
+
+
+def slots_of(problem: Problem) -> Limits:
+    places = places_of(problem)
+    return Limits(problem.lower[places], problem.upper[places])
+
+
+def others_of(problem: Problem) -> Any:
+    """Where the background's free parameters stand in a point."""
+    return np.flatnonzero(problem.free & ~model_of(problem).among_peaks)
+
+
+def linear_in(problem: Problem) -> Any:
+    """The free heights and parameters of a linear background."""
+    heights = np.isin(np.arange(len(problem.lower)), places_of(problem)[:, HEIGHT])
+    return problem.free & (heights | ~model_of(problem).among_peaks)
+
+
+def within_ranges(problem: Problem, sign: float) -> Problem:
+    """Centres lie within the data, widths between their spacing and their span, and heights have this sign.
+
+    Each holds only where the user has left that side open, and has not asked for anything beyond it.
+    """
+    x = np.unique(problem.data.predictors[0])
+    spacing = np.quantile(np.diff(x), 0.1)
+    places = places_of(problem)[:, : FWHM + 1]
+    lower = problem.lower.copy()
+    upper = problem.upper.copy()
+    guess = problem.guess[places]
+    least = np.array([0.0 if sign > 0 else -np.inf, x[0], spacing])
+    most = np.array([np.inf if sign > 0 else 0.0, x[-1], x[-1] - x[0]])
+    unset = lower[places] <= [-np.inf, -np.inf, 0.0]
+    lower[places] = np.where(unset & (least < upper[places]) & ~(guess < least), least, lower[places])
+    upper[places] = np.where(np.isinf(upper[places]) & (most > lower[places]) & ~(guess > most), most, upper[places])
+    return replace(problem, lower=lower, upper=upper, trials=problem.trials.clip(lower, upper))
+
+
+def with_count(problem: Problem, count: int) -> Problem:
+    """With that many peaks, each like the first."""
+    places = places_of(problem)
+    everything = np.arange(len(problem.lower))
+    sources = np.concatenate([everything[: places[0, 0]], np.tile(places[0], count), everything[places[-1, -1] + 1 :]])
+    model = model_of(problem).with_count(count)
+    function = replace(cast(Curve, problem.model.function), fun=model)
+    trials = problem.trials[:, sources]
+    arrays = {name: getattr(problem, name)[sources] for name in ("lower", "upper", "guess", "linear")}
+    problem = replace(problem, names=model.names, trials=trials, **arrays)
+    return problem.where(function=function, first=None, layout=Layout(trials[0]) if len(sources) else None)
+
+
+def spectrum_of(problem: Problem, start: Seeds | None = None) -> Spectrum:
+    """Of a problem with one data set. A background that is not linear begins at `start`, or else is searched for."""
+    data = problem.data
+    weights = np.abs(data.weigh(np.ones_like(data.values))[0] if data.whitener is None else data.whitener.diagonal())
+    order = np.argsort(data.predictors[0], kind="stable")
+    order = order[weights[order] > 0]
+    x = data.predictors[0, order]
+    y = data.values[0, order]
+    slots = slots_of(problem)
+    limits = Limits(slots.lower.min(axis=0), slots.upper.max(axis=0))
+    background = _background(problem, x, y, start)
+    misfit = functools.partial(_misfit, problem, y, weights[order])
+    return Spectrum(x, y, weights[order], misfit, peaks_of(problem).shape, background, limits, problem.run.spend)
+
+
+def _misfit(problem: Problem, y: Floats, weights: Floats, curve: Floats) -> tuple[Floats, Floats]:
+    residuals = (curve - y) * weights
+    if problem.loss is None:
+        return residuals, weights
+    residuals, slopes = problem.loss.soften(residuals)
+    return residuals, slopes * weights
+
+
+def seeds_of(problem: Problem, spectrum: Spectrum, trial: Trial) -> Seeds:
+    places = places_of(problem)
+    others = others_of(problem)
+    point = problem.trials[0].copy()
+    point[places] = trial.peaks
+    point[others] = spectrum.background.point(trial.others)
+    seeds = first_seeds(point.clip(problem.lower, problem.upper)[None], problem.lower, problem.upper)
+    seeds.lengths[0, places[:, CENTER]] = trial.peaks[:, FWHM]
+    seeds.lengths[0, places[:, FWHM + 1 :]] = 1.0
+    if not isinstance(spectrum.background, LinearBackground):
+        seeds.lengths[0, others] = spectrum.background.axes.diagonal()
+    return seeds
+
+
+def search_background(problem: Problem, seeds: Seeds) -> Seeds:
+    """The background's free parameters, from the general search. Only the heights of the peaks in `seeds` change."""
+    shapes = np.isin(np.arange(len(problem.lower)), places_of(problem)[:, HEIGHT + 1 :])
+    lower, upper, trials = (
+        np.where(shapes, seeds.points[0], each) for each in (problem.lower, problem.upper, problem.trials)
+    )
+    problem = surveyed(sample_of(replace(problem, lower=lower, upper=upper, trials=trials, loss=None)), True)
+    return best_of(search(problem, seeds, Plan(patience=PATIENCE)), problem).take((0, others_of(problem)))
+
+
+def _background(problem: Problem, x: Floats, y: Floats, start: Seeds | None) -> Background:
+    bare = model_of(problem).with_count(0)
+    outside = ~model_of(problem).among_peaks
+    others = others_of(problem)
+    lower = problem.lower[others]
+    upper = problem.upper[others]
+    height = float(np.ptp(y)) or 1.0
+
+    def function(total: Floats, values: Floats) -> Floats:
+        point = problem.trials[0].copy()
+        point[others] = values
+        return np.asarray(bare.around(x, total, point[outside]), float)
+
+    if linear := _linear(function, lower, upper, len(x), height):
+        return linear
+    if start is None and len(others):
+        empty = with_count(_beneath(problem), 0)
+        start = search_background(empty, first_seeds(empty.trials[:1], empty.lower, empty.upper))
+    origin, lengths = start or np.zeros((2, 0))
+    return Background(function, origin, lengths, lower, upper, height)
+
+
+def _beneath(problem: Problem) -> Problem:
+    """With data from which whatever is narrower than a fifth of them has been shaved."""
+    data = problem.data
+    order = data.places.order
+    smooth = uniform_filter1d(data.values[0, order], 1 + 2 * (len(order) // 200))
+    sign = np.sign(np.sum((smooth - uniform_filter1d(smooth, 1 + len(order) // 5)) ** 3)) or 1.0
+    values = np.empty_like(data.values)
+    values[0, order] = sign * grey_opening(sign * smooth, 1 + len(order) // 5, mode="nearest")
+    return replace(problem, data=replace(data, values=values))
+
+
+def _linear(function: Any, lower: Floats, upper: Floats, m: int, height: float) -> LinearBackground | None:
+    """Tries whether the curve is linear in the peaks' sum and the other parameters together."""
+    origin = np.clip(0.0, lower, upper)
+    steps = np.where(upper > origin, np.minimum(upper - origin, height), np.maximum(lower - origin, -height))
+    nothing = np.zeros(m)
+    try:
+        base = function(nothing, origin)
+        gain = (function(nothing + height, origin) - base) / height
+        rows = np.reshape([function(nothing, origin + step) - base for step in np.diag(steps)], (len(steps), m))
+        shares = np.random.default_rng(0).uniform(0.2, 0.8, len(steps))
+        found = function(nothing + 0.37 * height, origin + shares * steps)
+    except (ArithmeticError, ValueError):  # a user's term need not be defined at zero
+        return None
+    error = np.abs(found - base - 0.37 * height * gain - shares @ rows)
+    if not ((error <= 1e-12 * (np.abs(base) + height + np.abs(rows).sum(axis=0))).all() and rows.any(axis=1).all()):
+        return None
+    return LinearBackground(base, gain, rows / steps[:, None], origin, lower, upper)
