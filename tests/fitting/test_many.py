@@ -36,9 +36,9 @@ def test_a_bad_data_set_fails_alone():
     sigma = np.ones_like(ys)
     ys[0, 5], ys[1], ys[2], ys[3], sigma[4, 0] = np.nan, np.inf, 1e200, 0.0, 0.0
     results = fit_many(ringing, T, ys, sigma, rng=0)
-    assert np.flatnonzero(~results.success).tolist() == [0, 1, 2, 4] and np.isnan(results.popt[[0, 1, 2, 4]]).all()
-    assert "NaN" in results.messages[0] and "sigma" in results.messages[4] and "26 of 30" in repr(results)
-    assert results.errors["omega"][3] == np.inf
+    assert np.flatnonzero(~results.success).tolist() == [0, 1, 2, 3, 4] and np.isnan(results.popt[[0, 1, 2, 4]]).all()
+    assert "NaN" in results.messages[0] and "sigma" in results.messages[4] and "25 of 30" in repr(results)
+    assert results.errors["omega"][3] == np.inf and "no signal" in results.messages[3]
     assert_allclose(results.params["omega"][5:], truths[5:, 1], atol=0.1)
     assert not fit_many(ringing, T, ys[:2]).success.any()
 
@@ -64,3 +64,53 @@ def test_a_time_limit_keeps_what_is_finished():
 def test_one_data_set_is_pointed_to_fit():
     with pytest.raises(ValueError, match="use fit"):
         fit_many(ringing, T, T)
+
+
+def test_each_set_may_have_its_own_x_and_length():
+    truths, _ = simulate(40)
+    rng = np.random.default_rng(1)
+    x = np.sort(rng.uniform(0, 5, (40, 50)))
+    ys = ringing(x, *truths.T[:, :, None])
+    assert_allclose(fit_many(ringing, x, ys, rng=0).popt, truths, rtol=1e-6)
+    x[0, 3] = np.nan
+    assert np.flatnonzero(~fit_many(ringing, x, ys, rng=0).success).tolist() == [0]
+    assert_allclose(fit_many(ringing, x, ys, nan_policy="omit", rng=0).popt, truths, rtol=1e-6)
+    x, ys = ([row[: 48 + i % 3] for i, row in enumerate(each[1:])] for each in (x, ys))
+    assert_allclose(fit_many(ringing, x, ys, rng=0).popt, truths[1:], rtol=1e-6)
+
+
+def test_rows_of_x_are_predictors_only_if_the_model_takes_them_so():
+    x = np.array([T, T**2])
+    assert_allclose(fit_many(lambda x, a: a * x[0] + x[1], x, [T + T**2, 2 * T + T**2]).params["a"], [1, 2])
+    assert_allclose(fit_many(lambda x, a: a * (x - x[0]), x, [T - T[0], 2 * (T**2 - T[0] ** 2)]).params["a"], [1, 2])
+
+
+def test_a_robust_loss_gives_each_set_scipys_fit():
+    truths, ys = simulate(20)
+    ys = ys / truths[:, :1]
+    truths[:, 0] = 1
+    ys[np.arange(20), np.arange(20) * 2] += 3
+    results = fit_many(ringing, T, ys, loss="cauchy", f_scale=0.1, rng=0)
+    options = {"method": "trf", "loss": "cauchy", "f_scale": 0.1, "xtol": 1e-12, "ftol": 1e-12}
+    expected = [optimize.curve_fit(ringing, T, y, truth, **options) for truth, y in zip(truths, ys, strict=True)]
+    assert results.success.all()
+    assert_allclose(results.popt, [popt for popt, _ in expected], rtol=1e-4, atol=1e-4)
+    assert_allclose(results.errors["omega"], [pcov[1, 1] ** 0.5 for _, pcov in expected], rtol=1e-3)
+
+
+def test_worker_processes_give_the_same_fits():
+    _, ys = simulate(12)
+    results = fit_many(lambda t, a, omega, phase, tau: ringing(t, a, omega, phase, tau), T, ys, workers=2, rng=0)
+    serial = fit_many(ringing, T, ys, rng=0)
+    assert results.success.all()
+    assert_allclose(results.popt, serial.popt, rtol=1e-5)
+    assert_allclose(results.intervals()["tau"], serial.intervals()["tau"], rtol=1e-4)
+
+
+@pytest.mark.parametrize("likelihood", ["gaussian", "poisson"])
+def test_an_empty_pixel_is_no_success(likelihood):
+    heights = np.repeat([0, 0, 15], 30)[:, None]
+    counts = np.random.default_rng(0).poisson(heights * np.exp(-T) + np.repeat([0, 2, 2], 30)[:, None])
+    results = fit_many(lambda t, a, tau, c: a * np.exp(-t / tau) + c, T, counts, likelihood=likelihood, rng=0)
+    assert results.success[:60].sum() <= 1 and results.success[60:].all() and "no signal" in repr(results)
+    assert fit_many(lambda t, a, b: a * t + b, T, counts[30:60], likelihood=likelihood, rng=0).success.all()

@@ -169,7 +169,6 @@ def test_inputs_are_left_alone():
         ({"nan_policy": "propagate"}, "nan_policy is"),
         ({"max_evals": 0}, "max_evals is"),
         ({"ydata": Y[:-1]}, "must return 59 values"),
-        ({"ydata": Y + 1j}, "real and imaginary"),
         ({"ydata": []}, "ydata is empty"),
         ({"f": lambda t, *p: t}, "number of parameters is not known"),
     ],

@@ -53,8 +53,12 @@ def _noise(outcome: Outcome) -> str:
     )
 
 
+def cause_of(status: Status, nfev: int = 0) -> str:
+    return _CAUSES[status].format(nfev=nfev)
+
+
 def _cause(outcome: Outcome) -> str:
-    cause = _CAUSES[outcome.status].format(nfev=outcome.nfev)
+    cause = cause_of(outcome.status, outcome.nfev)
     agreed = outcome.agreed
     if outcome.violation == math.inf and outcome.nfev:
         return f"{cause}. No value was finite: the function gave NaN or inf at all {outcome.nfev:,} points tried."

@@ -1,6 +1,5 @@
 """The data of a fit, which turn curves into weighted residuals."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,27 +9,69 @@ import numpy as np
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers, Records
 from gradswarm.engine.searches.fits.clues import new_data_sets, new_samples
 from gradswarm.engine.searches.fits.state import Samples
+from gradswarm.problem.models.counts import deviances
+
+ALL = slice(None)
 
 
 @dataclass(frozen=True)
 class Data:
+    """In the methods, row i of an array belongs to data set `sets[i]`."""
+
     values: Floats  # (sets, m); zero where the function gives residuals itself
-    predictors: Floats  # (k, m) those that vary
+    positions: Floats  # (1, k, m) or (sets, k, m): the predictors that vary
     weights: Floats | None = None  # (1, m) or (sets, m): 1 / sigma, or 0 to leave a sample out
     whitener: Floats | None = None  # (m, m) in place of weights, where errors are correlated
+    counts: bool = False  # residuals are roots of Poisson's deviance, and the weights only give their scale
+    imaginary: Flags | None = None  # (m,) which values are imaginary parts
+    numbers: Integers | None = None  # (sets,) by which the model knows them, if it must
 
-    def weigh(self, rows: Floats, sets: Any = slice(None)) -> Floats:
-        """In place. Row i belongs to data set `sets[i]`."""
+    @property
+    def predictors(self) -> Floats:
+        """(k, m) of the first data set."""
+        return self.positions[0]
+
+    def along(self, row: int) -> Floats:
+        """The first predictor of a data set."""
+        return _rows(self.positions, [row])[0, 0]
+
+    def weigh(self, rows: Floats, sets: Any = ALL) -> Floats:
+        """In place."""
         if self.weights is not None:
-            rows *= self.weights if len(self.weights) == 1 else self.weights[sets]
+            rows *= _rows(self.weights, sets)
         elif self.whitener is not None:
             rows[:] = rows @ self.whitener.T
         return rows
 
-    def residuals(self, curves: Floats, sets: Any = slice(None)) -> Floats:
+    def residuals(self, curves: Floats, sets: Any = ALL) -> Floats:
         """In place."""
-        curves -= self.values if len(self.values) == 1 else self.values[sets]
+        if self.counts:
+            curves[:] = deviances(curves, _rows(self.values, sets))[0] * self._present(sets)
+            return curves
+        curves -= _rows(self.values, sets)
         return self.weigh(curves, sets)
+
+    def chain(self, columns: Floats, curves: Floats, sets: Any = ALL) -> Floats:
+        """In place, turns derivatives of the curves, (any, rows, m), into those of their residuals."""
+        if not self.counts:
+            return self.weigh(columns, sets)
+        columns *= deviances(curves, _rows(self.values, sets))[1] * self._present(sets)
+        return columns
+
+    def standardise(self, columns: Floats, curves: Floats) -> Floats:
+        """As `chain`, but divides by the errors that the curves imply. No mean is known to under one count in all."""
+        if not self.counts:
+            return self.weigh(columns)
+        columns *= self._present(ALL) / np.sqrt(np.maximum(curves, 1.0 / curves.shape[1]))
+        return columns
+
+    def _present(self, sets: Any) -> Any:
+        return True if self.weights is None else _rows(self.weights, sets) > 0
+
+    @cached_property
+    def rough(self) -> "Data":
+        """Least squares in place of a likelihood. Unlike plain weighted counts, they have no bias (Mighell, 1999)."""
+        return replace(self, values=self.values + np.minimum(self.values, 1.0), counts=False) if self.counts else self
 
     @cached_property
     def signals(self) -> Floats:
@@ -43,41 +84,59 @@ class Data:
 
     @cached_property
     def places(self) -> Samples:
-        return new_samples(self.predictors)
+        return new_samples(self.positions, self.imaginary)
+
+    @property
+    def sizes(self) -> Integers:
+        """The samples in each data set that are not left out."""
+        sizes = self.values.shape[1] if self.weights is None else np.count_nonzero(self.weights, axis=1)
+        return np.broadcast_to(sizes, len(self.values))
+
+    def constants(self) -> Floats:
+        """(sets, m) the constant that fits each data set best. For complex data it is complex."""
+        m = self.values.shape[1]
+        levels = self.values[:, :1].repeat(m, axis=1)  # starting among the data keeps their last digits
+        for part in [np.ones(m, bool)] if self.imaginary is None else [~self.imaginary, self.imaginary]:
+            shapes = part * np.ones_like(levels)
+            rest = self.values - levels
+            if self.counts:
+                shapes *= self._present(ALL)
+            else:
+                self.weigh(shapes)
+                self.weigh(rest)
+            levels += part * (np.vecdot(shapes, rest) / np.vecdot(shapes, shapes))[:, None]
+        return levels
 
     def samples(self, kept: Integers) -> "Data":
-        weights = None if self.weights is None else self.weights[:, kept]
-        return Data(self.values[:, kept], varying(self.predictors[:, kept]), weights)
+        return replace(
+            self,
+            values=self.values[:, kept],
+            positions=varying(self.positions[:, :, kept]),
+            weights=None if self.weights is None else self.weights[:, kept],
+            imaginary=None if self.imaginary is None else self.imaginary[kept],
+        )
 
     def repeated(self, size: int) -> "Data":
         weights = None if self.weights is None else self.weights.repeat(size, axis=1)
-        return Data(self.values.repeat(size, axis=1), np.zeros((0, size)), weights)
+        return Data(self.values.repeat(size, axis=1), np.zeros((1, 0, size)), weights)
 
     def sets(self, kept: Any) -> "Data":
-        if len(self.values) == len(kept) == 1:
+        """A single data set stands for any number of copies of itself."""
+        if len(self.values) == 1:
             return self
-        weights = self.weights if self.weights is None or len(self.weights) == 1 else self.weights[kept]
-        return replace(self, values=self.values[kept], weights=weights)
+        return replace(
+            self,
+            values=self.values[kept],
+            positions=_rows(self.positions, kept),
+            weights=None if self.weights is None else _rows(self.weights, kept),
+            numbers=None if self.numbers is None else self.numbers[kept],
+        )
 
 
-def varying(predictors: Floats) -> Floats:
-    return predictors[np.ptp(predictors, axis=1) > 0]
+def _rows(array: Floats, sets: Any) -> Floats:
+    return array if len(array) == 1 else array[sets]
 
 
-def take_samples(x: Any, shape: tuple[int, ...], kept: Flags | Integers) -> Any:
-    """The chosen samples of x, counted along the flattened y."""
-    size = math.prod(shape)
-    if hasattr(x, "iloc"):
-        return x.iloc[kept]
-    if hasattr(x, "to_numpy"):
-        return x[np.arange(size)[kept]]
-    if isinstance(x, dict):
-        return {key: take_samples(part, shape, kept) if np.size(part) >= size else part for key, part in x.items()}
-    if isinstance(x, list | tuple):
-        return type(x)(np.array(x, object)[kept] if len(x) == size else (take_samples(part, shape, kept) for part in x))
-    found = tuple(getattr(x, "shape", ()))
-    if found[-len(shape) :] == shape:
-        return x.reshape(*found[: -len(shape)], size)[..., kept]
-    if found[-1:] == (size,) or found[:1] == (size,):
-        return x[..., kept] if found[-1] == size else x[kept]
-    raise ValueError("samples cannot be left out of this x: give an array with one entry for each value of y")
+def varying(positions: Floats) -> Floats:
+    """The predictors that vary in every data set."""
+    return positions[:, (np.ptp(positions, axis=2) > 0).all(axis=0)]

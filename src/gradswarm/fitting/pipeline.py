@@ -10,19 +10,20 @@ from gradswarm.engine.numerics.compiled import Floats, Integers
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.fits.search import Plan
 from gradswarm.fitting.peaks.stage import explore_peaks, has_peaks
-from gradswarm.fitting.refine.aliases import even_step, find_frequencies, fold, frequencies_of_epochs
+from gradswarm.fitting.refine.aliases import even_step, find_frequencies, frequencies_of_epochs
 from gradswarm.fitting.refine.checks import check
 from gradswarm.fitting.refine.outliers import robust_seed
 from gradswarm.fitting.refine.retuning import Tuner
-from gradswarm.fitting.refine.rivals import smoothest
+from gradswarm.fitting.refine.rivals import contest, in_standard_form, smoothest
 from gradswarm.fitting.refine.solution import Solution
-from gradswarm.fitting.refine.symmetry import MOST_PARAMETERS, as_quoted, tidy
+from gradswarm.fitting.refine.symmetry import MOST_PARAMETERS
 from gradswarm.fitting.refine.turns import find_turns
-from gradswarm.fitting.refine.uncertainty import spread_of, unfrozen
+from gradswarm.fitting.refine.uncertainty import informed, spread_of
 from gradswarm.fitting.refine.valleys import resolve_valleys
 from gradswarm.fitting.stages import Problem, Seeds, Stage, best_of, first_seeds, polish, search
 from gradswarm.fitting.survey.sampling import condensed, sample_of, shows_nothing
-from gradswarm.fitting.survey.shortcuts import jac_is_wrong, reviewed, surveyed
+from gradswarm.fitting.survey.shortcuts import broadcasts, jac_is_wrong, reviewed, surveyed
+from gradswarm.fitting.x_errors import SETTLED, Shifted
 
 MOST_RETURNS = 6  # times that a fit is sent back
 FIRST_POLISH = 15  # steps
@@ -43,18 +44,19 @@ class Wishes:
 def solve(problem: Problem, wishes: Wishes) -> Solution:
     """`problem` has a model that has been met, but not surveyed. A fit is sent back while that may mend it."""
     run = problem.run
-    seeds = first_seeds(np.tile(problem.trials[0], (len(problem.data.values), 1)), problem.lower, problem.upper)
+    seeds = problem.first_seeds()
+    rough = replace(problem, data=problem.data.rough)
     whole = wishes.target > -np.inf  # a sample's cost would meet the target too soon
-    first = problem if whole or has_peaks(problem) else sample_of(problem)
-    brief = first is not problem and shows_nothing(first.data)  # what there is will show once the data are condensed
+    first = rough if whole or has_peaks(problem) else sample_of(rough)
+    brief = first is not rough and shows_nothing(first.data)  # what there is will show once the data are condensed
     solution = _solve_on(
-        problem, first, seeds, replace(wishes, patience=0.1 if brief else 1.0, provisional=first is not problem)
+        problem, first, seeds, replace(wishes, patience=0.1 if brief else 1.0, provisional=first is not rough)
     )
-    provisional = None if first is problem else solution
+    provisional = None if first is rough else solution
     for _ in range(MOST_RETURNS):
         sample = None
         with run.optional():
-            sample = _sent_back(problem, solution)
+            sample = _sent_back(rough, solution)
         if sample is None:
             break
         earlier = solution
@@ -81,7 +83,8 @@ def _sent_back(problem: Problem, solution: Solution) -> Problem | None:
         log.least = 4.0 * log.allowance
         return replace(solution.sample, quick=None, trials=problem.trials)
     if solution.sample.model.size < problem.model.size and solution.polished.data_sets["doubt"][0] > 0:
-        return condensed(problem, solution.best.points[0], solution.residuals, bool(solution.flaws[0]))
+        residuals = problem.residuals(problem.evaluate(solution.best.points))[0]
+        return condensed(problem, solution.best.points[0], residuals, bool(solution.flaws[0]))
     return None
 
 
@@ -89,7 +92,8 @@ def _solve_on(problem: Problem, sample: Problem, seeds: Seeds, wishes: Wishes) -
     run = problem.run
     count = len(seeds.points)
     if has_peaks(problem):
-        solution = explore_peaks(problem, wishes.broadcast)
+        solution = explore_peaks(sample, wishes.broadcast)
+        solution.problem = exact(problem.where(broadcasts=solution.sample.model.broadcasts))
     else:
         solution = _explore_and_review(problem, surveyed(sample, wishes.broadcast), seeds, wishes)
     outcome = solution.explored.outcome
@@ -135,7 +139,24 @@ def _explore_and_review(problem: Problem, sample: Problem, seeds: Seeds, wishes:
         sample = checked
         seeds = better or seeds
     problem = problem.where(broadcasts=sample.model.broadcasts, precision=sample.model.precision)
-    return Solution(replace(problem, linear=sample.linear), sample, explored)
+    return Solution(exact(replace(problem, linear=sample.linear)), sample, explored)
+
+
+def exact(problem: Problem) -> Problem:
+    """With its errors in x, if it has any. Each call then makes about a dozen of the model."""
+    if problem.shifted is None:
+        return problem
+    model = problem.model
+    log = replace(model.log, usual=12.0 * model.log.usual, least=12.0 * model.log.allowance)
+    precision = max(model.precision, SETTLED)
+    problem = problem.where(function=problem.shifted, shape=(model.size,), seconds=12.0 * model.seconds, log=log)
+    problem = replace(
+        problem, data=replace(problem.data, counts=False), linear=np.zeros_like(problem.linear), shifted=None
+    )
+    together = False
+    with problem.run.optional():
+        together = model.broadcasts and broadcasts(problem, problem.trials[:5])
+    return problem.where(broadcasts=together, precision=precision)
 
 
 def _passed_over(problem: Problem, explored: Stage, attempt: int) -> Seeds | None:
@@ -173,9 +194,11 @@ def _finish(solution: Solution, sets: Integers, wishes: Wishes) -> bool:
     run = problem.run
     best = best_of(solution.explored, problem).take(sets)
     each_step = 2 * int(problem.free.sum()) + 1
-    if solution.explored.data_sets["done"][sets].all() and not has_peaks(problem):
+    if solution.explored.data_sets["done"][sets].all() and not has_peaks(solution.sample):
         with run.keeping(min(20 * each_step, run.left // 2)), run.optional():
             best = _chosen(solution, sets)
+            if problem.model.size == solution.sample.model.size and (len(solution.costs) > 1 or _is_rough(solution)):
+                best = contest(solution, sets, best)
     log = problem.model.log
     solution.abandoned = log.abandoned
     log.least = 3.0 * log.allowance  # a call that only just ended in the search must end again
@@ -189,13 +212,15 @@ def _finish(solution: Solution, sets: Integers, wishes: Wishes) -> bool:
         solution.enter(polished, sets, polished.leaders().points)
         if len(solution.costs) == 1 and outcome.value < 0.9999 * solution.costs[0]:  # rounding is a part of the fit
             solution.settle_for(outcome.x, outcome.outputs)
-        solution.spread.roots[sets], solution.spread.undetermined[sets] = spread_of(problem, polished)
+        solution.spread.enter(sets, spread := spread_of(problem, polished))
         solution.status[sets] = np.where(solution.explored.data_sets["done"], Status.CONVERGED, solution.status)[sets]
         with run.optional():
+            if not problem.is_plain:
+                solution.spread.enter(sets, informed(problem, polished, spread))
             resolve_valleys(problem, polished, solution, sets)
             check(solution, problem, polished, sets)
             return True
-    elif len(solution.costs) == 1 and outcome.value < solution.costs[0]:
+    elif len(solution.costs) == 1 and outcome.value < (np.inf if _is_rough(solution) else solution.costs[0]):
         solution.settle_for(outcome.x, outcome.outputs)
     failed = outcome.status == Status.CONVERGED and solution.polished is None  # the model did not repeat itself
     solution.status[solution.status == Status.CONVERGED] = run.cause or (
@@ -204,17 +229,20 @@ def _finish(solution: Solution, sets: Integers, wishes: Wishes) -> bool:
     return False
 
 
+def _is_rough(solution: Solution) -> bool:
+    """Whether the search's cost only stood in for the true one."""
+    return solution.problem.data.counts or isinstance(solution.problem.model.function, Shifted)
+
+
 def _chosen(solution: Solution, sets: Integers) -> Seeds:
     """Of the parameters that fit each set equally well, those that a person would want."""
     sample = solution.sample.sets(sets)
     best = smoothest(sample, solution.explored, sets)
     example = _clearest(solution.explored, sets)
-    step = even_step(solution.problem.data.predictors)
+    step = even_step(solution.problem.sets([sets[example]]).data.predictors)
     frequencies = find_frequencies(sample, best.take([example]), step)
     eligible = sample.free & ~sample.linear & (len(sample.free) <= MOST_PARAMETERS)
     eligible[[each.parameter for each in frequencies]] = False  # where x counts samples, they look like phases
     solution.turns = find_turns(sample, best.take([example]), eligible)
     solution.frequencies = frequencies or frequencies_of_epochs(solution.turns, step)
-    best = best._replace(points=solution.turns.wrapped(sample, best.points))
-    best = tidy(sample, fold(sample, best, solution.frequencies), solution.turns, example)
-    return unfrozen(sample, as_quoted(sample, best))
+    return in_standard_form(solution, sample, best, example)

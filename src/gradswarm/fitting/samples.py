@@ -1,23 +1,20 @@
-"""Reads x, y and sigma as they arrive. Masked values, NaT and NaN are all missing."""
+"""Reads arrays and tables as they arrive. Masked values, NaT and NaN are all missing."""
 
 import contextlib
 import datetime
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.fitting.data import Data, take_samples, varying
+from gradswarm.fitting.data import Data, varying
 from gradswarm.problem.calls import real_array
 from gradswarm.problem.models.units import refuse_units
 
 TIMES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
 MOST_PREDICTORS = 32  # a longer list holds samples
-REMEDY = "; pass nan_policy='omit' to leave out the samples that are NaN, NaT or masked"
 
 
 def floats(given: Any, name: str) -> Floats:
@@ -26,8 +23,17 @@ def floats(given: Any, name: str) -> Floats:
     if not _is_time(given):
         with contextlib.suppress(TypeError):
             return real_array(_with_masks(given), name).astype(float)
-        hint = "; fit the real and imaginary parts joined end to end" if np.iscomplexobj(given) else ""
+        hint = ""
     raise ValueError(f"{name} must hold real numbers, but it is {given!r:.100}{hint}")
+
+
+def numbers(given: Any, name: str) -> Any:
+    """Floats, or complex numbers if there are any."""
+    refuse_units(given, name)
+    with contextlib.suppress(TypeError, ValueError, RuntimeError):
+        if np.iscomplexobj(given):
+            return np.ma.filled(np.ma.asarray(_with_masks(given), complex), np.nan)
+    return floats(given, name)
 
 
 def _with_masks(given: Any) -> Any:
@@ -96,7 +102,7 @@ def _keys_of(x: Any) -> list[Any]:
     return list(x if isinstance(x, Mapping) else getattr(x, "columns", ()))
 
 
-def _as_read(x: Any, shape: tuple[int, ...], reads: Callable[[Any], bool]) -> Any:
+def as_read(x: Any, shape: tuple[int, ...], reads: Callable[[Any], bool]) -> Any:
     """A table without those of its columns with missing values that the model does not read."""
     for key in _keys_of(x):
         if not np.isfinite(predictors_in(x[key], shape)).all():
@@ -106,11 +112,32 @@ def _as_read(x: Any, shape: tuple[int, ...], reads: Callable[[Any], bool]) -> An
     return x
 
 
+def _parts_of(x: Any, size: int) -> Any:
+    return [x[key] for key in _keys_of(x)] or (x if isinstance(x, list | tuple) and len(x) != size else [])
+
+
+def shapes_in(x: Any) -> set[tuple[int, ...]]:
+    """Of the arrays that x is made of."""
+    several = isinstance(x, list | tuple) and len(x) <= MOST_PREDICTORS
+    parts: Any = _parts_of(x, 0) if several or _keys_of(x) else [x]
+    return {tuple(np.shape(part)) for part in parts if hasattr(part, "__len__")} - {()}
+
+
+def axis_along(x: Any, shape: tuple[int, ...]) -> int | None:
+    """The axis of y along which x runs, if y has several values for each sample: replicates, or several outputs."""
+    shapes = shapes_in(x)
+    if len(shape) != 2 or 1 in shape or len(shapes) != 1:
+        return None
+    (found,) = shapes
+    if len(found) > 2 or math.prod(found) == math.prod(shape) or found[-1] not in shape:
+        return None
+    return int(found[-1] == shape[1])
+
+
 def predictors_in(x: Any, shape: tuple[int, ...]) -> Floats:
     """Every array in x with one number for each sample, as (k, m), with NaN for what is missing."""
     size = math.prod(shape)
-    parts = [x[key] for key in _keys_of(x)] or (x if isinstance(x, list | tuple) and len(x) != size else [])
-    if parts:
+    if parts := _parts_of(x, size):
         return np.vstack([predictors_in(part, shape) for part in parts])
     try:
         array = _elapsed(x) if _is_time(x) else real_array(_with_masks(x), "x")
@@ -131,9 +158,9 @@ def data_among(arguments: list[Any], size: int) -> Data:
     """For a function that gives residuals. Those of its arguments with a number for each may well be predictors."""
     found = [each for each in arguments if getattr(each, "shape", None) == (size,)]
     predictors = np.vstack([np.zeros((0, size)), *(predictors_in(each, (size,)) for each in found)])
-    predictors = varying(predictors[np.isfinite(predictors).all(axis=1)])
+    predictors = varying(predictors[None, np.isfinite(predictors).all(axis=1)])[0]
     ordered = np.abs(np.sign(np.diff(predictors)).sum(axis=1)) == size - 1
-    return Data(np.zeros((1, size)), predictors[ordered][:1] if ordered.any() else predictors)
+    return Data(np.zeros((1, size)), (predictors[ordered][:1] if ordered.any() else predictors)[None])
 
 
 def check_finite(array: Floats, name: str, remedy: str = "") -> None:
@@ -141,57 +168,3 @@ def check_finite(array: Floats, name: str, remedy: str = "") -> None:
         where = np.argwhere(~np.isfinite(array))[0]
         others = f" and {count - 1} more are NaN or infinite" if count > 1 else ""
         raise ValueError(f"{name}[{', '.join(map(str, where))}] is {array[tuple(where)]}{others}{remedy}")
-
-
-def check_policy(nan_policy: Any) -> None:
-    if nan_policy not in (None, "raise", "omit"):
-        raise ValueError(f"nan_policy is {nan_policy!r}: give 'raise' or 'omit'")
-
-
-def read_data(
-    x: Any, y: Any, sigma: Any, nan_policy: Any, names: tuple[str, str], reads: Callable[[Any], bool]
-) -> tuple[Any, Floats, Data]:
-    """One data set. Returns x and y as the model is to see them, without the samples that `nan_policy` omits.
-
-    `reads` tells whether the model needs what a table lacks.
-    """
-    check_policy(nan_policy)
-    x = read_x(x, names[0])
-    y = np.atleast_1d(floats(y, names[1]))
-    if not y.size:
-        raise ValueError(f"{names[1]} is empty")
-    sigma = None if sigma is None else floats(sigma, "sigma")
-    if sigma is not None and sigma.size != 1 and sigma.shape not in (y.shape, (y.size,), (y.size, y.size)):
-        raise ValueError(f"sigma has shape {sigma.shape}: give one number, shape {y.shape}, or a covariance matrix")
-    predictors = predictors_in(_as_read(x, y.shape, reads), y.shape)
-    missing = np.isnan(y.ravel()) | np.isnan(predictors).any(axis=0)
-    missing |= np.isnan(sigma.ravel()) if sigma is not None and sigma.size == y.size else False
-    if nan_policy == "omit" and not (kept := ~missing).all():
-        if not kept.any():
-            raise ValueError(f"every sample of {names[1]} or {names[0]} is NaN")
-        if sigma is not None and sigma.size != 1:
-            sigma = sigma.ravel()[kept] if sigma.size == y.size else sigma[np.ix_(kept, kept)]
-        x = take_samples(x, y.shape, kept)
-        y = y.ravel()[kept]
-        predictors = predictors[:, kept]
-    remedy = "" if nan_policy == "omit" else REMEDY
-    check_finite(y, names[1], remedy)
-    check_finite(predictors[0] if len(predictors) == 1 else predictors, names[0], remedy)
-    data = Data(y.reshape(1, -1), varying(predictors))
-    if sigma is None:
-        return x, y, data
-    if sigma.size in (1, y.size):
-        return x, y, replace(data, weights=read_weights(sigma.ravel(), (1, y.size)))
-    check_finite(sigma, "sigma")
-    try:
-        return x, y, replace(data, whitener=solve_triangular(np.linalg.cholesky(sigma), np.eye(y.size), lower=True))
-    except np.linalg.LinAlgError:
-        raise ValueError("sigma, as a covariance matrix, must be positive definite") from None
-
-
-def read_weights(sigma: Floats, shape: tuple[int, ...]) -> Floats:
-    for where in np.argwhere(~(np.abs(sigma) > 0))[:1]:
-        raise ValueError(
-            f"sigma[{', '.join(map(str, where))}] is {sigma[tuple(where)]}: an error must be a number other than zero"
-        )
-    return 1.0 / np.broadcast_to(np.abs(sigma), shape)

@@ -1,6 +1,7 @@
 """One run of the engine on a fitting problem: to explore for the best minimum, or to polish one."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +18,15 @@ from gradswarm.engine.searches.fits.search import FitSearch, Plan
 from gradswarm.engine.searches.fits.state import Clues
 from gradswarm.fitting.data import Data
 from gradswarm.fitting.misfit import Misfit
+from gradswarm.fitting.models.ready import ready_in
+from gradswarm.fitting.x_errors import Shifted
 from gradswarm.problem.models.losses import Loss
 from gradswarm.problem.models.model import Model
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Arrays have an entry for each of the n parameters, fixed ones included."""
+    """Arrays have an entry for each parameter, fixed ones included. If the data have `numbers`, one more holds that."""
 
     model: Model
     data: Data
@@ -38,17 +41,57 @@ class Problem:
     quick: Floats | None = None  # (3, n) see `Clues`
     names: tuple[str, ...] = ()
     examples: tuple[Any, ...] = ()  # the data sets in which `with_peaks_found` has already found the peaks
+    shifted: Shifted | None = None  # the model with its errors in x, which only the last descents heed
+
+    @cached_property
+    def free(self) -> Flags:
+        free = self.lower < self.upper
+        free[-1:] &= self.data.numbers is None
+        return free
 
     @property
-    def free(self) -> Flags:
-        return self.lower < self.upper
+    def is_plain(self) -> bool:
+        """Whether the residuals are linear in the curve."""
+        return self.loss is None and not self.data.counts
+
+    def named(self, names: Any, argument: str) -> Flags:
+        """In a ready model, a name without its number stands for all that have it."""
+        ready = ready_in(self.model)
+        chosen = np.zeros(len(self.lower), bool)
+        for name in [names] if isinstance(names, str) else names:
+            meant = [name] if name in self.names else [] if ready is None else ready.meant_by(name)
+            if not meant:
+                raise ValueError(f"{argument} has {name!r}, but the model's parameters are {', '.join(self.names)}")
+            chosen[[self.names.index(each) for each in meant]] = True
+        return chosen
 
     def where(self, **changes: Any) -> "Problem":
         """With these changes to the model."""
         return replace(self, model=replace(self.model, **changes))
 
     def sets(self, kept: Any) -> "Problem":
-        return replace(self, data=self.data.sets(kept))
+        data = self.data.sets(kept)
+        trials = self.trials if data.numbers is None else self.numbered(self.trials, data.numbers[0])
+        return replace(self, data=data, trials=trials)
+
+    def numbered(self, points: Floats, numbers: Any) -> Floats:
+        """The points, for these data sets."""
+        return np.column_stack([points[:, :-1], np.broadcast_to(numbers, len(points))])
+
+    def first_seeds(self) -> "Seeds":
+        points = np.tile(self.trials[0], (len(self.data.values), 1))
+        points = points if self.data.numbers is None else self.numbered(points, self.data.numbers)
+        return first_seeds(points, self.lower, self.upper)
+
+    def fixing(self, which: Flags, point: Floats) -> "Problem":
+        lower, upper, guess, trials = (
+            np.where(which, point, each) for each in (self.lower, self.upper, self.guess, self.trials)
+        )
+        first = self.model.first
+        model = replace(self.model, first=first and (np.where(which, point, first[0]), np.nan * first[1]))
+        return replace(
+            self, model=model, lower=lower, upper=upper, guess=guess, trials=trials, linear=self.linear & ~which
+        )
 
     def evaluate(self, points: Floats) -> Floats:
         """The curves, outside the engine but within the run's limits."""
@@ -160,15 +203,21 @@ def search(
     watched: bool = False,
     target: float = -np.inf,
     hints: Floats | None = None,
+    pinned: Flags | None = None,
 ) -> Stage:
+    """The `pinned` entries of the seeds, (sets, n), stay as they are."""
     model = problem.model
     data = problem.data
     free = problem.free
     scale = _scale_for(problem, seeds.points)
-    space = make_space(seeds.points[0], problem.lower, problem.upper, scale=scale)
+    lower, upper = (np.where(free, side, seeds.points[0]) for side in (problem.lower, problem.upper))
+    space = make_space(seeds.points[0], lower, upper, scale=scale)
+    pins = None
+    if pinned is not None or data.numbers is not None:
+        pins = np.where(~free if pinned is None else ~free | pinned, seeds.points, np.nan)
     curves = model.evaluator(plan.polish)
     plan = plan._replace(precision=model.precision, thrifty=curves.gradients == Gradients.DIFFERENCES)
-    linear = problem.linear[free] & (problem.loss is None)
+    linear = problem.linear[free] & problem.is_plain
     sets = np.arange(len(seeds.points)) % len(data.values)  # one data set may have several seeds
     hints = np.zeros((len(sets), 0, len(free))) if hints is None else hints
     quick = np.tile([[-np.inf], [np.inf], [0.0]], len(free)) if problem.quick is None else problem.quick
@@ -179,12 +228,15 @@ def search(
     with problem.run.compiling():
         method = FitSearch(clues, data.scales[sets], plan, problem.rng)
         engine = Engine(method, space, new_ledger(space.x0, 0, target, model.size, residuals=True), curves.gradients)
-    outcome = problem.run.drive(engine, Misfit(curves, data, problem.loss, method.owners), watched)
+    outcome = problem.run.drive(engine, Misfit(curves, data, problem.loss, method.owners, pins), watched)
     found = method.state.minima
     minima = Seeds(*(np.repeat(array[:, None], found.points.shape[1], axis=1) for array in seeds))
     known = np.isfinite(found.records["cost"])[:, :, None]
     for full, part in zip(minima, (found.points * space.scale, found.lengths), strict=True):
         full[:, :, free] = np.where(known, part, full[:, :, free])
+    if pins is not None:
+        for full, given in zip(minima, seeds, strict=True):
+            np.copyto(full, given[:, None], where=~np.isnan(pins[:, None]))
     return Stage(method, outcome, minima, space.scale)
 
 

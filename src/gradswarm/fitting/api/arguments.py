@@ -1,7 +1,6 @@
 """Reads the arguments that every fitting entry point shares, and sets up its problem."""
 
 import contextlib
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from time import monotonic
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from gradswarm.driver.controls import Controls, read_max_evals
+from gradswarm.driver.controls import NO_LIMIT, Controls, read_max_evals
 from gradswarm.driver.outcome import Outcome
 from gradswarm.driver.run import Run
 from gradswarm.engine.numerics.compiled import Floats
@@ -26,12 +25,19 @@ from gradswarm.problem.backends import DIFFERENCES, FRAMEWORKS, layout_of
 from gradswarm.problem.layout import Layout
 from gradswarm.problem.models.calls import Curve, Residuals, hushed
 from gradswarm.problem.models.losses import read_loss
-from gradswarm.problem.models.meeting import meet, reads
+from gradswarm.problem.models.meeting import meet, size_of
 from gradswarm.problem.models.model import Model
 
 
 class TooFewPointsError(ValueError, TypeError):
     """SciPy raises a `TypeError` for this."""
+
+
+def require_points(points: int, parameters: Parameters | int, where: str = "") -> None:
+    if points < (
+        free := parameters if isinstance(parameters, int) else int((parameters.lower < parameters.upper).sum())
+    ):
+        raise TooFewPointsError(f"there are fewer points ({points}) than parameters to fit ({free}){where}")
 
 
 def default_seed(guess: Floats, lower: Floats, upper: Floats) -> Floats:
@@ -66,6 +72,7 @@ class Options:
     rng: Any = None
     max_evals: Any = None
     workers: Any = 1
+    sets: int = 1  # the default for `max_evals` is for each
 
 
 @contextlib.contextmanager
@@ -84,8 +91,6 @@ def opened(
     loss = read_loss(options.loss, options.f_scale)
     rng = np.random.default_rng(options.rng)
     free = int((lower < upper).sum())
-    if shape and math.prod(shape) < free:
-        raise TooFewPointsError(f"there are fewer points ({math.prod(shape)}) than parameters to fit ({free})")
     layout = layout_like(default_seed(guess, lower, upper), jac, *examples)
     if layout.framework == "torch" and isinstance(function, Curve) and isinstance(function.x, np.ndarray):
         function = replace(function, x=layout.argument(layout.x0).new_tensor(function.x))
@@ -98,6 +103,7 @@ def opened(
         return run.deadline - monotonic()
 
     limit = read_max_evals(options.max_evals, free, Gradients.DIFFERENCES, controls.max_time)
+    limit = min(limit * options.sets, NO_LIMIT) if options.max_evals is None else limit
     with Run(controls, limit, report, layout.restore) as run, hushed():
         trials = trial_points(layout.x0, lower, upper, np.zeros((0, 1)) if data is None else data.predictors)
         model = Model(function, jac, layout, shape, options.workers)
@@ -118,19 +124,28 @@ def opened(
         if not shape and data.values.size < model.size:  # one number stood for every y, as SciPy allows
             data = data.repeated(model.size)
         linear = np.zeros(len(guess), bool)
-        problem = Problem(model, data, *model.layout.narrow(lower, upper), guess, linear, trials, rng, run, loss)
-        yield with_peaks_found(replace(problem, names=parameters.names))
+        lower, upper = model.layout.narrow(lower, upper)
+        problem = Problem(
+            model, data.rough, lower, upper, guess, linear, trials, rng, run, loss, names=parameters.names
+        )
+        yield replace(with_peaks_found(problem), data=data)
 
 
 def reader(model: Any, parameters: Parameters) -> Callable[[Any], bool]:
-    """For `read_data`."""
-    return lambda table: reads(Curve(model, table), default_seed(*parameters[1:]))
+    """Tells whether the model fails on a table, as it does if that lacks a column which it reads."""
+    return lambda table: sizer(model, parameters)(table) is None
+
+
+def sizer(model: Any, parameters: Parameters) -> Callable[[Any], int | None]:
+    return lambda x: size_of(Curve(model, x), default_seed(*parameters[1:]))
 
 
 def _read_jac(jac: Any, function: Curve | Residuals) -> Any:
-    """A function is given the same arguments as the model."""
+    """A function is given the same arguments as the model. Complex data and replicates take differences instead."""
     if callable(jac):
-        return replace(function, fun=jac)
+        if isinstance(function, Residuals) or function.arrangement is None:
+            return replace(function, fun=jac)
+        return None
     if not (jac is None or (isinstance(jac, str) and jac in (*DIFFERENCES, *FRAMEWORKS))):
         raise ValueError(f"jac is {jac!r:.200}: give a function, None, 'jax' or 'torch'")
     return None if jac in DIFFERENCES else jac

@@ -2,28 +2,30 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import chdtri, fdtri
 
 from gradswarm.driver.controls import Controls, checking_keywords
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
-from gradswarm.engine.protocol.status import Status
-from gradswarm.fitting.api.arguments import Options, opened, reader
+from gradswarm.fitting.api.arguments import Options, opened, reader, require_points, sizer
 from gradswarm.fitting.api.parameters import read_parameters
-from gradswarm.fitting.data import Data
-from gradswarm.fitting.pipeline import Wishes, solve
-from gradswarm.fitting.refine.uncertainty import freedom_of
-from gradswarm.fitting.report.summary import errors_of, warn_of_jac
-from gradswarm.fitting.samples import floats, read_data
-from gradswarm.fitting.survey.sampling import SAMPLE, SHORTEST
-from gradswarm.problem.models.calls import Curve
+from gradswarm.fitting.api.reading import Errors
+from gradswarm.fitting.api.reading_many import read_many
+from gradswarm.fitting.pipeline import Wishes
+from gradswarm.fitting.refine.checks import r_square_of
+from gradswarm.fitting.report.derived import Derived, of_points, propagate
+from gradswarm.fitting.report.estimates import Estimates
+from gradswarm.fitting.report.profiles import limits_of
+from gradswarm.fitting.report.summary import warn_of_jac
+from gradswarm.fitting.sets.batches import Batches, batches_of
+from gradswarm.fitting.sets.fits import Fits, Solver, workers_for
 
-MOST_NUMBERS = 2**22
-MOST_SETS = 2**14  # in the data sets that go through the pipeline together
-UNFINISHED = "the run ended before this data set was finished"
+EMPTY = "there is no signal: a constant fits as well"
+SIGNIFICANCE = 0.99  # with which a fit must beat a constant
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,9 +37,37 @@ class FitResults:
     popt: Floats  # (..., n)
     pcov: Floats  # (..., n, n)
     chi_square: Floats
+    r_square: Floats
     dof: Integers
     agreed: Integers  # starts that reached this chi-square
     messages: NDArray[np.object_]  # why a data set failed; empty where it did not
+    _estimates: Estimates | None = field(default=None, compare=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the model and the data, since the one may not pickle and the other is large."""
+        return vars(self) | {"_estimates": None}
+
+    @property
+    def _kept(self) -> Estimates:
+        if self._estimates is None:
+            raise ValueError("these results were copied or pickled, which leaves out the model and the data")
+        return self._estimates
+
+    def intervals(
+        self, confidence: float = 0.95, names: Sequence[str] | None = None
+    ) -> dict[str, tuple[Floats, Floats]]:
+        """The lower and the upper limits of each parameter, as in `FitResult.intervals`."""
+        wanted = self._kept.chosen(names)
+        limits = limits_of(self._kept, confidence, np.arange(self.dof.size), wanted)
+        lows, highs = np.moveaxis(limits, (2, 1), (0, 1)).reshape(2, -1, *self.dof.shape)
+        return {name: (lows[i], highs[i]) for i, name in enumerate(self.names) if wanted[i]}
+
+    def derive(self, function: Callable[..., Any]) -> Derived:
+        """As in `FitResult.derive`. The function gets an array for each parameter."""
+        estimates = self._kept
+        rows = np.arange(self.dof.size).reshape(self.dof.shape)
+        points = estimates.fits.best.points[rows]
+        return propagate(of_points(function, self.names), points, estimates.spread.take(rows), estimates.problem)
 
     @property
     def success(self) -> Flags:
@@ -77,17 +107,23 @@ def fit_many(
     fixed: Mapping[str, float] | None = None,
     names: Sequence[str] | None = None,
     absolute_sigma: bool = False,
+    likelihood: str = "gaussian",
+    x_sigma: Any = None,
+    loss: Any = "linear",
+    f_scale: float = 1.0,
     nan_policy: str = "raise",
     jac: Callable[..., Any] | str | None = None,
     rng: Any = None,
     max_time: float | None = None,
+    workers: Any = 1,
     progress: bool | None = None,
     broadcast: bool = True,
 ) -> FitResults:
     """Fits `model(x, *parameters)` to each data set along the last axis of `ys`, with no starting guess.
 
-    The arguments are those of `fit`. `sigma` broadcasts against `ys`. A data set that holds NaN fails alone, unless
-    `nan_policy="omit"` leaves those samples out.
+    The arguments are those of `fit`. `sigma` broadcasts against `ys`. `x` serves all data sets, or has the shape of
+    `ys`; sets that differ in length go in lists. One that holds NaN fails alone, unless `nan_policy="omit"` leaves
+    those samples out.
 
     >>> t = np.linspace(0, 10, 40)
     >>> ys = 5 * np.exp(-t / np.array([[0.5], [2.0], [7.0]]))
@@ -95,67 +131,70 @@ def fit_many(
     [0.5, 2.0, 7.0]
     """
     parameters = read_parameters(model, names, guess, bounds, fixed)
-    ys = floats(ys, "ys")
-    if ys.ndim < 2 or not ys.shape[-1]:
-        raise ValueError(f"ys has shape {ys.shape}: give one data set to a row, or use fit for a single one")
-    samples, kept, blank = read_data(
-        x, np.arange(ys.shape[-1]), None, nan_policy, ("x", "ys"), reader(model, parameters)
-    )
-    size = len(kept)
-    data, messages = _read_sets(
-        ys, sigma, nan_policy, kept.astype(int), blank.predictors, (parameters.lower < parameters.upper).sum()
-    )
-    agreed = np.zeros(len(messages), np.int64)
-    options = Options(jac, rng=rng, max_evals=math.inf)
+    free = int((parameters.lower < parameters.upper).sum())
+    errors = Errors(sigma, x_sigma, likelihood, nan_policy)
+    shape, stacks, faults = read_many(x, ys, errors, free, reader(model, parameters), sizer(model, parameters))
+    if not stacks:
+        raise ValueError(f"no data set can be fitted: {faults[0]}")
+    require_points(math.prod(stacks[0].outputs), parameters)
+    count = len(faults)
+    sizes = np.zeros(count, int)
+    for stack in stacks:
+        sizes[stack.sets] = stack.sizes
+    sound = [stack.take(rows) for stack in stacks if len(rows := np.flatnonzero(faults[stack.sets] == ""))]
+    example = (sound or stacks)[0]
+    options = Options(jac, loss, f_scale, rng, math.inf)
     controls = Controls(max_time, progress=progress)
-    solution = None
-    with opened(Curve(model, samples), parameters, data, (size,), (x,), options, controls) as problem:
-        n = len(problem.names)
-        popt, pcov, chi_square = (np.full((len(messages), *shape), np.nan) for shape in ((n,), (n, n), ()))
-        sound = problem.rng.permutation(np.flatnonzero(messages == ""))  # so that the first sets stand for the rest
-        messages[sound] = UNFINISHED
-        chunk = 1 if size >= SHORTEST * SAMPLE else min(MOST_NUMBERS // size, MOST_SETS)  # each has its own sample
-        for sets in (sound[first : first + chunk] for first in range(0, len(sound), chunk)):
-            solution = solve(problem.sets(sets), Wishes(broadcast=broadcast))
-            ended = (solution.status == Status.CONVERGED) | (solution.flaws != "")
-            messages[sets[ended]] = "the model was not finite at any point tried"
-            found = ended & (solution.costs < np.inf)
-            messages[sets[found]] = solution.flaws[found]
-            popt[sets[found]] = solution.best.points[found]
-            pcov[sets[found]] = errors_of(solution, absolute_sigma).covariances()[found]
-            chi_square[sets[found]] = 2.0 * solution.costs[found]
-            agreed[sets[found]] = solution.explored.data_sets["agreed"][found]
-            if problem.run.cause is not None:
-                break
-        arrays = (popt, pcov, chi_square, freedom_of(problem), agreed, messages)
-        shaped: Any = [array.reshape(ys.shape[:-1] + array.shape[1:]) for array in arrays]
-    if solution is not None:
-        warn_of_jac(solution, jac)
-    return FitResults(problem.names, problem.run.evaluations, *shaped)
+    with (
+        opened(example.curve(model), parameters, example.data(), example.outputs, (x,), options, controls) as first,
+        workers_for(workers) as pool,
+    ):
+        fits = Fits.joined([], count, len(first.lower))
+        problem = first
+        r_square = np.full(count, np.nan)
+        if sound:
+            batches = batches_of(first, sound, count, 1 if pool is None else 2 * pool.size)
+            problem = batches.problems[0]
+            fits = Solver(batches, first.run, Wishes(broadcast=broadcast), pool).fits(np.arange(count))
+            r_square = _r_squares(batches, fits)
+        estimates = Estimates.of(problem, fits, sizes, absolute_sigma or likelihood == "poisson")
+        messages = np.where(faults != "", faults, np.where(_is_empty(estimates, r_square), EMPTY, fits.messages))
+    warn_of_jac(problem, estimates.problem)
+    n = len(first.names)
+    pcov = estimates.spread.covariances()[:, :n, :n]
+    arrays = (
+        fits.best.points[:, :n].copy(),
+        pcov,
+        2.0 * fits.costs,
+        r_square,
+        estimates.freedom,
+        fits.agreed,
+        messages,
+    )
+    shaped: Any = [array.reshape(shape + array.shape[1:]) for array in arrays] + [estimates]
+    return FitResults(first.names, first.run.evaluations, *shaped)
 
 
-def _read_sets(
-    ys: Floats, sigma: Any, nan_policy: str, kept: Integers, predictors: Floats, free: int
-) -> tuple[Data, Any]:
-    """The data, and for each set the reason why it cannot be fitted, if there is one. x has the samples `kept`."""
-    shape = (math.prod(ys.shape[:-1]), ys.shape[-1])
-    values = ys.reshape(shape).take(kept, axis=1)
-    messages = np.full(shape[0], "", object)
-    weights = None
-    omitted = np.isnan(values) & (nan_policy == "omit")
-    if sigma is not None:
-        sigma = np.abs(floats(sigma, "sigma"))
-        try:
-            sigma = np.broadcast_to(sigma, ys.shape).reshape(shape).take(kept, axis=1)
-        except ValueError:
-            raise ValueError(f"sigma has shape {sigma.shape}, which does not broadcast to ys, {ys.shape}") from None
-        omitted |= np.isnan(sigma) & (nan_policy == "omit")
-        messages[~((sigma > 0) | omitted).all(axis=1)] = "sigma holds zero or NaN"
-        weights = 1.0 / np.where(sigma > 0, sigma, np.inf)
-    if omitted.any():
-        weights = np.where(omitted, 0.0, 1.0 if weights is None else weights)
-        values = np.where(omitted, np.fmax.reduce(values, axis=1, keepdims=True), values)  # within the data's range
-    messages[~np.isfinite(values).all(axis=1)] = "the data hold NaN or inf; nan_policy='omit' leaves out NaN"
-    if weights is not None:
-        messages[(np.count_nonzero(weights, axis=1) < free) & omitted.any(axis=1)] = "fewer points than parameters"
-    return Data(values, predictors, weights), messages
+def _r_squares(batches: Batches, fits: Fits) -> Floats:
+    r_square = np.full(len(fits.costs), np.nan)
+    for sets, problem in batches.parts(np.arange(len(r_square))):
+        r_square[sets] = r_square_of(fits.costs[sets], problem.data, problem.loss)
+    return r_square
+
+
+def _is_empty(estimates: Estimates, r_square: Floats) -> Flags:
+    """Whether each set is constant, or hardly better fitted than by a constant, though the model has a shape to find.
+
+    A parameter that is not linear can be tuned to the noise, so it counts twice in the test.
+    """
+    problem = estimates.problem
+    shapes = int((problem.free & ~problem.linear).sum())
+    terms = int(problem.free.sum()) - 1 + shapes
+    gain = 2.0 * estimates.costs * r_square / (1.0 - r_square) / estimates.variances
+    bar = (
+        chdtri(terms, 1.0 - SIGNIFICANCE)
+        if estimates.absolute
+        else terms * fdtri(terms, estimates.freedom, SIGNIFICANCE)
+    )
+    faint = (r_square < 0.5) & (r_square > -0.5) & ~(gain > bar)
+    return np.asarray((faint | np.isnan(r_square)) & np.isfinite(estimates.costs) & (shapes > 0))

@@ -1,21 +1,24 @@
 """`fit`: parameters by name, and the full report."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
 from gradswarm.driver.controls import Controls, checking_keywords
 from gradswarm.driver.verdict import succeeded
-from gradswarm.fitting.api.arguments import Options, opened, reader
+from gradswarm.fitting.api.arguments import Options, opened, reader, require_points
+from gradswarm.fitting.api.groups import fit_groups
 from gradswarm.fitting.api.parameters import read_parameters
+from gradswarm.fitting.api.reading import Errors, read_single
 from gradswarm.fitting.pipeline import Wishes, solve
+from gradswarm.fitting.refine.checks import r_square_of
 from gradswarm.fitting.refine.rivals import find_rivals
-from gradswarm.fitting.refine.uncertainty import freedom_of
+from gradswarm.fitting.report.estimates import Estimates
 from gradswarm.fitting.report.result import FitResult, Rival
-from gradswarm.fitting.report.summary import errors_of, message_of, outcome_of, residuals_of, warn_of_jac
-from gradswarm.fitting.samples import read_data
+from gradswarm.fitting.report.summary import message_of, outcome_of, residuals_of, warn_of_jac
+from gradswarm.fitting.sets.batches import with_x_errors
+from gradswarm.fitting.sets.fits import Fits
 from gradswarm.problem.models.calls import Curve
 
 
@@ -31,6 +34,10 @@ def fit(
     fixed: Mapping[str, float] | None = None,
     names: Sequence[str] | None = None,
     absolute_sigma: bool = False,
+    likelihood: str = "gaussian",
+    x_sigma: Any = None,
+    groups: Any = None,
+    shared: Sequence[str] = (),
     loss: Any = "linear",
     f_scale: float = 1.0,
     nan_policy: str = "raise",
@@ -47,8 +54,10 @@ def fit(
     """Fits `model(x, *parameters)` to `y`, with no starting guess.
 
     Parameters take their names from the model's signature, or from `names`. `guess`, `bounds` and `fixed` are dicts
-    that need only name some of them. `sigma` holds the errors of `y`, or their covariance matrix. The other arguments
-    are those of `curve_fit` and `least_squares`.
+    that need only name some of them. `sigma` holds the errors of `y`, or their covariance matrix, and `x_sigma`
+    those of `x`. Counts take `likelihood="poisson"`. `y` may be complex, or have a row or column for each replicate.
+    `groups` has a label for each sample, and each group gets its own parameters but for those named in `shared`. The
+    other arguments are those of `curve_fit` and `least_squares`.
 
     >>> def decay(t, amplitude, tau, offset):
     ...     return amplitude * np.exp(-t / tau) + offset
@@ -61,35 +70,40 @@ def fit(
     parameters = read_parameters(model, names, guess, bounds, fixed)
     options = Options(jac, loss, f_scale, rng, max_evals, workers)
     controls = Controls(max_time, callback, progress, checkpoint)
-    samples, y, data = read_data(x, y, sigma, nan_policy, ("x", "y"), reader(model, parameters))
+    errors = Errors(sigma, x_sigma, likelihood, nan_policy)
+    wishes = Wishes(broadcast=broadcast)
+    absolute = absolute_sigma or likelihood == "poisson"
+    if groups is not None:
+        return fit_groups(model, x, y, errors, groups, shared, absolute, parameters, options, controls, wishes)
+    if len(shared):
+        raise ValueError("shared needs groups: give a label for each sample")
+    stack = read_single(x, y, errors, ("x", "y"), reader(model, parameters))
+    data = stack.data()
+    require_points(data.sizes[0], parameters)
     rivals = []
-    with opened(Curve(model, samples), parameters, data, y.shape, (x,), options, controls) as problem:
-        solution = solve(problem, Wishes(broadcast=broadcast))
+    with opened(stack.curve(model), parameters, data, stack.outputs, (x,), options, controls) as first:
+        problem = with_x_errors(first, stack)
+        solution = solve(problem, wishes)
         with problem.run.optional():
             rivals = find_rivals(solution)
-        spread = errors_of(solution, absolute_sigma)
-        residuals = residuals_of(solution)[0]
-    warn_of_jac(solution, jac)
+        residuals = stack.as_given(0, residuals_of(solution)[0])
+        r_square = r_square_of(solution.costs, data, problem.loss)
+    warn_of_jac(problem, solution.problem)
     outcome = outcome_of(solution)
-    point = solution.best.points[0]
-    labels = np.array(problem.names)
     return FitResult(
-        names=problem.names,
-        popt=point,
-        pcov=spread.covariances()[0],
-        fixed=tuple(labels[~problem.free].tolist()),
-        undetermined=tuple(labels[spread.undetermined[0]].tolist()),
-        at_bounds=tuple(labels[problem.free & ((point <= problem.lower) | (point >= problem.upper))].tolist()),
-        chi_square=2.0 * float(solution.costs[0]),
-        dof=int(freedom_of(problem)[0]),
-        absolute_sigma=absolute_sigma,
+        model=cast(Curve, first.model.function).fun,
+        data=stack.observations(0),
+        likelihood=likelihood,
+        absolute_sigma=absolute,
         residuals=residuals,
+        chi_square=2.0 * float(solution.costs[0]),
+        r_square=float(r_square[0]),
         rivals=[Rival(dict(zip(problem.names, each[0], strict=True)), *each[1:]) for each in rivals],
         success=succeeded(outcome),
         message=message_of(solution, outcome),
         nfev=outcome.nfev,
         starts=outcome.starts,
         agreed=outcome.agreed,
-        _problem=replace(solution.problem, run=cast(Any, None)),  # a run cannot be pickled
-        _root=spread.roots[0],
+        _model=first.where(workers=1).model,
+        _estimates=Estimates.of(problem, Fits.of(solution), np.array(data.sizes), absolute),
     )

@@ -10,14 +10,14 @@ from scipy.optimize import OptimizeResult, OptimizeWarning
 from gradswarm.driver.controls import NO_LIMIT, Controls, check_keywords, checking_keywords, read_count, read_target
 from gradswarm.driver.verdict import succeeded
 from gradswarm.engine.protocol.status import Status
-from gradswarm.fitting.api.arguments import Options, opened, reader
+from gradswarm.fitting.api.arguments import Options, opened, reader, require_points
 from gradswarm.fitting.api.parameters import read_start
+from gradswarm.fitting.api.reading import Errors, read_single
 from gradswarm.fitting.models.ready import parameter_names
 from gradswarm.fitting.pipeline import Wishes, solve
 from gradswarm.fitting.refine.solution import Solution
 from gradswarm.fitting.report.summary import errors_of, message_of, outcome_of, residuals_of, warn_of_jac
-from gradswarm.fitting.samples import read_data
-from gradswarm.problem.models.calls import Curve, Residuals, Transposed
+from gradswarm.problem.models.calls import Residuals, Transposed
 
 METHODS = (None, "lm", "trf", "dogbox")
 OPTIONS = ("loss", "f_scale", "rng", "max_evals", "workers")
@@ -59,18 +59,21 @@ def curve_fit(
     check_keywords("curve_fit", options, (*OPTIONS, *CONTROLS, *WISHES, *UNUSED, *UNUSED_STEPS, "p0"))
     names = parameter_names(f)
     parameters = read_start(p0, bounds, None if names is None else len(names), "p0")
-    x, y, data = read_data(xdata, ydata, sigma, nan_policy, ("xdata", "ydata"), reader(f, parameters))
+    stack = read_single(xdata, ydata, Errors(sigma, nan_policy=nan_policy), ("xdata", "ydata"), reader(f, parameters))
+    data = stack.data()
     jac = Transposed(jac) if callable(jac) and options.get("col_deriv") else jac
     longest = options.get("maxfev") or options.get("max_nfev")
     wishes = _wishes(method, options.get("target"), longest, len(parameters.names), options.get("broadcast", True))
     shared = Options(jac, **{name: options[name] for name in OPTIONS if name in options})
     controls = Controls(*map(options.get, CONTROLS))
-    shape = y.shape if y.size > 1 else ()
-    with opened(Curve(f, x), parameters, data, shape, (p0, xdata, ydata), shared, controls) as problem:
+    shape = stack.outputs if data.values.size > 1 else ()
+    if shape:
+        require_points(data.sizes[0], parameters)
+    with opened(stack.curve(f), parameters, data, shape, (p0, xdata, ydata), shared, controls) as problem:
         solution = solve(problem, wishes)
         spread = errors_of(solution, absolute_sigma)
         residuals, jacobian, _ = residuals_of(solution)
-    warn_of_jac(solution, jac)
+    warn_of_jac(problem, solution.problem)
     outcome = outcome_of(solution)
     message = message_of(solution, outcome)
     if solution.costs[0] == np.inf:
@@ -144,7 +147,7 @@ def least_squares(
     with opened(Residuals(fun, tuple(args), kwargs or {}), parameters, None, (), (x0,), options, controls) as problem:
         solution = solve(problem, wishes)
         result = _result_of(solution)
-    warn_of_jac(solution, jac)
+    warn_of_jac(problem, solution.problem)
     if verbose:
         print(f"{result.message}\nFunction evaluations {result.nfev}, final cost {result.cost:.4e}.")
     return result

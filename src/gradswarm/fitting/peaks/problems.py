@@ -42,7 +42,7 @@ def slots_of(problem: Problem) -> Limits:
 
 def others_of(problem: Problem) -> Any:
     """Where the background's free parameters stand in a point."""
-    return np.flatnonzero(problem.free & ~model_of(problem).among_peaks)
+    return np.flatnonzero(problem.free[: len(problem.names)] & ~model_of(problem).among_peaks)
 
 
 def linear_in(problem: Problem) -> Any:
@@ -141,7 +141,7 @@ def _background(problem: Problem, x: Floats, y: Floats, start: Seeds | None) -> 
     def function(total: Floats, values: Floats) -> Floats:
         point = problem.trials[0].copy()
         point[others] = values
-        return np.asarray(bare.around(x, total, point[outside]), float)
+        return np.asarray(bare.around(x, total, point[np.flatnonzero(outside)]), float)
 
     if linear := _linear(function, lower, upper, len(x), height):
         return linear
@@ -155,7 +155,7 @@ def _background(problem: Problem, x: Floats, y: Floats, start: Seeds | None) -> 
 def _beneath(problem: Problem) -> Problem:
     """With data from which whatever is narrower than a fifth of them has been shaved."""
     data = problem.data
-    order = data.places.order
+    order = data.places.order[0]
     smooth = uniform_filter1d(data.values[0, order], 1 + 2 * (len(order) // 200))
     sign = np.sign(np.sum((smooth - uniform_filter1d(smooth, 1 + len(order) // 5)) ** 3)) or 1.0
     values = np.empty_like(data.values)

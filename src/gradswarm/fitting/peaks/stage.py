@@ -80,9 +80,13 @@ def explore_peaks(problem: Problem, broadcast: bool) -> Solution:
     with problem.run.optional():
         for row in range(len(problem.data.values)):
             found.append(_fitted(problem.sets([row]), found[-1:]))
-    found += [problem.examples[0]._replace(starts=0, agreed=0, confirmed=False)] * (
-        len(problem.data.values) - len(found)
-    )
+    unsearched = problem.first_seeds()
+    for each, known in zip(unsearched, problem.examples[0].seeds, strict=True):
+        each[:, : len(problem.names)] = known
+    unsearched.points[:] = unsearched.points.clip(problem.lower, problem.upper)
+    found += [
+        Found(np.zeros(0), unsearched.take([row]), 0, 0, False) for row in range(len(found), len(unsearched.points))
+    ]
     seeds = Seeds(*map(np.vstack, zip(*(each.seeds for each in found), strict=True)))
     with problem.run.optional():
         points = np.vstack([seeds.points[:1], problem.trials[:2]])
@@ -100,7 +104,7 @@ def explore_peaks(problem: Problem, broadcast: bool) -> Solution:
 
 def _fitted(problem: Problem, earlier: list[Found]) -> Found:
     for example in problem.examples:
-        if np.array_equal(example.values, problem.data.values[0]):
+        if np.array_equal(example.values, problem.data.values[0]) and problem.data.numbers is None:
             return example
     problem.run.spend(0)
     for other in (*earlier, *problem.examples):

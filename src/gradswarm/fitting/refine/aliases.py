@@ -2,7 +2,7 @@
 
 import contextlib
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,12 @@ class Frequency(NamedTuple):
 
 def curve_at(problem: Problem, x: Floats) -> Problem | None:
     """With the model at other values of its predictors, if it was given them as an array of numbers."""
-    function = problem.model.function
+    function: Any = problem.model.function
+    if getattr(function, "arrangement", None) is not None:
+        if function.arrangement.picked is not None:
+            return None
+        x = x[:, -x.shape[1] // (1 + function.arrangement.complex) :].reshape(len(x), *function.arrangement.shape)
+        x = x if function.arrangement.axis is None else np.moveaxis(x, 2 - function.arrangement.axis, 0)[-1]
     shapes = [x.shape, x.shape[1:]] if len(x) == 1 else [x.shape]
     if not isinstance(function, Curve) or getattr(function.x, "shape", None) not in shapes:
         return None

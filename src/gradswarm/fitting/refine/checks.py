@@ -6,9 +6,11 @@ from gradswarm.engine.descents.lanes import TIRED
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.fits.minima import BLANK
+from gradswarm.fitting.data import Data
 from gradswarm.fitting.refine.solution import Solution
 from gradswarm.fitting.refine.uncertainty import plausible_cost
 from gradswarm.fitting.stages import Problem, Seeds, Stage
+from gradswarm.problem.models.losses import Loss
 
 PRESSED = "The fit is pressed against parameters at which the model fails; mend the model, or bound them"
 VALLEY = "The fit was still improving along a valley that may have no end; bound or fix a parameter"
@@ -21,7 +23,8 @@ def check(solution: Solution, problem: Problem, polished: Stage, sets: Integers)
     """`problem` holds the `sets` of `solution`. A target stands in for all of this, and the gravest flaw is named."""
     explored = solution.explored.data_sets[sets]
     costs = solution.costs[sets]
-    constant = _cost_of_constant(problem)
+    varied = problem.data.scales["height"] > 0  # unlike the zeros that stand for the data of a function of residuals
+    constant = np.where(varied, cost_of_constant(problem.data, problem.loss), np.inf)
     confirmed = explored["confirmed"]
     if not confirmed.all():
         confirmed |= _nearly_agree(solution, sets)
@@ -50,14 +53,20 @@ def _nearly_agree(solution: Solution, sets: Integers) -> Flags:
     return good & ((near * minima["hits"]).sum(axis=1) >= 3)
 
 
-def _cost_of_constant(problem: Problem) -> Floats:
-    """Infinite where the data are one, as are the zeros that stand for those of a function that gives residuals."""
-    data = problem.data
-    ones = data.weigh(np.ones_like(data.values))
-    level = np.vecdot(ones, data.signals) / np.vecdot(ones, ones)
-    residuals = data.signals - level[:, None] * ones
-    residuals = residuals if problem.loss is None else problem.loss.soften(residuals)[0]
-    return np.where(data.scales["height"] > 0, 0.5 * np.vecdot(residuals, residuals), np.inf)
+@np.errstate(all="ignore")
+def r_square_of(costs: Floats, data: Data, loss: Loss | None) -> Floats:
+    """NaN where the data are constant."""
+    constant = cost_of_constant(data, loss)
+    return np.where((constant > 0) & (data.scales["height"] > 0), 1.0 - costs / constant, np.nan)
+
+
+def cost_of_constant(data: Data, loss: Loss | None) -> Floats:
+    """For each data set. A robust loss may prefer the median to the mean."""
+    residuals = data.residuals(data.constants())
+    if loss is not None:
+        medians = np.median(data.values, axis=1, keepdims=True).repeat(data.values.shape[1], axis=1)
+        residuals = loss.soften(np.array([residuals, data.residuals(medians)]))[0]
+    return np.atleast_2d(0.5 * np.vecdot(residuals, residuals)).min(axis=0)
 
 
 def _pressed(problem: Problem, best: Seeds, blur: Floats) -> Flags:

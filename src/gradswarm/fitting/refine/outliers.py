@@ -15,17 +15,20 @@ def robust_seed(problem: Problem, seeds: Seeds, plan: Plan) -> Seeds:
     found = [seeds]
     variants = [data]
     if len(data.predictors) == 1 and data.whitener is None and problem.loss is not None:
-        order = np.argsort(data.predictors[0])
-        trend = data.values.copy()
-        trend[0, order] = median_filter(data.values[0, order], 7, mode="mirror")
+        order = np.broadcast_to(data.places.order, data.values.shape)
+        trend = np.empty_like(data.values)
+        smooth = median_filter(np.take_along_axis(data.values, order, axis=1), (1, 7), mode="mirror")
+        np.put_along_axis(trend, order, smooth, axis=1)
         jumps = np.abs(data.residuals(trend))
-        usual = jumps <= max(problem.loss.scale, 5.0 * float(np.median(jumps)))
+        usual = jumps <= np.maximum(problem.loss.scale, 5.0 * np.median(jumps, axis=1, keepdims=True))
         weights = np.where(usual, 1.0, 1e-6) * (1.0 if data.weights is None else data.weights)
         variants.append(replace(data, weights=weights))
     for variant in variants:
         plain = replace(problem, data=variant, loss=None)
         with problem.run.keeping(2 * problem.run.left // 3):
             found.append(best_of(search(plain, seeds, plan), plain))
-    stage = polish(problem, Seeds(*map(np.vstack, zip(*found, strict=True))), iterations=30)
-    costs = stage.data_sets["best"]
-    return stage.leaders().take([np.argmax(costs <= costs.min() * (1 + 1e-6))])
+    repeated = problem.sets(np.tile(np.arange(len(data.values)), len(found)))
+    stage = polish(repeated, Seeds(*map(np.vstack, zip(*found, strict=True))), iterations=30)
+    costs = stage.data_sets["best"].reshape(len(found), -1)
+    first_best = np.argmax(costs <= costs.min(axis=0) * (1 + 1e-6), axis=0)
+    return stage.leaders().take(first_best * costs.shape[1] + np.arange(costs.shape[1]))

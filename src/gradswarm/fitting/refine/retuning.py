@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.numerics.compiled import Floats, Integers
 from gradswarm.engine.searches.fits.search import Plan
 from gradswarm.fitting.data import Data
 from gradswarm.fitting.stages import Problem, Seeds, Stage, search
@@ -10,6 +10,8 @@ from gradswarm.fitting.survey.tones import Oscillator, find_oscillators, highest
 
 MOST_NUMBERS = 2**22
 FIRST_HINTS = 12  # of the data's own tones, which the search has mostly tried
+ALWAYS_SCANNED = 4  # data sets; a scan costs more than a fit, so the rest borrow hints unless they are fitted poorly
+POOR_SHARE = 0.2  # of the variance
 DETUNINGS = np.geomspace(0.71, 1.37, 8)
 
 
@@ -19,6 +21,7 @@ class Tuner:
     def __init__(self, whole: Data) -> None:
         self.along = whole.predictors[0] if len(whole.predictors) == 1 and whole.whitener is None else None
         self.highest = 0.0
+        self.scanned = np.full(len(whole.values), np.inf)  # the cost below which a set's fit is a new one
         self.oscillators: list[Oscillator] = []
         self.hints: Floats | None = None
 
@@ -27,33 +30,55 @@ class Tuner:
         if self.along is not None and len(problem.data.predictors) and not problem.linear[problem.free].all():
             self.highest = highest_tone(self.along, int(problem.free.sum()))
             if self.highest * np.ptp(self.along) > problem.model.size:
-                self._listen(problem, problem.trials[0])
+                self._listen(problem, problem.trials[0], 0)
 
-    def _listen(self, problem: Problem, point: Floats) -> None:
-        self.oscillators = find_oscillators(problem, point)
+    def _listen(self, problem: Problem, point: Floats, row: int) -> None:
+        self.oscillators = find_oscillators(problem.sets([row]), point)
         if self.oscillators:
-            self.hints = hints_from(problem, self.oscillators, problem.data.signals, self.highest)
+            count = len(problem.data.values)
+            first = self._data_hints(problem, np.arange(min(count, ALWAYS_SCANNED)))
+            self.hints = first[np.arange(count) % ALWAYS_SCANNED]
+
+    def _data_hints(self, problem: Problem, sets: Integers) -> Floats:
+        part = problem.sets(sets)
+        return hints_from(part, self.oscillators, part.data.signals, self.highest)
 
     def retuned(self, problem: Problem, explored: Stage, example: int) -> Seeds | None:
         """The fits, if a short descent from another tone beats any of them."""
         best = explored.leaders()
-        doubts = explored.data_sets["doubt"]
+        data_sets = explored.data_sets
+        doubts = data_sets["doubt"]
         if self.highest and not self.oscillators and doubts[example] > 1.0:  # it may show only with sensible parameters
-            self._listen(problem, best.points[example])
+            self._listen(problem, best.points[example], example)
         if self.hints is None:
             return None
-        left = [hints_from(problem, [each], _without(problem, best, each), self.highest) for each in self.oscillators]
-        hints = np.concatenate([self.hints[:, :FIRST_HINTS], *left], axis=1)
-        costs = explored.data_sets["best"] * (1.0 - 1e-4) - explored.data_sets["blur"]
-        owners, places, moved = np.nonzero(~np.isnan(hints) & (doubts > 0)[:, None, None])
+        poor = (doubts > 1.0) | (2.0 * data_sets["best"] > POOR_SHARE * data_sets["spread"] ** 2)
+        sets = np.flatnonzero(
+            (doubts > 0) & (poor | (np.arange(len(doubts)) < ALWAYS_SCANNED)) & (data_sets["best"] < self.scanned)
+        )
+        if not len(sets):
+            return None
+        if len(fresh := sets[(sets >= ALWAYS_SCANNED) & np.isinf(self.scanned[sets])]):
+            found = self._data_hints(problem, fresh)
+            self.hints[fresh, -found.shape[1] :] = found
+        self.scanned[sets] = 0.999 * data_sets["best"][sets]
+        part = problem.sets(sets)
+        left = [
+            hints_from(part, [each], _without(part, best.take(sets), each), self.highest) for each in self.oscillators
+        ]
+        hints = np.full((len(doubts), FIRST_HINTS + sum(each.shape[1] for each in left), len(problem.free)), np.nan)
+        hints[sets] = np.concatenate([self.hints[sets, :FIRST_HINTS], *left], axis=1)
+        costs = data_sets["best"] * (1.0 - 1e-4) - data_sets["blur"]
+        owners, places, moved = np.nonzero(~np.isnan(hints))
         seeds = best.take(owners)
         seeds.points[np.arange(len(owners)), moved] = hints[owners, places, moved]
         seeds.lengths[np.arange(len(owners)), moved] = np.abs(hints[owners, places, moved])
         better = None
         chunk = max(1, MOST_NUMBERS // problem.model.size)
         for rows in (slice(first, first + chunk) for first in range(0, len(owners), chunk)):
-            part = problem if len(costs) == 1 else problem.sets(owners[rows])
-            stage = search(part, seeds.take(rows), Plan(polish=True, tolerance=1e-3, iterations=20))
+            stage = search(
+                problem.sets(owners[rows]), seeds.take(rows), Plan(polish=True, tolerance=1e-3, iterations=20)
+            )
             for row, (owner, cost) in enumerate(zip(owners[rows], stage.data_sets["best"], strict=True)):
                 if cost < costs[owner]:
                     costs[owner] = cost

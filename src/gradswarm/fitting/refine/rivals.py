@@ -6,15 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from gradswarm.engine.numerics.compiled import Floats, Integers
-from gradswarm.fitting.refine.aliases import curve_at, reseed
-from gradswarm.fitting.refine.solution import Solution
-from gradswarm.fitting.refine.symmetry import tidy
+from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
+from gradswarm.engine.searches.fits.search import Plan
+from gradswarm.fitting.refine.aliases import curve_at, fold, reseed
+from gradswarm.fitting.refine.solution import Others, Solution
+from gradswarm.fitting.refine.symmetry import as_quoted, tidy
 from gradswarm.fitting.refine.turns import Turns
-from gradswarm.fitting.refine.uncertainty import freedom_of, plausible_cost
-from gradswarm.fitting.stages import Problem, Seeds, Stage, polish
+from gradswarm.fitting.refine.uncertainty import freedom_of, plausible_cost, unfrozen
+from gradswarm.fitting.stages import Problem, Seeds, Stage, polish, search
+from gradswarm.fitting.x_errors import Shifted
 
 BETWEEN = (0.19, 0.47, 0.73)  # of the way to the next sample; no simple fractions, at which some aliases would meet
+LENIENCE = 2.0  # a search by rough weights may put a rival this much too far behind
 MOST_RIVALS = 5
 MOST_ALIASES = 2
 MOST_EQUIVALENTS = 2
@@ -26,7 +29,8 @@ Found = tuple[list[float], float, bool, bool]  # parameters, chi-square, and whe
 def fine_curves(problem: Problem, points: Floats) -> Floats:
     """(points, m, places): each curve at every sample, in order, and on the way to the next if the model allows."""
     predictors = problem.data.predictors
-    curves = [problem.evaluate(points)]
+    at_samples = None if problem.data.numbers is None else curve_at(problem, predictors)  # those of the first set
+    curves = [(at_samples or problem).evaluate(points)]
     order = np.argsort(predictors[0], kind="stable") if len(predictors) else np.arange(problem.model.size)
     steps = np.zeros_like(predictors)
     steps[:, order[:-1]] = np.diff(predictors[:, order])
@@ -35,7 +39,7 @@ def fine_curves(problem: Problem, points: Floats) -> Floats:
             with contextlib.suppress(Exception):
                 between = shifted.evaluate(points)
                 curves.append(np.where(np.isfinite(between), between, curves[0]))
-    return np.stack(curves, axis=2)[:, order]
+    return np.stack(curves, axis=2)[:, order if problem.data.imaginary is None else problem.data.places.order[0]]
 
 
 def smoothest(problem: Problem, stage: Stage, sets: Integers) -> Seeds:
@@ -60,6 +64,43 @@ def smoothest(problem: Problem, stage: Stage, sets: Integers) -> Seeds:
 def _travel(problem: Problem, points: Floats) -> Floats:
     parts = np.array_split(points, min(len(points), 1 + len(points) * problem.model.size // 2**16))
     return np.concatenate([np.abs(np.diff(fine_curves(problem, part).reshape(len(part), -1))).sum(1) for part in parts])
+
+
+def contest(solution: Solution, sets: Integers, best: Seeds) -> Seeds:
+    """Follows each set's other plausible minima to their ends, by the true cost. The losers are kept as `others`."""
+    stage = solution.explored
+    sample = solution.sample.sets(sets)
+    problem = solution.problem.sets(sets)
+    least = stage.data_sets["best"][sets]
+    bar = least + LENIENCE * (plausible_cost(sample, least) - least)
+    owners, rows = np.nonzero(~stage.ties[sets] & (stage.records["cost"][sets] <= bar[:, None]))
+    others = stage.minima.take((sets[owners], rows))
+    if len(owners):
+        others = in_standard_form(solution, sample.sets(owners), others)
+        apart = _apart(sample, others, best.take(owners))
+        owners, others = owners[apart], others.take(apart)
+    if not len(owners):
+        return best
+    owners = np.concatenate([contested := np.unique(owners), owners])
+    seeds = Seeds(*map(np.vstack, zip(best.take(contested), others, strict=True)))
+    polished = search(problem.sets(owners), seeds, Plan(polish=True, iterations=20))
+    seeds = polished.leaders()
+    costs = polished.data_sets["best"] * np.where(np.arange(len(owners)) < len(contested), 1.0 - 1e-4, 1.0)
+    order = np.lexsort((costs, owners))
+    best = best.put(contested, seeds.take(order[np.searchsorted(owners[order], contested)]))
+    losers = _apart(sample, seeds, best.take(owners)) & np.isfinite(costs)
+    solution.others = Others(sets[owners[losers]], seeds.take(losers), polished.data_sets["best"][losers])
+    return best
+
+
+def _apart(problem: Problem, seeds: Seeds, others: Seeds) -> Flags:
+    return np.asarray((np.abs(seeds.points - others.points) > 0.05 * others.lengths)[:, ~problem.linear].any(axis=1))
+
+
+def in_standard_form(solution: Solution, sample: Problem, seeds: Seeds, example: int = 0) -> Seeds:
+    assert solution.turns is not None
+    seeds = fold(sample, seeds._replace(points=solution.turns.wrapped(sample, seeds.points)), solution.frequencies)
+    return unfrozen(sample, as_quoted(sample, tidy(sample, seeds, solution.turns, example)))
 
 
 def find_rivals(solution: Solution) -> list[Found]:
@@ -122,7 +163,10 @@ def _other_curves(solution: Solution, turns: Turns) -> list[Found]:
     seeds = seeds.take(problem.holds(seeds.points))
     seeds = seeds.take(slice(max(2, MOST_NUMBERS // sample.model.size)))
     variance = 2.0 * cost / max(freedom_of(problem)[0], 1)
-    seeds = seeds.take(_distinct(sample, best, seeds, variance)[0])
+    kept, alias = _distinct(sample, best, seeds, variance)
+    shifted = isinstance(problem.model.function, Shifted)  # with errors in x, a quick enough wave passes every sample
+    seeds = seeds.take([row for row, is_alias in zip(kept, alias, strict=True) if not (is_alias and shifted)])
+    solution.others = Others(np.zeros(0, int), best.take(slice(0)), np.zeros(0))
     if not len(seeds.points):
         return []
     polished = polish(problem, seeds, iterations=50 if problem.model.size == sample.model.size else 4)
@@ -131,8 +175,10 @@ def _other_curves(solution: Solution, turns: Turns) -> list[Found]:
     seeds = polished.leaders().take(rows)
     costs = costs[rows]
     kept, alias = _distinct(sample, best, seeds, variance)
-    points = tidy(sample, seeds.take(kept), turns).points if kept else np.zeros(0)
-    return list(zip(points.tolist(), (2.0 * costs[kept]).tolist(), alias, [False] * len(kept), strict=True))
+    seeds = tidy(sample, seeds.take(kept), turns) if kept else seeds.take(kept)
+    others = ~np.array(alias, bool)
+    solution.others = Others(np.zeros(others.sum(), int), seeds.take(others), costs[kept][others])
+    return list(zip(seeds.points.tolist(), (2.0 * costs[kept]).tolist(), alias, [False] * len(kept), strict=True))
 
 
 def _distinct(problem: Problem, best: Seeds, seeds: Seeds, variance: float) -> tuple[list[int], list[bool]]:

@@ -1,16 +1,24 @@
 """What the pipeline knows of each data set so far. It is whole at every step, so that a run may stop at any."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.numerics.compiled import Floats, Integers
 from gradswarm.engine.protocol.status import Status
 from gradswarm.fitting.refine.aliases import Frequency
 from gradswarm.fitting.refine.turns import Turns
 from gradswarm.fitting.refine.uncertainty import Spread
 from gradswarm.fitting.stages import Problem, Seeds, Stage
+
+
+class Others(NamedTuple):
+    """Minima besides the best."""
+
+    owners: Integers  # their data sets
+    seeds: Seeds
+    costs: Floats
 
 
 @dataclass
@@ -31,7 +39,8 @@ class Solution:
         self.flaws = np.full(count, "", object)  # why a fit is no success, though its search ended
         self.costs = np.full(count, np.inf)
         self.residuals = outcome.outputs  # of the only data set: weighted, and softened by a robust loss
-        self.spread = Spread(np.full((count, n, n), np.nan), np.zeros((count, n), bool))  # for unit variance
+        self.spread = Spread.unknown(count, n)  # for unit variance
+        self.others = Others(np.zeros(0, int), self.best.take(slice(0)), np.zeros(0))
 
     def enter(self, polished: Stage, sets: Any, points: Floats) -> None:
         self.best.points[sets] = points

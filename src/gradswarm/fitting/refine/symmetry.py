@@ -80,7 +80,8 @@ def as_quoted(problem: Problem, seeds: Seeds) -> Seeds:
     """A ready model has its own standard form, which holds unless a guess or a bound says otherwise."""
     if (model := ready_in(problem.model)) is None:
         return seeds
-    points = model.standard(seeds.points)
+    points = seeds.points.copy()
+    points[:, : len(model.names)] = model.standard(seeds.points)
     allowed = problem.holds(points) & ((points == seeds.points) | np.isnan(problem.guess)).all(axis=1)
     return seeds._replace(points=np.where(allowed[:, None], points, seeds.points))
 

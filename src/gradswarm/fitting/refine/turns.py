@@ -43,7 +43,7 @@ def find_turns(problem: Problem, seed: Seeds, eligible: Flags) -> Turns:
     """Tries each turn, and a part of it, which must change the curve."""
     (point, lengths) = seed.take(0)
     n = len(point)
-    others = np.flatnonzero(~problem.linear & (point != 0))
+    others = np.flatnonzero((~problem.linear & (point != 0))[: n - (problem.data.numbers is not None)])
     rows = [(i, factor, i, 0) for i in np.flatnonzero(eligible) for factor in FIXED]
     rows += [
         (i, factor, j, power) for i in np.flatnonzero(eligible) for j in others if j != i for factor, power in TIED
@@ -51,7 +51,7 @@ def find_turns(problem: Problem, seed: Seeds, eligible: Flags) -> Turns:
     turns = Turns(np.zeros(n), np.arange(n), np.zeros(n), np.full(n, np.nan))
     table = np.array(rows).reshape(-1, 4)
     sizes = table[:, 1] * np.abs(point[table[:, 2].astype(int)]) ** table[:, 3]
-    tried = np.argsort(-sizes)  # so that the shortest is entered last
+    tried = np.argsort(sizes, kind="stable")[::-1]  # so that the shortest is entered last, and of those a fixed one
     tried = tried[sizes[tried] > 2.0 * lengths[table[tried, 0].astype(int)]]
     moved = np.eye(n)[table[tried, 0].astype(int)] * sizes[tried, None]
     bases = np.where(

@@ -38,6 +38,7 @@ def resolve_valleys(problem: Problem, polished: Stage, solution: Solution, sets:
             solution.enter(found.stage, [sets[row]], point)
             solution.spread.roots[sets[row], :, : found.root.shape[1]] = found.root
             solution.spread.undetermined[sets[row]] = False
+            solution.spread.idle[sets[row]] = 0.0
             _confirm(problem.sets([row]), solution, sets[row])
 
 
@@ -69,6 +70,7 @@ def _resolved(problem: Problem, polished: Stage, row: int) -> Resolved | None:
     axes[problem.free] = polished.scale[:, None] * data["signal"] * directions / norms / gains
     function = Turned(problem.model.function, polished.leaders().points[row], axes, problem.lower, problem.upper)
     turned = replace(problem, lower=np.full(d, -np.inf), upper=np.full(d, np.inf), linear=np.zeros(d, bool))
+    turned = replace(turned, data=replace(problem.data, numbers=None))
     turned = turned.where(function=function, jac=None, layout=Layout(np.zeros(d)), workers=1)
     turned = turned.where(precision=data["noise"] / (data["size"] + data["signal"]))
     ahead, behind, here = (turned.residuals(turned.evaluate(way * np.eye(d))) for way in (PROBE, -PROBE, 0.0))

@@ -1,19 +1,22 @@
 """The report of one fit."""
 
+import functools
 import math
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
-from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.numerics.compiled import Flags, Floats
+from gradswarm.fitting.report.derived import of_points, propagate
+from gradswarm.fitting.report.estimates import Estimates
 from gradswarm.fitting.report.plot import plot_fit
+from gradswarm.fitting.report.profiles import limits_of
 from gradswarm.fitting.report.text import describe
-from gradswarm.fitting.samples import read_x
-from gradswarm.fitting.stages import Problem
-from gradswarm.problem.calls import real_array
-from gradswarm.problem.models.calls import Curve
+from gradswarm.fitting.samples import numbers, read_x
+from gradswarm.fitting.stacks import Observations
+from gradswarm.problem.models.model import Model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,7 +25,7 @@ if TYPE_CHECKING:
 class Rival(NamedTuple):
     """Another fit that the data cannot rule out."""
 
-    params: dict[str, float]
+    params: dict[str, Any]
     chi_square: float
     alias: bool  # it differs from the best fit only between the samples
     equivalent: bool = False  # it draws the very same curve, as when two rates change places
@@ -32,33 +35,78 @@ class Rival(NamedTuple):
 class FitResult:
     """Print it for the report, call it with x for the curve, or `plot` it."""
 
-    names: tuple[str, ...]
-    popt: Floats  # in the order of `names`
-    pcov: Floats  # zero for a fixed parameter, and infinite for an undetermined one
-    fixed: tuple[str, ...]
-    undetermined: tuple[str, ...]  # they can change, alone or together, without changing the curve at the samples
-    at_bounds: tuple[str, ...]
-    chi_square: float  # the sum of squared `residuals`, or twice the robust cost
-    dof: int
+    model: Callable[..., Any]
+    data: Observations
+    likelihood: str
     absolute_sigma: bool
-    residuals: Floats  # (model - y) / sigma
+    residuals: Any  # (model - y) / sigma
+    chi_square: float  # the sum of squared `residuals`, or twice the robust cost
+    r_square: float  # the share of a constant's chi-square that the fit removes
     rivals: list[Rival]
     success: bool
     message: str
     nfev: int
     starts: int  # independent ones
     agreed: int  # starts that reached this chi-square
-    _problem: Problem = field(compare=False)
-    _root: Floats = field(compare=False)  # times its transpose, the covariance in the directions that are determined
+    _model: Model = field(compare=False)  # of the parameters alone, with no errors in x
+    _estimates: Estimates = field(compare=False)
+    _row: int = 0  # among those
 
     @property
-    def params(self) -> dict[str, float]:
-        return dict(zip(self.names, self.popt.tolist(), strict=True))
+    def names(self) -> tuple[str, ...]:
+        return self._estimates.names
 
     @property
-    def errors(self) -> dict[str, float]:
+    def groups(self) -> Mapping[Any, "FitResult"]:
+        """The fit of each group, by its label."""
+        return {}
+
+    @property
+    def shared(self) -> tuple[str, ...]:
+        return ()
+
+    def _listed(self, table: Any) -> Any:
+        """From a value for each data set and parameter, those for `names`."""
+        return table[self._row, : len(self.names)]
+
+    def _named(self, table: Any) -> dict[str, Any]:
+        return dict(zip(self.names, self._listed(table).tolist(), strict=True))
+
+    def _names_where(self, table: Flags) -> tuple[str, ...]:
+        flags = self._listed(np.broadcast_to(table, self._estimates.fits.best.points.shape))
+        return tuple(name for name, flag in zip(self.names, flags, strict=True) if flag)
+
+    @functools.cached_property
+    def popt(self) -> Floats:
+        """In the order of `names`."""
+        return np.array(self._listed(self._estimates.fits.best.points))
+
+    @functools.cached_property
+    def pcov(self) -> Floats:
+        """Zero for a fixed parameter, and infinite for an undetermined one."""
+        return self._estimates.spread.take([self._row]).covariances()[0, : len(self.names), : len(self.names)]
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self._named(self._estimates.fits.best.points)
+
+    @property
+    def errors(self) -> dict[str, Any]:
         """Standard errors."""
-        return dict(zip(self.names, np.sqrt(self.pcov.diagonal()).tolist(), strict=True))
+        return self._named(self._estimates.errors)
+
+    @property
+    def fixed(self) -> tuple[str, ...]:
+        return self._names_where(~self._estimates.problem.free)
+
+    @property
+    def undetermined(self) -> tuple[str, ...]:
+        """They can change, alone or together, without changing the curve at the samples."""
+        return self._names_where(self._estimates.spread.undetermined)
+
+    @property
+    def at_bounds(self) -> tuple[str, ...]:
+        return self._names_where(self._estimates.at_bounds)
 
     @property
     def correlations(self) -> Floats:
@@ -68,62 +116,104 @@ class FitResult:
             return np.clip(self.pcov / errors / errors[:, None], -1.0, 1.0)
 
     @property
+    def dof(self) -> int:
+        return self._samples - self._varied
+
+    @property
+    def _samples(self) -> int:
+        return int(self._estimates.sizes[self._row])
+
+    @property
+    def _varied(self) -> int:
+        """A group does not count the parameters that it shares."""
+        return int((self._estimates.problem.free & ~self._estimates.shared).sum())
+
+    @property
     def reduced_chi_square(self) -> float:
         return self.chi_square / self.dof if self.dof > 0 else math.nan
 
     @property
     def aic(self) -> float:
         """Akaike's information criterion. Only its differences between models of the same data have meaning."""
-        return self._deviance() + 2.0 * (len(self.names) - len(self.fixed))
+        return self._deviance() + 2.0 * self._varied
+
+    @property
+    def aicc(self) -> float:
+        """With the correction for few samples (Hurvich and Tsai, 1989). A scatter that is estimated counts in it."""
+        count = self._varied + (not self.absolute_sigma)
+        spare = self._samples - count - 1
+        return self.aic + 2.0 * count * (count + 1) / spare if spare > 0 else math.inf
 
     @property
     def bic(self) -> float:
-        varied = len(self.names) - len(self.fixed)
-        return self._deviance() + math.log(self.dof + varied) * varied
+        return self._deviance() + math.log(self._samples) * self._varied
 
     def _deviance(self) -> float:
         """Minus twice the log-likelihood, but for a constant."""
         if self.absolute_sigma:
             return self.chi_square
-        samples = self.dof + len(self.names) - len(self.fixed)
-        return samples * math.log(self.chi_square / samples) if self.chi_square else -math.inf
+        return self._samples * math.log(self.chi_square / self._samples) if self.chi_square else -math.inf
 
-    def __call__(self, x: Any) -> Floats:
+    def __call__(self, x: Any, *, group: Any = None) -> Any:
         """The fitted curve at x."""
-        return self._curve(x, self.popt)
+        fit = self._of(group)
+        return fit._curve(x)(fit.popt)
 
-    def _curve(self, x: Any, point: Floats) -> Floats:
-        model = self._problem.model
-        function = cast(Curve, model.function).on(read_x(x))
-        return real_array(model.calling(function, ()).at(point), "the model must return").astype(float)
+    def _of(self, group: Any) -> "FitResult":
+        if group is not None:
+            raise ValueError(f"group is {group!r}, but this fit has no groups")
+        return self
 
-    def band(self, x: Any, confidence: float = 0.95) -> tuple[Floats, Floats]:
+    def _curve(self, x: Any) -> Callable[[Floats], Any]:
+        function: Any = self._model.function
+        model = self._model.calling(replace(function.on(read_x(x)), arrangement=None), ())
+
+        def curve(point: Floats) -> Any:
+            returned = model.at(point[: len(self._estimates.names)])
+            return numbers(returned.detach().cpu() if hasattr(returned, "detach") else returned, "the model's curve")
+
+        return curve
+
+    def band(self, x: Any, confidence: float = 0.95, *, group: Any = None) -> tuple[Any, Any]:
         """The lower and upper edge of the curve's confidence band at each x, by linear propagation."""
-        if not 0 < confidence < 1:
-            raise ValueError(f"confidence is {confidence!r}: give a probability, such as 0.95")
-        curve = self(x)
-        problem = self._problem
-        share = max(1e-3, problem.model.precision**0.2)
-        variance = np.zeros_like(curve)
-        for direction in self._root.T[self._root.any(axis=0)]:
-            ahead, behind = (
-                np.clip(self.popt + way * direction, problem.lower, problem.upper) for way in (share, -share)
-            )
-            taken = np.abs(ahead - behind)[direction != 0] / np.abs(direction[direction != 0])
-            variance += ((self._curve(x, ahead) - self._curve(x, behind)) / max(taken.max(), share)) ** 2
-        tail = 0.5 + confidence / 2
-        reach = np.sqrt(variance) * (ndtri(tail) if self.absolute_sigma else stdtrit(self.dof, tail))
-        return curve - reach, curve + reach
+        fit = self._of(group)
+        estimates = self._estimates
+        quantile = estimates.quantiles(confidence)[fit._row]
+        spread = estimates.spread.take(fit._row)
+        spread = spread._replace(idle=np.zeros_like(spread.idle))
+        curve, error = propagate(fit._curve(x), estimates.fits.best.points[fit._row], spread, estimates.problem)
+        return curve - quantile * error, curve + quantile * error
+
+    def derive(self, function: Callable[..., Any]) -> Any:
+        """The value and standard error of a function that takes some parameters by name, or else the dict `params`."""
+        estimates = self._estimates
+        point = estimates.fits.best.points[self._row]
+        return propagate(of_points(function, self.names), point, estimates.spread.take(self._row), estimates.problem)
+
+    def intervals(self, confidence: float = 0.95, names: Sequence[str] | None = None) -> dict[str, Any]:
+        """For each parameter, or those in `names`, the lowest and highest value that the data cannot rule out.
+
+        The others are refitted at each value, within their bounds, from the best fit and from its rivals.
+        """
+        wanted = self._estimates.chosen(names)
+        limits = limits_of(self._estimates, confidence, np.array([self._row]), wanted)[0]
+        return {
+            name: tuple(pair) for name, pair, asked in zip(self.names, limits.tolist(), wanted, strict=False) if asked
+        }
 
     def plot(self, xlabel: str = "x", ylabel: str = "y") -> "Figure":
         """The data, the curve with its 95% confidence band, and the residuals. It needs matplotlib."""
-        return plot_fit(self, self._problem, xlabel, ylabel)
+        return plot_fit(self, self._estimates.problem, xlabel, ylabel)
 
     def to_dict(self) -> dict[str, Any]:
         """The report in plain types, with None for what is not finite, ready for JSON."""
         fields = ["params", "errors", "fixed", "undetermined", "at_bounds", "correlations", "chi_square", "dof"]
-        fields += ["reduced_chi_square", "aic", "bic", "rivals", "success", "message", "nfev", "starts", "agreed"]
-        return {name: _plain(getattr(self, name)) for name in fields}
+        fields += ["reduced_chi_square", "r_square", "aic", "aicc", "bic", "likelihood", "rivals", "success", "message"]
+        fields += ["nfev", "starts", "agreed"]
+        return {name: _plain(getattr(self, name)) for name in self._reported(fields)}
+
+    def _reported(self, fields: list[str]) -> list[str]:
+        return fields
 
     def __repr__(self) -> str:
         return describe(self)
@@ -132,7 +222,7 @@ class FitResult:
 def _plain(value: Any) -> Any:
     value = value._asdict() if isinstance(value, Rival) else value
     if isinstance(value, dict):
-        return {key: _plain(part) for key, part in value.items()}
+        return {str(key): _plain(part) for key, part in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
         return [_plain(part) for part in value]
     return (float(value) if math.isfinite(value) else None) if isinstance(value, float) else value

@@ -10,7 +10,9 @@ from gradswarm.driver.verdict import verdict
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.status import Status
 from gradswarm.fitting.refine.solution import Solution
-from gradswarm.fitting.refine.uncertainty import Spread, freedom_of, spread_of
+from gradswarm.fitting.refine.uncertainty import Spread, freedom_of
+from gradswarm.fitting.stages import Problem
+from gradswarm.problem.models.calls import Log
 
 
 def outcome_of(solution: Solution) -> Outcome:
@@ -24,10 +26,14 @@ def outcome_of(solution: Solution) -> Outcome:
 
 
 def message_of(solution: Solution, outcome: Outcome) -> str:
-    log = solution.problem.model.log
     message = (
         f"{solution.flaws[0]}." if solution.flaws[0] and outcome.status == solution.status[0] else verdict(outcome)
     )
+    return message + mishaps_in(solution.sample.model.log)
+
+
+def mishaps_in(log: Log) -> str:
+    message = ""
     if log.raised:
         message += f" {log.raised:,} calls of the model raised an exception (last, {log.error})."
     if log.abandoned:
@@ -53,17 +59,12 @@ def residuals_of(solution: Solution) -> tuple[Floats, Floats, Floats]:
 
 
 def errors_of(solution: Solution, absolute_sigma: bool) -> Spread:
-    problem = solution.problem
-    spread = solution.spread
-    if solution.polished is None:
-        return spread
-    if problem.loss is not None and not spread.undetermined.any():
-        as_scipy = spread_of(problem, solution.polished, residuals_of(solution)[1].T[None, problem.free])
-        spread = spread if as_scipy.undetermined.any() else as_scipy
-    return spread if absolute_sigma else spread.scaled(2.0 * solution.costs / freedom_of(problem).clip(min=0))
+    if solution.polished is None or absolute_sigma:
+        return solution.spread
+    return solution.spread.scaled(2.0 * solution.costs / freedom_of(solution.problem).clip(min=0))
 
 
-def warn_of_jac(solution: Solution, given: object) -> None:
-    if callable(given) and solution.problem.model.jac is None:
+def warn_of_jac(given: Problem, solved: Problem) -> None:
+    if callable(given.model.jac) and solved.model.jac is None:
         message = "jac disagrees with the function's own changes, so finite differences were used instead"
         warnings.warn(message, OptimizeWarning, stacklevel=4)

@@ -2,47 +2,117 @@
 
 import itertools
 import math
+from collections.abc import Container, Sequence
+from decimal import Decimal
 from typing import Any
 
 NOTABLE_CORRELATION = 0.5
 MOST_CORRELATIONS = 8
+MOST_GROUPS = 30
+MOST_NAMES = 12
 
 
-def significant(value: float, error: float) -> str:
-    """With the digits that two digits of the error call for, and at least five."""
-    digits = 6
-    if value and math.isfinite(value) and 0 < error < math.inf:
-        digits = min(max(math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2, 5), 15)
-    return f"{value:.{digits}g}"
+def parts_of(value: float, error: float) -> tuple[str, str]:
+    """The error with two digits, and the value to the same place. Very large or small ones share a power of ten."""
+    if not (math.isfinite(value) and 1e-15 * abs(value) < error < math.inf):
+        return f"{value:.{12 if error < math.inf else 6}g}", f"± {error:.2g}"
+    place = int(f"{error:.1e}".partition("e")[2]) - 1
+    power = max(int(f"{value:e}".partition("e")[2]) if value else place, place + 1)
+    if power >= -3 and (place <= 0 or power < 5):
+        return f"{round(value, -place) + 0.0:.{max(-place, 0)}f}", f"± {round(error, -place):.{max(-place, 0)}f}"
+    value, error = (round(Decimal(each).scaleb(-power), power - place) + 0 for each in (value, error))  # type: ignore[assignment]
+    return f"({value:f}", f"± {error:f})e{power:+03d}"
+
+
+def rounded(value: float, error: float) -> str:
+    """As a paper would print it.
+
+    >>> rounded(1.02013, 0.0361), rounded(3.7932e-9, 1.5e-10), rounded(5196.1, 120)
+    ('1.020 ± 0.036', '(3.79 ± 0.15)e-09', '5200 ± 120')
+    """
+    return " ".join(parts_of(float(value), float(error)))
+
+
+def _alone(value: float, error: float) -> str:
+    """The value, with the digits that its error calls for."""
+    (digits, rest) = parts_of(value, error)
+    return digits.lstrip("(") + rest.partition(")")[2]
+
+
+def _cells(result: Any, name: str) -> tuple[str, str]:
+    value = result.params[name]
+    if name in result.fixed:
+        return repr(value), "fixed"
+    (digits, error) = parts_of(value, result.errors[name])
+    return digits, ("undetermined" if name in result.undetermined else error) + "  (at a bound)" * (
+        name in result.at_bounds
+    )
+
+
+def _table(rows: list[Any], right: Container[int] = ()) -> list[str]:
+    """Columns in `right` are aligned to the right, and their errors follow after one space."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  "
+        + "".join(
+            cell.rjust(widths[i]) + " " if i in right else cell.ljust(widths[i] + 2) for i, cell in enumerate(row)
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _values(result: Any) -> list[str]:
+    groups = result.groups
+    example = next(iter(groups.values()), result)
+    own = [name for name, value in result.params.items() if isinstance(value, dict)]
+    common = [(name, *_cells(example, name)) for name in result.params if name not in own]
+    lines = [*_table(common, [1]), ""] if common else []
+    if not own:
+        return lines
+    shown = list(itertools.islice(groups, MOST_GROUPS))
+    rows = [
+        ("group", *own),
+        *((str(label), *(" ".join(_cells(groups[label], name)) for name in own)) for label in shown),
+    ]
+    rest = [f"  and {len(groups) - len(shown):,} more groups"] * (len(groups) > len(shown))
+    return [*lines, *_table(rows), *rest, ""]
 
 
 def describe(result: Any) -> str:
     """Of a `FitResult`."""
-    errors = result.errors
-    rows = []
-    for name, value in result.params.items():
-        error = "fixed" if name in result.fixed else "undetermined" if name in result.undetermined else ""
-        error = (error or f"± {errors[name]:.2g}") + "  (at a bound)" * (name in result.at_bounds)
-        rows.append((name, repr(value) if name in result.fixed else significant(value, errors[name]), error))
-    left, middle = (max(len(row[column]) for row in rows) for column in range(2))
-    lines = [result.message, "", *(f"  {name:<{left}}  {value:>{middle}}  {error}" for name, value, error in rows), ""]
-    quality = f"reduced {result.reduced_chi_square:.4g}; AIC {result.aic:.1f}, BIC {result.bic:.1f}"
-    lines.append(f"chi-square {result.chi_square:.6g} on {result.dof} degrees of freedom, {quality}")
-    if pairs := _correlated(result):
+    lines = [result.message, "", *_values(result)]
+    cost = "deviance" if result.likelihood == "poisson" else "chi-square"
+    lines.append(
+        f"{cost} {result.chi_square:.6g} on {result.dof} degrees of freedom, reduced {result.reduced_chi_square:.4g}"
+    )
+    decimals = min(max(1 - math.floor(math.log10(1 - result.r_square)), 3), 8) if 0 < result.r_square < 1 else 3
+    lines.append(
+        f"R² {result.r_square:.{decimals}f}; AIC {result.aic:.1f}, AICc {result.aicc:.1f}, BIC {result.bic:.1f}"
+    )
+    if not result.groups and (pairs := _correlated(result)):
         lines.append(f"Correlations: {', '.join(pairs)}")
     if result.undetermined and result.dof > 0:
         several = len(result.undetermined) > 1
-        lines.append(f"The data do not determine {', '.join(result.undetermined)}{' separately' * several}.")
+        lines.append(f"The data do not determine {listed(result.undetermined)}{' separately' * several}.")
     elif result.undetermined:
         lines.append("There are no more points than parameters, so the errors cannot be estimated.")
     if result.rivals:
         lines.append("Other fits that the data cannot rule out, by what differs:")
+    errors = {name: error for name, error in result.errors.items() if error and not isinstance(error, dict)}
     for rival in result.rivals:
-        shown = {name: significant(value, errors[name]) for name, value in rival.params.items()}
-        values = ", ".join(f"{name}={shown[name]}" for name, best, _ in rows if shown[name] != best and errors[name])
-        remark = "an alias: the same at every sample" if rival.alias else f"chi-square {rival.chi_square:.6g}"
+        shown = [
+            (name, *(_alone(each.params[name], error) for each in (rival, result))) for name, error in errors.items()
+        ]
+        values = ", ".join(f"{name}={value}" for name, value, best in shown if value != best)
+        remark = "an alias: the same at every sample" if rival.alias else f"{cost} {rival.chi_square:.6g}"
         lines.append(f"  {values} ({'the same curve' if rival.equivalent else remark})")
     return "\n".join(lines)
+
+
+def listed(names: Sequence[Any]) -> str:
+    return ", ".join(map(str, names[:MOST_NAMES])) + f" and {len(names) - MOST_NAMES:,} more" * (
+        len(names) > MOST_NAMES
+    )
 
 
 def _correlated(result: Any) -> list[str]:

@@ -12,9 +12,10 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from gradswarm.engine.numerics.compiled import Floats, Integers
-from gradswarm.fitting.data import Data, take_samples
+from gradswarm.fitting.data import Data
 from gradswarm.fitting.stages import Problem
 from gradswarm.fitting.survey.tones import highest_tone, strongest_tones
+from gradswarm.problem.models.arrangement import take_samples
 from gradswarm.problem.models.calls import Curve, Residuals
 
 SAMPLE = 2048
@@ -27,7 +28,7 @@ SHORTEST = 3  # data that are less than this many times as long as a sample are 
 def _on_samples(function: Any, shape: tuple[int, ...], kept: Integers) -> Any:
     """A function of residuals is given less of each argument that has an entry for every residual."""
     if isinstance(function, Curve):
-        return replace(function, x=take_samples(function.x, shape, kept))
+        return function.part(shape, kept)
 
     def cut(argument: Any) -> Any:
         return take_samples(argument, shape, kept) if shape[0] in getattr(argument, "shape", ()) else argument
@@ -65,7 +66,7 @@ def sample_of(problem: Problem) -> Problem:
 
 def shows_nothing(sample: Data) -> bool:
     """Whether a sample looks like noise, but for the largest values that it was given."""
-    signal = sample.signals[0, sample.places.order]
+    signal = sample.signals[0, sample.places.order[0]]
     usual = np.abs(signal) <= np.quantile(np.abs(signal), 0.98)
     smooth = np.corrcoef(signal[1:], signal[:-1])[0, 1] > 4.0 / np.sqrt(len(signal))
     return bool(signal.any() and not smooth and np.abs(signal).max() < 7.0 * signal[usual].std())
@@ -78,7 +79,7 @@ def condensed(problem: Problem, point: Floats, residuals: Floats, anyway: bool) 
     """
     data = problem.data
     m = len(residuals)
-    order = data.places.order
+    order = data.places.order[0]
     weights = data.weigh(np.ones((1, m)))[0]
     tones = _tones_in(data, residuals, weights, len(point))
     rest = (residuals - weights * tones)[order]

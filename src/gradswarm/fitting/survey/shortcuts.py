@@ -48,6 +48,8 @@ def broadcasts(problem: Problem, points: Floats) -> bool:
         return False
     if model.size == len(points):  # a transposed answer would have the right shape
         points = np.vstack([points, points[:1]])
+    if (numbers := problem.data.numbers) is not None:
+        points = problem.numbered(points, np.resize(numbers, len(points)))
     together = np.empty((len(points), model.size))
     problem.run.spend(len(points))
     if not model.fill_together(points, together):

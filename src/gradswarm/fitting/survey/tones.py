@@ -43,7 +43,7 @@ def find_oscillators(problem: Problem, point: Floats) -> list[Oscillator]:
     if not len(shapes):
         return []
     trying = np.tile([[1e3 * tones, 1e-3 / tones]], (len(shapes), 1, 1)).reshape(-1, 2)
-    changes = _changes(problem, point, shapes.repeat(2), trying)[1][:, problem.data.places.order]
+    changes = _changes(problem, point, shapes.repeat(2), trying)[1][:, problem.data.places.order[0]]
     rises = np.sign(np.diff(changes).round(6))
     wiggles = (rises[:, 1:] * rises[:, :-1] < 0).sum(axis=1) >= max(4, len(along) / 100)
     found = []
@@ -52,6 +52,8 @@ def find_oscillators(problem: Problem, point: Floats) -> list[Oscillator]:
         values, changes = _changes(
             problem, point, np.full(len(kinds), i), np.array([each.values(tones) for each in kinds])
         )
+        if np.sum(np.linalg.eigvalsh(changes @ changes.T)[-2:]) > 0.99 * np.vdot(changes, changes):
+            continue  # a phase only ever mixes the same two waves, which in few samples can pass for any
         drawn = np.abs([value**each.power / each.unit for value, each in zip(values, kinds, strict=True)])
         resolved = (np.abs(drawn[:, 1] - drawn[:, 0]) * along.max() > 0.05) & (drawn[:, 0] * along.max() < 1e7)
         waves = np.exp(2j * np.pi * drawn[resolved, :, None] * along)
@@ -134,10 +136,11 @@ def hints_from(problem: Problem, oscillators: list[Oscillator], residuals: Float
         for i, power, unit in oscillators
     ]
     for row, signal in enumerate(signals):
+        along = problem.data.along(row)
         spectra = {
-            (low, high): strongest_tones(problem.data.predictors[0], signal, low, min(high, max(highest, 2 * low)))[0]
+            (low, high): strongest_tones(along, signal, low, min(high, max(highest, 2 * low)))[0]
             for low, high in set(ranges)
-            if 0 <= low * np.ptp(problem.data.predictors[0]) < MOST_CYCLES and high > 0
+            if 0 <= low * np.ptp(along) < MOST_CYCLES and high > 0
         }
         for each, allowed in zip(oscillators, ranges, strict=True):
             tones = spectra.get(allowed, np.zeros(0))

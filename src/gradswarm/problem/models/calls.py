@@ -6,13 +6,15 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import thread_time
 from typing import Any, cast
 
 import numpy as np
 
 from gradswarm.problem.calls import real_array
+from gradswarm.problem.layout import Layout
+from gradswarm.problem.models.arrangement import Arrangement, EachX, take_samples
 from gradswarm.problem.models.watchdog import TooSlow, call_within
 
 # What a sound model may raise at wild parameters. Anything else is a fault in it, and passes through.
@@ -53,11 +55,22 @@ class Curve:
     fun: Callable[..., Any]
     x: Any
     by_sample: bool = False
+    arrangement: Arrangement | None = None
+    numbered: bool = False  # a point's last entry is no parameter, but the number of its data set
+    each: EachX | None = None  # in place of x
 
     def __call__(self, point: Any) -> Any:
+        if self.each is None:
+            return self.at(self.x, point)
+        return self.at(self.each.of(point[-1]), point)
+
+    def at(self, x: Any, point: Any) -> Any:
+        parameters = point[:-1] if self.numbered else point
         if self.by_sample:
-            return [self.fun(sample, *point) for sample in np.transpose(self.x)]
-        return self.fun(self.x, *point)
+            returned = [self.fun(sample, *parameters) for sample in np.transpose(x)]
+        else:
+            returned = self.fun(x, *parameters)
+        return returned if self.arrangement is None else self.arrangement(returned, tuple(point.shape[1:2]))
 
     @property
     def labelled(self) -> bool:
@@ -67,7 +80,9 @@ class Curve:
     @functools.cached_property
     def bare(self) -> "Curve":
         """A series does not broadcast against columns of parameters, so its values stand in for it there."""
-        return Curve(self.fun, np.array(self.x, float), self.by_sample) if self.labelled else self
+        if self.each is not None:
+            return replace(self, each=self.each.bare())
+        return replace(self, x=np.array(self.x, float)) if self.labelled else self
 
     def on(self, x: Any) -> "Curve":
         """At other samples, which the model gets as the type that it knows."""
@@ -75,7 +90,30 @@ class Curve:
             x = self.x.new_tensor(np.asarray(x))
         elif self.labelled and type(x) is np.ndarray and x.ndim == 1 and not hasattr(self.x, "step"):
             x = type(self.x)(x)
-        return Curve(self.fun, x, self.by_sample and np.ndim(x) == np.ndim(self.x))
+        return replace(self, x=x, by_sample=self.by_sample and np.ndim(x) == np.ndim(self.x), each=None)
+
+    def part(self, shape: tuple[int, ...], kept: Any) -> "Curve":
+        """Gives only these of its outputs, which have this shape."""
+        if self.arrangement is None or not self.arrangement.complex:
+            return replace(self, x=take_samples(self.x, shape, kept), arrangement=None, each=None)
+        imaginary, samples = np.divmod(kept, math.prod(shape) // 2)
+        samples, places = np.unique(samples, return_inverse=True)
+        arrangement = Arrangement(samples.shape, None, True, places + len(samples) * imaginary)
+        return replace(
+            self, x=take_samples(self.x, self.arrangement.shape, samples), arrangement=arrangement, each=None
+        )
+
+
+@dataclass(frozen=True)
+class InFramework:
+    """A JAX or torch model, called with NumPy's numbers."""
+
+    fun: Callable[..., Any]
+    layout: Layout
+
+    def __call__(self, x: Any, *parameters: Any) -> Any:
+        point = self.layout.argument(np.array(parameters))
+        return self.fun(point.new_tensor(x) if hasattr(point, "new_tensor") and type(x) is np.ndarray else x, *point)
 
 
 @dataclass(frozen=True)

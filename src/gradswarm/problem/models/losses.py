@@ -45,7 +45,7 @@ class Loss:
     def curvature(self, residuals: Floats) -> Floats:
         """The weight of each row of the Jacobian in the Gauss-Newton Hessian of the robust cost."""
         z = (residuals / self.scale) ** 2
-        _, slope, bend = self.rho(z)
+        _, slope, bend = np.reshape(self.rho(z.ravel()), (3, *z.shape))
         return np.sqrt(np.maximum(slope + 2 * bend * z, np.finfo(float).eps))
 
 

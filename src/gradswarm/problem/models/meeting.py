@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from time import monotonic
 
+import numpy as np
+
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.requests import DOUBLE, SINGLE
 from gradswarm.problem.backends import layout_of
@@ -64,6 +66,8 @@ def _met(model: Model, point: Floats, guessed: bool, allowance: float) -> Model:
     returned = call_within(allowance, model.at, point)
     seconds = monotonic() - started
     refuse_units(returned, "what the model returns")
+    if isinstance(model.function, Curve) and "complex" in str(getattr(returned, "dtype", "")):
+        raise TypeError("the model must return real numbers, since y is real: fit complex y, or take abs or .real")
     outputs = real_array(returned, "the model must return")
     shape = model.shape or outputs.shape or (1,)
     first = point, Guarded(model.function, (math.prod(shape),)).conform(outputs).astype(float)
@@ -77,14 +81,13 @@ def _met(model: Model, point: Floats, guessed: bool, allowance: float) -> Model:
     return replace(model, shape=shape, seconds=seconds, first=first, precision=SINGLE if single else DOUBLE)
 
 
-def reads(function: Curve, point: Floats) -> bool:
-    """Whether the model fails on a table, as it does if that lacks a column which it reads."""
+def size_of(function: Curve, point: Floats) -> int | None:
+    """How many values the model returns, or None if it fails."""
     try:
         with hushed():
-            call_within(LAST_ALLOWANCE, function, point)
+            return int(np.prod(np.shape(call_within(LAST_ALLOWANCE, function, point))))
     except (Exception, TooSlow):
-        return True
-    return False
+        return None
 
 
 def _wants_one_sample(error: Exception) -> bool:

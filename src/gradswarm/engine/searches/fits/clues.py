@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gradswarm.engine.numerics.compiled import Floats, Records
+from gradswarm.engine.numerics.compiled import Flags, Floats, Records
 from gradswarm.engine.numerics.fft import new_turns
 from gradswarm.engine.searches.fits.minima import BLANK
 from gradswarm.engine.searches.fits.state import AXIS, DATA_SET, GRID, Samples
@@ -31,51 +31,53 @@ def new_data_sets(values: Floats, weighted: Floats, signals: Floats) -> Records:
     return data_sets
 
 
-def new_samples(predictors: Floats) -> Samples:
-    """Each predictor must take more than one value."""
-    m = predictors.shape[1]
-    axes = np.zeros(len(predictors), AXIS)
-    distinct = [np.unique(values) for values in predictors]
-    for row, values in enumerate(distinct):
-        axes[row] = np.diff(values).min(), values[-1] - values[0], max(values[-1], -values[0])
-    axes["spacing"] = np.maximum(axes["spacing"], 1e-12 * axes["span"])
-    along = predictors[0] if len(predictors) else np.arange(m, dtype=float)
-    step, count, halvings = _spectrum_grid(distinct[0] if distinct else along)
+def new_samples(predictors: Floats, imaginary: Flags | None) -> Samples:
+    """`predictors` is (rows, k, m), and each must take more than one value. `imaginary` marks parts of complex data."""
+    (rows, k, m) = predictors.shape
+    along = predictors[:, 0] if k else np.arange(m, dtype=float)[None].repeat(rows, axis=0)
+    gaps = np.diff(np.sort(predictors))
+    axes = np.zeros((rows, k), AXIS)
+    axes["span"] = np.ptp(predictors, axis=2)
+    axes["reach"] = np.abs(predictors).max(axis=2)
+    axes["spacing"] = np.maximum(gaps.min(axis=2, where=gaps > 0, initial=np.inf), 1e-12 * axes["span"])
+    if k == 1 and np.array_equal(along[:, : m // 2], along[:, m // 2 :]):  # as when the user has joined the parts
+        imaginary = np.arange(m) >= m // 2
+    keys = _morton_keys(predictors) if k == 2 and m >= MANY_PIXELS else along
+    grid, count = _spectrum_grid(gaps[:, 0] if k else np.ones((rows, max(m - 1, 1))))
+    grid["backward"] = 0.0 if imaginary is None else 0.5
     return Samples(
         predictors=predictors.copy(),
         axes=axes,
-        order=np.argsort(_neighbourly(predictors, along), kind="stable"),
-        cells=np.rint((along - along.min()) / step).astype(np.int64),
-        grid=np.array([(step, halvings)], GRID),
+        order=np.lexsort([keys] if imaginary is None else [keys, np.broadcast_to(imaginary, keys.shape)]),
+        cells=np.rint((along - along.min(axis=1, keepdims=True)) / grid["step"][:, None]).astype(np.int64),
+        grid=grid,
         turns=new_turns(count),
         wave=np.zeros((2, count)),
         sums=np.zeros(m + 1),
     )
 
 
-def _neighbourly(predictors: Floats, along: Floats) -> Any:
-    """Keys by which to sort. In an image they are Morton's, so that a run of samples is a compact patch."""
-    half = len(along) // 2
-    if len(predictors) == 1 and np.array_equal(along[:half], along[half:]):  # as real and imaginary parts are joined
-        return along + 2.0 * np.ptp(along) * (np.arange(len(along)) >= half)
-    if len(predictors) != 2 or len(along) < MANY_PIXELS:
-        return along
-    ranks = [np.unique(values, return_inverse=True)[1] for values in predictors]
-    bits = range(int(np.max(ranks)).bit_length())
-    return sum((rank >> bit & 1) << (2 * bit + axis) for bit in bits for axis, rank in enumerate(ranks))
+def _morton_keys(predictors: Floats) -> Any:
+    """In their order, a run of an image's samples is a compact patch."""
+    ranks = np.array([[np.unique(values, return_inverse=True)[1] for values in row] for row in predictors])
+    bits = range(int(ranks.max()).bit_length())
+    return sum((ranks[:, axis] >> bit & 1) << (2 * bit + axis) for bit in bits for axis in range(2))
 
 
-def _spectrum_grid(values: Floats) -> tuple[float, int, int]:
-    """The grid's step; its cells, of which the samples span at most half; and the halvings that make it coarse.
+def _spectrum_grid(gaps: Floats) -> tuple[Records, int]:
+    """For each row of gaps between samples, a grid; and its cells, of which the samples span at most half.
 
     Uneven samples resolve frequencies far above their mean rate, so their grid is fine.
     """
-    steps = np.diff(values) if len(values) > 1 else np.ones(1)
-    span = float(steps.sum())
-    step = float(steps.min())
-    finest = span / min(FINE_CELLS * len(values), MOST_CELLS // 2)
-    affordable = step >= (span / (MOST_CELLS // 2) if len(values) > MANY_SAMPLES else finest)
-    even = affordable and np.abs(steps / step - np.rint(steps / step)).max() < 0.1
-    step = span / np.rint(steps / step).sum() if even else finest
-    count = max(16, 1 << math.ceil(math.log2(2.0 * span / step)))
-    return step, count, max(0, math.floor(math.log2(span / step / len(values))) - 1)
+    distinct = np.count_nonzero(gaps, axis=1) + 1
+    span = gaps.sum(axis=1)
+    step = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
+    finest = span / np.minimum(FINE_CELLS * distinct, MOST_CELLS // 2)
+    affordable = step >= np.where(distinct > MANY_SAMPLES, span / (MOST_CELLS // 2), finest)
+    steps = gaps / step[:, None]
+    even = affordable & (np.abs(steps - np.rint(steps)).max(axis=1) < 0.1)
+    grid = np.zeros(len(gaps), GRID)
+    grid["step"] = np.where(even, span / np.rint(steps).sum(axis=1), finest)
+    cells = span / grid["step"]
+    grid["halvings"] = np.maximum(np.floor(np.log2(cells / distinct)) - 1, 0)
+    return grid, max(16, 1 << math.ceil(math.log2(2.0 * cells.max())))

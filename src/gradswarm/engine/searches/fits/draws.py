@@ -6,10 +6,10 @@ seen in the residuals. The search learns which kinds serve which parameter.
 
 import math
 
-from gradswarm.engine.numerics.compiled import Floats, Record, compiled
+from gradswarm.engine.numerics.compiled import Floats, Record, Records, compiled
 from gradswarm.engine.numerics.random import Stream, below, log_uniform, normal, uniform
 from gradswarm.engine.searches.fits.minima import POOR
-from gradswarm.engine.searches.fits.spectrum import find_tones
+from gradswarm.engine.searches.fits.spectrum import find_tones, row_for
 from gradswarm.engine.searches.fits.state import TONES, Clues, Homes
 
 UNIT, WILD, EXTREME, NEARBY, SIBLING, BOX, HEIGHT = range(7)
@@ -43,10 +43,9 @@ def _is_proven(credit: Floats, kind: int) -> bool:
 
 
 @compiled
-def credit_kinds(credit: Floats, value: float, clues: Clues) -> None:
+def credit_kinds(credit: Floats, value: float, axes: Records) -> None:
     """Credits the kinds that could have given this value of a good fit, however a descent came to it."""
-    for which in range(len(clues.samples.axes)):
-        axis = clues.samples.axes[which]
+    for axis in axes:
         remote = axis["reach"] > 10.0 * axis["span"]
         if remote and abs(abs(value) - axis["reach"]) <= axis["span"]:
             credit[POSITION] += 2.0 * PROVEN
@@ -85,14 +84,15 @@ def _from_samples(
     kind: int, lane: Record, index: int, data: Record, clues: Clues, homes: Homes, stream: Stream
 ) -> tuple[float, float]:
     """A value in the units of a predictor, or of a power of one, and its length."""
-    which = below(stream, len(clues.samples.axes))
-    axis = clues.samples.axes[which]
+    row = row_for(lane, clues.samples)
+    which = below(stream, clues.samples.axes.shape[1])
+    axis = clues.samples.axes[row, which]
     residuals = homes.residuals[index]
     narrowest = axis["spacing"] if uniform(stream) < 0.5 else max(axis["spacing"], axis["span"] / 30.0)
     width = log_uniform(stream, 0.7 * narrowest, 2.0 * axis["span"])
     at_bump = lane["focused"] or uniform(stream) < 0.2
-    along = clues.samples.predictors[which]
-    bump = clues.samples.order[lane["bump_start"] : lane["bump_start"] + lane["bump_width"]]
+    along = clues.samples.predictors[row, which]
+    bump = clues.samples.order[row, lane["bump_start"] : lane["bump_start"] + lane["bump_width"]]
     if at_bump:
         width = (abs(along[bump[-1]] - along[bump[0]]) + axis["spacing"]) * log_uniform(stream, 0.25, 1.0)
     if kind == POSITION:
@@ -113,14 +113,15 @@ def _from_samples(
         return _signed(base**exponent * log_uniform(stream, 0.1, 30.0), 0.3, stream)
     if not lane["tones_known"]:
         fine = data["doubt"] > 1.0 and data["descents"] > 16 and uniform(stream) < 0.03 * data["doubt"]
-        find_tones(residuals, clues.samples, homes.tones[index], fine)
+        find_tones(residuals, clues.samples, row, homes.tones[index], fine)
         lane["tones_known"] = True
     tone = homes.tones[index, 0 if uniform(stream) < 0.5 else below(stream, TONES)]
     if uniform(stream) < 0.2:  # a harmonic, as in sin² or a pulse train
         tone *= 2.0 if uniform(stream) < 0.3 else 0.5
     if uniform(stream) < 0.15:  # the model may convert units, as with megahertz and nanoseconds
         tone *= 1e3 ** ((1.0 + below(stream, 3)) * (1.0 if uniform(stream) < 0.5 else -1.0))
-    return _signed(tone if kind == FREQUENCY else 2.0 * math.pi * tone if kind == ANGULAR else 1.0 / tone, 0.0, stream)
+    value = tone if kind == FREQUENCY else 2.0 * math.pi * tone if kind == ANGULAR else 1.0 / tone
+    return _signed(value, clues.samples.grid[row]["backward"], stream)
 
 
 @compiled
@@ -167,8 +168,8 @@ def redraw(
 ) -> None:
     """Gives parameter `i` of `point` a new value within its bounds."""
     lengths = homes.drawn_lengths[index]
-    kinds = KINDS if len(clues.samples.axes) else POSITION
-    if lane["flat"] and uniform(stream) < 0.3:  # no descent can refine it, so small moves must
+    kinds = KINDS if clues.samples.axes.shape[1] else POSITION
+    if lane["idle"] >= 0 and uniform(stream) < 0.3:  # no descent can refine it, so small moves must
         value = point[i] + normal(stream) * lengths[i] * log_uniform(stream, 1e-4, 0.3)
         point[i] = min(max(value, clues.lower[i]), clues.upper[i])
         homes.kinds[index, 0, i] = KEPT
@@ -176,6 +177,9 @@ def redraw(
     hints = clues.hints[lane["data_set"]]
     if len(hints) and hints[0, i] == hints[0, i] and uniform(stream) < HINTED:
         point[i] = hints[int(len(hints) * uniform(stream) ** 3), i]
+        backward = clues.samples.grid[0]["backward"]
+        if backward and -point[i] >= clues.lower[i]:
+            point[i] = _signed(point[i], backward, stream)[0]
         lengths[i] = min(abs(point[i]), clues.upper[i] - clues.lower[i])
         homes.kinds[index, 0, i] = KEPT
         return

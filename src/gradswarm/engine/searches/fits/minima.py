@@ -50,14 +50,14 @@ def roughness_of(factor: Floats, point: Floats, clues: Clues) -> float:
 
 
 @compiled
-def has_idle_parameter(lane: Record, index: int, clues: Clues, descents: Descents) -> bool:
-    """Whether a parameter has no effect here, as on a plateau or with a peak that has left the data."""
-    idle = False
+def idle_parameter(lane: Record, index: int, clues: Clues, descents: Descents) -> int:
+    """The first that has no effect here, as on a plateau or with a peak that has left the data; or else -1."""
     factor = descents.factors[index]
     for i in range(len(clues.linear)):
         effect = math.sqrt(dot(factor[i], factor[i])) * descents.lengths[index, i]
-        idle |= not clues.linear[i] and effect**2 < 1e-5 * lane["value"]
-    return idle
+        if not clues.linear[i] and effect**2 < 1e-5 * lane["value"]:
+            return i
+    return -1
 
 
 @compiled

@@ -24,13 +24,13 @@ from gradswarm.engine.searches.fits.minima import (
     STRUCTURED,
     bar_for,
     checks_needed,
-    has_idle_parameter,
+    idle_parameter,
     is_settled,
     lowest_row,
     regrade,
     remember,
 )
-from gradswarm.engine.searches.fits.spectrum import find_bump, looks_like_noise, smoothness
+from gradswarm.engine.searches.fits.spectrum import find_bump, looks_like_noise, row_for, smoothness
 from gradswarm.engine.searches.fits.state import Clues, FitState
 
 CREW = 8  # the most lanes that work on one data set
@@ -62,7 +62,7 @@ def _assign(lane: Record, state: FitState) -> bool:
 
 
 @compiled
-def _choose_moving(index: int, clues: Clues, state: FitState, everything: bool, doubt: float) -> int:
+def _choose_moving(index: int, clues: Clues, state: FitState, everything: bool, doubt: float, idle: int) -> int:
     """One to three parameters, or in doubt up to five. Most are neighbours, which tend to describe one feature."""
     moving = state.homes.moving[index]
     d = len(clues.linear)
@@ -72,7 +72,7 @@ def _choose_moving(index: int, clues: Clues, state: FitState, everything: bool, 
         count = min(4 + below(state.stream, 2), shapes)
     for i in range(d):
         moving[i] = False
-    i = below(state.stream, d)
+    i = idle if idle >= 0 and uniform(state.stream) < 0.5 else below(state.stream, d)
     adjacent = uniform(state.stream) < 0.7
     for _ in range(count):
         while moving[i] or clues.linear[i]:
@@ -105,14 +105,14 @@ def _open(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
         data["starts"] += 1
         lane["failures"] = 0
         lane["tones_known"] = False
-        lane["flat"] = False
+        lane["idle"] = -1
     lane["seeded"] = fresh and data["starts"] == 1 and settings["seeded"]
     copy(requests.points[index, 0], homes.points[index])
     copy(descents.points[index], homes.points[index])
     copy(descents.lengths[index], homes.lengths[index])
     copy(descents.sizes[index], homes.lengths[index])
     begin(lane, settings, data)
-    count = _choose_moving(index, clues, state, fresh, data["doubt"])
+    count = _choose_moving(index, clues, state, fresh, data["doubt"], lane["idle"])
     for i in range(len(clues.linear)):
         homes.kinds[index, 1, i] = KEPT
     if not count and not lane["seeded"] and not settings["polish"]:
@@ -120,7 +120,8 @@ def _open(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
     if count and not lane["seeded"]:
         m = homes.residuals.shape[1]
         widest = m // 4 if uniform(state.stream) < 0.5 else int(log_uniform(state.stream, 1.0, m / 4))
-        lane["bump_start"], lane["bump_width"], _ = find_bump(homes.residuals[index], clues.samples, widest)
+        row = row_for(lane, clues.samples)
+        lane["bump_start"], lane["bump_width"], _ = find_bump(homes.residuals[index], clues.samples, row, widest)
         lane["phase"] = SCOUTING
         lane["draws_made"] = 0
         lane["draws_left"] = 1 + int(2.0 * DRAWS * count * uniform(state.stream))
@@ -152,7 +153,7 @@ def _draw(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
         only = below(state.stream, len(point))
     copy(point, state.descents.points[index] if refining else homes.points[index])
     copy(homes.drawn_lengths[index], state.descents.lengths[index] if refining else homes.lengths[index])
-    lane["focused"] = len(clues.samples.axes) > 0 and uniform(state.stream) < FOCUSED
+    lane["focused"] = clues.samples.axes.shape[1] > 0 and uniform(state.stream) < FOCUSED
     may_borrow = state.settings[0]["finished"] > 0 and lane["home_cost"] == math.inf and not refining
     borrowed = may_borrow and uniform(state.stream) < BORROWING and _borrow(index, state, requests)
     for i in range(len(point)):
@@ -193,12 +194,19 @@ def _doubt(lane: Record, index: int, clues: Clues, state: FitState, idle: bool) 
     if lane["slack"] > 0.99 * lane["value"] and lane["value"] < 1e-13 * lane["signal"] ** 2:
         return 0.0  # a multiple root, which differences can only approach
     poor = 2.0 * lane["value"] > 0.1 * data["spread"] ** 2 > 0.0
-    if not looks_like_noise(residuals, clues.samples, state.homes.tones[index], poor):
-        _, width, squares = find_bump(residuals, clues.samples, len(residuals) // 16)
+    row = row_for(lane, clues.samples)
+    if not looks_like_noise(residuals, clues.samples, row, state.homes.tones[index], poor):
+        _, width, squares = find_bump(residuals, clues.samples, row, len(residuals) // 16)
         missed = width > 1 and squares > max(0.15, 100.0 / len(residuals)) * 2.0 * lane["value"]  # a whole feature
         if idle and (poor or missed or data["spread"] == 0.0):
             return BLANK
-        return POOR if poor or missed else SMOOTH if smoothness(residuals, clues.samples) > 0.7 else STRUCTURED
+        return (
+            POOR
+            if poor or missed or idle
+            else SMOOTH
+            if smoothness(residuals, clues.samples, row) > 0.7
+            else STRUCTURED
+        )
     few = len(residuals) < 4 * len(clues.linear)  # a pattern would not show
     return (BLANK if idle else POOR) if poor and few else STRUCTURED if idle else 1.0
 
@@ -222,7 +230,8 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
     homes = state.homes
     descents = state.descents
     rounding = blur(lane, descents.residuals.shape[1])
-    idle = has_idle_parameter(lane, index, clues, descents)
+    stuck = idle_parameter(lane, index, clues, descents)
+    idle = stuck >= 0
     if not settings["polish"]:  # a vast phase, or vast terms that cancel, must not win by a lucky rounding
         lane["value"] += 3.0 * rounding
     cost = lane["value"]
@@ -250,8 +259,9 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
             regrade(data, state.track_record)
     if data["descents"] == data["found_at"] + LONELY and data["agreed"] < 2 and data["doubt"] <= 1.0:
         best = lowest_row(state.minima.records[lane["data_set"]])
+        axes = clues.samples.axes[row_for(lane, clues.samples)]
         for i in range(len(clues.linear)):
-            credit_kinds(homes.credit[i], state.minima.points[lane["data_set"], best, i], clues)
+            credit_kinds(homes.credit[i], state.minima.points[lane["data_set"], best, i], axes)
     if improved:
         data["agreed"] += cost <= data["best"] + data["blur"]
         for i in range(len(clues.linear)):
@@ -260,7 +270,7 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
         lane["home_cost"] = cost
         lane["failures"] = 0
         lane["tones_known"] = False
-        lane["flat"] = idle
+        lane["idle"] = stuck
         copy(homes.points[index], descents.points[index])
         copy(homes.lengths[index], descents.lengths[index])
         copy(homes.residuals[index], descents.residuals[index])

@@ -23,7 +23,11 @@ AXIS = record_type(
     span=np.float64,
     reach=np.float64,  # the largest magnitude
 )
-GRID = record_type(step=np.float64, halvings=np.int64)  # a coarse, quick grid has cells of step * 2**halvings
+GRID = record_type(
+    step=np.float64,
+    halvings=np.int64,  # a coarse, quick grid has cells of step * 2**halvings
+    backward=np.float64,  # the chance that a frequency is negative, which only complex data can tell
+)
 DATA_SET = descent.extended(
     descent.SCALES,
     height=np.float64,  # the range of the data
@@ -53,7 +57,7 @@ LANE = descent.extended(
     failures=np.int64,
     seeded=np.bool_,
     tones_known=np.bool_,
-    flat=np.bool_,  # some parameter has no slope at home, as at the edge of a step
+    idle=np.int64,  # a parameter that has no slope at home, as at the edge of a step; or -1
     bump_start=np.int64,  # the run of neighbouring samples that home fits worst, as places in `Clues.order`
     bump_width=np.int64,
     # The screening of draws.
@@ -65,13 +69,13 @@ TONES = 4  # peaks of the spectrum that a lane remembers
 
 
 class Samples(NamedTuple):
-    """Where the samples lie."""
+    """Where the samples lie. There is a row for each data set, or one for them all."""
 
-    predictors: Floats  # (k, m)
-    axes: Records  # (k,)
-    order: Integers  # (m,) puts neighbours together
-    cells: Integers  # (m,) where each sample lies on an even grid along the first predictor
-    grid: Records  # (1,)
+    predictors: Floats  # (rows, k, m)
+    axes: Records  # (rows, k)
+    order: Integers  # (rows, m) puts neighbours together
+    cells: Integers  # (rows, m) where each sample lies on an even grid along the first predictor
+    grid: Records  # (rows,)
     turns: Floats  # (2, cells / 2) the cosines and sines that a Fourier transform of that grid needs
     wave: Floats  # (2, cells) room for that transform
     sums: Floats  # (m + 1,) room for running sums
