@@ -74,5 +74,5 @@ def build_engine(
         swarm = SwarmSearch(space, gradients, rng, lanes, stop, preparation.starts, descent)
         note_precision(swarm.requests, init.values)
         noisy = NoisySearch(swarm, space, ledger, gradients, workers)
-        search = Checked(swarm, space, ledger, gradients, rng, stop, preparation, swarm.reopen, noisy)
+        search = Checked(swarm, space, ledger, gradients, rng, stop, preparation, noisy)
     return Engine(search, space, ledger, gradients)

@@ -11,6 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
+class Native:
+    """Machine code with its arguments. Compiled code that is given one may call it, and gets a whole number back."""
+
+    addresses: tuple[int, int]  # of the C function, and of the table that it takes
+
+
 class ArrayKind(NamedTuple):
     dtype: np.dtype[Any]
     ndim: int
@@ -23,16 +29,18 @@ class TupleKind(NamedTuple):
     members: tuple[Any, ...]
 
 
-Kind = ArrayKind | TupleKind | np.dtype[Any]
-"""All that compiled code depends on in an argument. A scalar's or a record's kind is its dtype."""
+Kind = ArrayKind | TupleKind | np.dtype[Any] | type[Native] | None
+"""All that compiled code depends on in an argument. A number's or a record's kind is its dtype."""
 
 
-def kind_of(argument: Any) -> Kind:
+def kind_of(argument: Any) -> Any:
     if isinstance(argument, np.ndarray):
         return ArrayKind(argument.dtype, argument.ndim, argument.flags.c_contiguous)
     if isinstance(argument, tuple):
         return TupleKind(type(argument).__name__, getattr(argument, "_fields", None), tuple(map(kind_of, argument)))
-    return np.array(argument).dtype
+    if isinstance(argument, Native):
+        return Native
+    return None if argument is None else np.array(argument).dtype
 
 
 def members_of(kind: TupleKind) -> list[tuple[int, Kind]]:
@@ -43,7 +51,7 @@ def members_of(kind: TupleKind) -> list[tuple[int, Kind]]:
 def _size(kind: Kind) -> int:
     if isinstance(kind, TupleKind):
         return sum(map(_size, kind.members))
-    return 5 + 2 * kind.ndim if isinstance(kind, ArrayKind) else 1
+    return 5 + 2 * kind.ndim if isinstance(kind, ArrayKind) else 2
 
 
 def table_of(arguments: tuple[Any, ...]) -> ctypes.Array[ctypes.c_int64]:
@@ -58,8 +66,10 @@ def _words(arguments: tuple[Any, ...], words: list[int]) -> list[int]:
             words += 0, 0, argument.size, argument.itemsize, argument.ctypes.data, *argument.shape, *argument.strides
         elif isinstance(argument, tuple):
             _words(argument, words)
+        elif isinstance(argument, Native):
+            words += argument.addresses
         elif isinstance(argument, np.void):
-            words.append(np.frombuffer(argument, np.uint8).ctypes.data)
+            words += np.frombuffer(argument, np.uint8).ctypes.data, 0
         else:
-            words.append(np.frombuffer(np.array(argument).tobytes().ljust(8), np.int64)[0])
+            words += np.frombuffer(np.array(argument).tobytes().ljust(16), np.int64).tolist()
     return words

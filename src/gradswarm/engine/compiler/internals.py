@@ -21,9 +21,10 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
 
-from gradswarm.engine.compiler.arguments import ArrayKind, Kind, TupleKind, members_of
+from gradswarm.engine.compiler.arguments import TupleKind, members_of
+from gradswarm.engine.compiler.extensions import WORD, read, type_of
 
-WORD = ir.IntType(64)
+LOCK = global_compiler_lock
 PASSES = (
     untyped_passes.TranslateByteCode,
     untyped_passes.FixupArgs,
@@ -46,52 +47,6 @@ class Code(NamedTuple):
 
     library: Any  # serialised
     returns: str  # "none", "bool", "float" or "int"
-
-
-class _Table(types.Type):
-    """A named tuple that stays in the table of arguments."""
-
-    def __init__(self, kind: TupleKind) -> None:
-        super().__init__(f"{kind.name}#{next(_serial)}")
-        self.fields = dict(zip(kind.fields or (), members_of(kind), strict=True))
-
-
-@functools.cache
-def _type_of(kind: Kind) -> Any:
-    if isinstance(kind, ArrayKind):
-        return types.Array(numba.from_dtype(kind.dtype), kind.ndim, "C" if kind.contiguous else "A")
-    if isinstance(kind, TupleKind):
-        return _Table(kind) if kind.fields else types.Tuple(tuple(map(_type_of, kind.members)))
-    return numba.from_dtype(kind)
-
-
-def _read(context: Any, builder: Any, table: Any, offset: int, kind: Kind) -> Any:
-    address = builder.gep(table, [WORD(offset)], inbounds=True)
-    wanted = _type_of(kind)
-    if isinstance(wanted, _Table):
-        return address
-    if isinstance(kind, TupleKind):
-        return context.make_tuple(builder, wanted, [_read(context, builder, address, *at) for at in members_of(kind)])
-    return builder.load(builder.bitcast(address, context.get_value_type(wanted).as_pointer()))
-
-
-@extending.register_model(_Table)
-class _TableModel(extending.models.PrimitiveModel):
-    def __init__(self, manager: Any, table: _Table) -> None:
-        super().__init__(manager, table, WORD.as_pointer())
-
-
-@extending.infer_getattr
-class _TableFields(templates.AttributeTemplate):
-    key = _Table
-
-    def generic_resolve(self, table: _Table, name: str) -> Any:
-        return _type_of(table.fields[name][1]) if name in table.fields else None
-
-
-@extending.lower_getattr_generic(_Table)
-def _read_field(context: Any, builder: Any, table: _Table, value: Any, name: str) -> Any:
-    return _read(context, builder, value, *table.fields[name])
 
 
 class _Translation(codegen.JITCodeLibrary):
@@ -238,9 +193,8 @@ def _wrapped(owner: type, method: str, wrap: Callable[[Any], Any]) -> Iterator[N
 
 @contextlib.contextmanager
 def _hurrying() -> Iterator[None]:
-    """Nothing else compiles meanwhile, since this holds Numba's lock."""
+    """The caller holds `LOCK`, so nothing else compiles meanwhile."""
     with (
-        global_compiler_lock,
         _wrapped(types.Function, "get_call_type", _remembering_types),
         _wrapped(cpu.CPUContext, "get_function", _sharing_accessors),
         contextlib.ExitStack() as stack,
@@ -257,7 +211,7 @@ def build(function: Any, kind: TupleKind, symbol: str, helpers: dict[Any, bool])
     with _hurrying():
         for helper, vectorised in list(helpers.items()):
             _declare(helper, vectorised)
-        translated = _translate(function, tuple(map(_type_of, kind.members)), helpers.get(function, False))
+        translated = _translate(function, tuple(map(type_of, kind.members)), helpers.get(function, False))
         program = _Program(context.codegen(), symbol)
         program.enable_object_caching()
         returns = _write_wrapper(context, program, kind, translated)
@@ -274,7 +228,7 @@ def _write_wrapper(context: Any, program: _Program, kind: TupleKind, translated:
     wrapper = ir.Function(module, ir.FunctionType(context.get_value_type(returned), [WORD.as_pointer()]), program.name)
     wrapper.args[0].add_attribute("noalias")  # so that no write to an array makes the table be read again
     builder = ir.IRBuilder(wrapper.append_basic_block())
-    arguments = [_read(context, builder, wrapper.args[0], *at) for at in members_of(kind)]
+    arguments = [read(context, builder, wrapper.args[0], *at) for at in members_of(kind)]
     status, value = context.call_internal_no_propagate(builder, translated.fndesc, translated.signature, arguments)
     with cgutils.if_unlikely(builder, status.is_error):
         python = context.get_python_api(builder)
@@ -286,7 +240,6 @@ def _write_wrapper(context: Any, program: _Program, kind: TupleKind, translated:
     return returns
 
 
-@global_compiler_lock
 def load(code: Code, symbol: str) -> int:
     return cpu_target.target_context.codegen().unserialize_library(code.library).get_pointer_to_function(symbol)
 

@@ -12,8 +12,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from gradswarm.engine.compiler.arguments import kind_of, table_of
-from gradswarm.engine.compiler.programs import HELPERS, program_for
+from gradswarm.engine.compiler.extensions import call as call
+from gradswarm.engine.compiler.programs import HELPERS, Routine
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -39,20 +39,26 @@ def entry(function: Function) -> Function:
     """A function that only Python calls, and that then runs as machine code. It returns one number, or nothing."""
 
     @functools.wraps(function)
-    def call(*arguments: Any) -> Any:
+    def run(*arguments: Any) -> Any:
         return bind(function, *arguments)()
 
-    return cast(Function, call)
+    return cast(Function, run)
 
 
 def bind(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
-    """A call of the function's machine code, which is cached on disk and releases the GIL."""
+    """A call of the function's machine code, which is cached on disk and releases the GIL.
+
+    An argument may be another such call, for the function to `call`. If it is Python's, the function runs as Python.
+    """
     function = getattr(function, "__wrapped__", function)
-    if numba.config.DISABLE_JIT:
+    if numba.config.DISABLE_JIT or any(callable(each) and not isinstance(each, Routine) for each in arguments):
         return functools.partial(function, *arguments)
-    table: Any = table_of(arguments)
-    table.arguments = arguments
-    return functools.partial(program_for(function, kind_of(arguments)), table)
+    return Routine(function, arguments)
+
+
+def ready(routine: Callable[[], Any]) -> Callable[[], Any]:
+    """What `bind` has returned, compiled now instead of at its first call."""
+    return routine.direct if isinstance(routine, Routine) else routine
 
 
 def record_type(**fields: Any) -> np.dtype[np.void]:

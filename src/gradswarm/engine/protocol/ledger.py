@@ -7,7 +7,7 @@ import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats, Record, Records, compiled, record_type
 from gradswarm.engine.numerics.vectors import copy, dot
-from gradswarm.engine.protocol.space import Space, user_value
+from gradswarm.engine.protocol.space import Space, to_scaled, user_value
 from gradswarm.engine.protocol.status import Status
 
 HISTORY = 512  # improvements remembered; every other one is dropped when there are more
@@ -55,6 +55,11 @@ def new_ledger(
         [(Status.RUNNING, 0, 0, max_evals, target, *NO_ANSWER, 0, residuals, equalities, *exact)], ACCOUNT
     )
     return Ledger(account, x0.copy(), np.full(outputs, np.nan), np.zeros((HISTORY, 2)), np.full(outputs, FEASIBLE))
+
+
+def best_point(ledger: Ledger, space: Space) -> Floats:
+    """In scaled coordinates."""
+    return to_scaled(space, ledger.best_x[space.free])
 
 
 def largest_violation(outputs: Floats, equalities: int) -> float:

@@ -1,6 +1,6 @@
 """What a search asks for and is told, and what else the engine needs of a search."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
@@ -100,8 +100,13 @@ class Search(Protocol):
     def state(self) -> tuple[Any, ...]:
         """A named tuple of arrays, or of more such tuples."""
 
-    def advance(self) -> int:
-        """Reads the answers, writes the next requests and returns a `Status`. The first call has nothing to read."""
+    @property
+    def advance(self) -> Callable[[], int]:
+        """Reads the answers, writes the next requests and returns a `Status`. The first call has nothing to read.
+
+        If `bind` made it, ticks need no Python. A search may then have a `follow_up(status)` for its rarer work, which
+        gets any status but `RUNNING` and returns the one that counts.
+        """
 
     def findings(self) -> Findings: ...
 

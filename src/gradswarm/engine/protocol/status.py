@@ -4,6 +4,7 @@ from enum import IntEnum
 
 
 class Status(IntEnum):
+    DEFERRED = -4  # a search has left this tick to its `follow_up`
     SUSPICIOUS = -3  # a descent has balked or stalled, as it would on noise; the search may go on at the next tick
     BETWEEN_ROUNDS = -2  # a search's lanes are all idle, and it goes on at the next tick
     RUNNING = -1

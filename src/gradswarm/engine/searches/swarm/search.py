@@ -8,7 +8,7 @@ import numpy as np
 from gradswarm.engine.descents.lanes import DESCENDING, PRUDENCE, SETTLED, Descent, Lanes, new_lanes
 from gradswarm.engine.descents.quasi_newton.descent import QUASI_NEWTON
 from gradswarm.engine.descents.threads import over_lanes
-from gradswarm.engine.numerics.compiled import Floats, bind
+from gradswarm.engine.numerics.compiled import Floats, bind, call, entry
 from gradswarm.engine.protocol.requests import Findings, Gradients, arrays_in, new_requests
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.protocol.status import Status
@@ -30,6 +30,11 @@ class SwarmState(NamedTuple):
 def suggested_lanes(variables: int, batched: bool) -> int:
     """One lane spends the fewest evaluations. Where a batch costs little more than a point, more finish sooner."""
     return int(np.clip(2048 // variables, 1, 8)) if batched else 1
+
+
+@entry
+def _advance(descend: Any, steer: Any) -> int:
+    return call(steer) if call(descend) else RUNNING
 
 
 class SwarmSearch:
@@ -56,9 +61,7 @@ class SwarmSearch:
             descent.advance, (state.descents, state.lanes, space, self.requests), lanes, d * descent.threaded
         )
         self._steer = bind(steer, state.steering, state.lanes, space, self.requests)
-
-    def advance(self) -> int:
-        return self._steer() if self._descend() else RUNNING
+        self.advance = bind(_advance, self._descend, self._steer)
 
     def reopen(self, point: Floats) -> None:
         """After the run has stopped, begins another round at `point`."""

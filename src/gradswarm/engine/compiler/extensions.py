@@ -1,0 +1,120 @@
+"""What compiled code can do beyond Numba's own: read a table of arguments, call other machine code, share memory."""
+
+import functools
+import itertools
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core.typing import templates
+from numpy.typing import NDArray
+
+from gradswarm.engine.compiler.arguments import ArrayKind, Kind, Native, TupleKind, members_of
+
+WORD = ir.IntType(64)
+_serial = itertools.count()
+
+
+class _Table(types.Type):
+    """A named tuple that stays in the table of arguments."""
+
+    def __init__(self, kind: TupleKind) -> None:
+        super().__init__(f"{kind.name}#{next(_serial)}")
+        self.fields = dict(zip(kind.fields or (), members_of(kind), strict=True))
+
+
+class _Call(types.Type):
+    """A `Native`, likewise."""
+
+
+@extending.register_model(_Table)
+@extending.register_model(_Call)
+class _Pointer(extending.models.PrimitiveModel):
+    def __init__(self, manager: Any, pointed: Any) -> None:
+        super().__init__(manager, pointed, WORD.as_pointer())
+
+
+@functools.cache
+def type_of(kind: Kind) -> Any:
+    if isinstance(kind, ArrayKind):
+        return types.Array(numba.from_dtype(kind.dtype), kind.ndim, "C" if kind.contiguous else "A")
+    if isinstance(kind, TupleKind):
+        return _Table(kind) if kind.fields else types.Tuple(tuple(map(type_of, kind.members)))
+    if kind is Native:
+        return _Call("native")
+    return types.none if kind is None else numba.from_dtype(kind)
+
+
+def read(context: Any, builder: Any, table: Any, offset: int, kind: Kind) -> Any:
+    """Writes the code that reads one argument."""
+    address = builder.gep(table, [WORD(offset)], inbounds=True)
+    wanted = type_of(kind)
+    if isinstance(wanted, _Table | _Call):
+        return address
+    if isinstance(kind, TupleKind):
+        return context.make_tuple(builder, wanted, [read(context, builder, address, *at) for at in members_of(kind)])
+    return builder.load(builder.bitcast(address, context.get_value_type(wanted).as_pointer()))
+
+
+@extending.infer_getattr
+class _Fields(templates.AttributeTemplate):
+    key = _Table
+
+    def generic_resolve(self, table: _Table, name: str) -> Any:
+        return type_of(table.fields[name][1]) if name in table.fields else None
+
+
+@extending.lower_getattr_generic(_Table)
+def _read_field(context: Any, builder: Any, table: _Table, value: Any, name: str) -> Any:
+    return read(context, builder, value, *table.fields[name])
+
+
+def call(routine: Any) -> int:
+    """Calls what `bind` has returned."""
+    return routine()
+
+
+@extending.type_callable(call)
+def _type_call(context: Any) -> Any:
+    return lambda routine: types.int64
+
+
+@extending.lower_builtin(call, _Call)
+def _call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    function, table = (builder.load(builder.gep(arguments[0], [WORD(word)])) for word in range(2))
+    return builder.call(builder.inttoptr(function, ir.FunctionType(WORD, [WORD]).as_pointer()), [table])
+
+
+def _first(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return context.make_array(signature.args[0])(context, builder, arguments[0]).data
+
+
+@extending.intrinsic
+def observe(context: Any, word: NDArray[np.int64]) -> Any:
+    """Reads the first item, and sees all that the thread that published it had written before."""
+
+    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load_atomic(_first(context, builder, signature, arguments), "acquire", 8)
+
+    return types.int64(word), write
+
+
+@extending.intrinsic
+def publish(context: Any, word: NDArray[np.int64], value: int) -> Any:
+    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store_atomic(arguments[1], _first(context, builder, signature, arguments), "release", 8)
+
+    return types.none(word, types.int64), write
+
+
+@extending.intrinsic
+def replace(context: Any, word: NDArray[np.int64], old: int, new: int) -> Any:
+    """Publishes `new` if the first item is still `old`. Returns whether it was."""
+
+    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pair = builder.cmpxchg(_first(context, builder, signature, arguments), *arguments[1:], "acq_rel", "acquire")
+        return builder.extract_value(pair, 1)
+
+    return types.boolean(word, types.int64, types.int64), write

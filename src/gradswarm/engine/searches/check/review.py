@@ -1,0 +1,154 @@
+"""Judges a search between its rounds and at its end: a given gradient early on, and then its answer."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gradswarm.engine.numerics.compiled import Flags, Floats, Records, record_type
+from gradswarm.engine.protocol.ledger import Ledger, best_point
+from gradswarm.engine.protocol.requests import SINGLE, Findings, Gradients, Search
+from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.searches.check import gradient
+from gradswarm.engine.searches.check.afar import look_afar
+from gradswarm.engine.searches.check.hills import behind_hills
+from gradswarm.engine.searches.check.nearby import NOISES, look_nearby
+from gradswarm.engine.searches.prober import Prober, Script
+
+RUNNING = int(Status.RUNNING)
+MOST_APPEALS = 3  # times that a lower point may send the search back
+LEAST_SIZE = 0.01  # a variable's size is its value, or this share of its natural size
+STRAYED = 1e6  # natural sizes from the start, which is beyond any draw
+LOST = 1e12  # and beyond this the rounding of x passes for noise, in which any slope would seem to have a minimum
+ALLOWANCE = 0.015  # of the evaluations so far, for looking along single variables
+TAPE = 2000  # numbers that the check of an answer may keep, beside the point
+MOST_MINIMA = 32
+
+REVIEW = record_type(
+    unaudited=np.bool_,  # a given gradient has yet to be checked near the start
+    appeals=np.int64,
+    appealed=np.float64,  # the value that last sent the search back
+    judged=np.float64,  # the best value when it was last checked
+    sorted=np.bool_,  # `real` is known
+)
+
+
+class ReviewState(NamedTuple):
+    records: Records  # (1,)
+    sides: Floats  # (2, m) for `gradient`
+    real: Flags  # (MOST_MINIMA,) by rank
+    gradient: Floats  # (d,) at the answer; NaN until it is known
+
+
+class Review:
+    """`stop` is false if only a target or a limit is to end the run."""
+
+    def __init__(
+        self,
+        search: Search,
+        prober: Prober,
+        space: Space,
+        ledger: Ledger,
+        gradients: Gradients,
+        stop: bool,
+    ) -> None:
+        self._search = search
+        self._prober = prober
+        self._space = space
+        self._ledger = ledger
+        self._reopen: Callable[[Floats], None] | None = getattr(search, "reopen", None)  # from a lower point
+        self._stop = stop
+        self._mixed = gradients == Gradients.MIXED
+        self._given = gradients != Gradients.DIFFERENCES and not space.integer.all()
+        self.state = ReviewState(
+            records=np.array([(self._given, 0, math.inf, math.inf, False)], REVIEW),
+            sides=np.zeros((2, len(ledger.best_outputs))),
+            real=np.ones(MOST_MINIMA, bool),
+            gradient=np.full(len(space.free), np.nan),
+        )
+        self._review = self.state.records[0]
+
+    def findings(self) -> Findings:
+        found = self._search.findings()
+        real = self.state.real[: len(found.values)] if self._review["sorted"] else found.settled
+        if real is None:
+            real = np.ones(len(found.values), bool)
+        return found._replace(
+            points=found.points[real], values=found.values[real], hits=found.hits[real], gradient=self.state.gradient
+        )
+
+    def judge(self, status: int) -> Script[int]:
+        """Between rounds it looks only for what makes more rounds pointless, and only if they have stopped agreeing."""
+        review = self._review
+        account = self._ledger.account[0]
+        verdict = RUNNING if status == Status.BETWEEN_ROUNDS else status
+        violation, value = self._prober.keep([account["violation"], account["best"]])
+        audit = review["unaudited"] and violation < math.inf and not account["random"]
+        if audit and (yield from gradient.is_wrong_near_start(self._prober, self._space, self.state.sides)):
+            return Status.WRONG_GRADIENT
+        found = self._search.findings()
+        doubted = verdict == RUNNING and self._stop and found.agreed == 1 < found.starts and value < review["judged"]
+        if violation == 0.0 and (doubted or status in (Status.CONVERGED, Status.UNCONFIRMED)):
+            verdict = yield from self._judge_best(found, value, verdict)
+            review["judged"] = account["best"]
+        review["unaudited"] &= not audit
+        return verdict
+
+    def _judge_best(self, found: Findings, value: float, status: int) -> Script[int]:
+        prober = self._prober
+        space = self._space
+        account = self._ledger.account[0]
+        x = prober.keep(best_point(self._ledger, self._space))
+        spent, precision = prober.keep([account["evaluations"], min(self._prober.requests.precision[0], SINGLE)])
+        shares = prober.generator().uniform(-0.5, 0.5, len(x))
+        direction = ~space.integer * (shares + np.copysign(0.5, shares))
+        sizes = np.maximum(abs(x), LEAST_SIZE) * direction
+
+        if (
+            self._given
+            and not account["noisy"]
+            and (yield from gradient.is_wrong_at(prober, space, self.state.sides, x, direction, self._mixed))
+        ):
+            return Status.WRONG_GRADIENT
+        verdict, negligible = yield from look_nearby(prober, space, self._ledger, x, value, sizes, precision)
+        if verdict == Status.NOT_A_MINIMUM or (verdict == Status.AT_EDGE and status != RUNNING):
+            return verdict
+        rounding = 100.0 * precision * abs(value) + NOISES * account["noise"]
+        travelled = abs(x - space.start).max()
+        strayed = travelled > STRAYED
+        if account["noisy"] and travelled > LOST:
+            return Status.UNBOUNDED
+        if status == RUNNING and not strayed:
+            return status
+        if (yield from look_afar(prober, space, x, value, rounding, found.reach, ALLOWANCE * spent)):
+            return Status.UNBOUNDED
+
+        # The best point may be one that a probe has just found, or one that no descent ever followed up.
+        together = not len(found.values) or abs(found.points[0] - x).max() < 1e-3 * max(1.0, abs(x).max())
+        vouched = (
+            value if together or strayed or self._reopen is None else min(found.values[0], self._review["appealed"])
+        )
+        if prober.keep([account["best"]])[0] < vouched - found.margin - negligible:
+            return self._appeal(Status.UNBOUNDED if strayed else Status.NOT_A_MINIMUM)
+        if status != RUNNING and not account["noisy"]:
+            yield from self._describe(found, x)
+        return status
+
+    def _appeal(self, otherwise: Status) -> int:
+        if self._reopen is None or self._review["appeals"] == MOST_APPEALS:
+            return otherwise
+        self._review["appeals"] += 1
+        self._review["appealed"] = self._ledger.account["best"][0]
+        self._reopen(best_point(self._ledger, self._space))
+        return RUNNING
+
+    def _describe(self, found: Findings, x: Floats) -> Script[None]:
+        """Finds what the result says of an answer that stands: which minima are real, and the gradient."""
+        real = yield from behind_hills(self._prober, self._space, found.points, found.values)
+        self._prober.requests.lengths[0] = np.maximum(abs(x), 0.3)
+        yield from self._prober.probe(x, gradient=True)
+        self.state.gradient[:] = np.where(self._space.integer, np.nan, self._prober.requests.jacobians[0, 0])
+        self.state.real[1 : len(real) + 1] = real
+        self._review["sorted"] = True
