@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from gradswarm import __version__
 from gradswarm.driver.archive import Arrays, read_archive, refusal, write_archive
 from gradswarm.driver.outcome import Minimum, outcome_of
-from gradswarm.driver.witnesses import Likeness, collecting, likeness
+from gradswarm.driver.witnesses import MOST_WITNESSES, Likeness, collecting, likeness
 from gradswarm.engine.compiler.cache import DIGEST
 from gradswarm.engine.core import Engine
 from gradswarm.engine.numerics.compiled import Floats
@@ -61,6 +61,11 @@ class Checkpoint:
         trusted = self.check(saved, lambda points: outputs_at(points, evaluator, self.engine.batch))
         status = int(saved["status"]) if "status" in saved else Status.RUNNING
         self.load(saved, afresh=status in MENDABLE or not (trusted or status in PAUSED))
+
+    @property
+    def witnessed(self) -> bool:
+        """Whether it has seen all the answers that it needs to."""
+        return len(self._witnesses) >= MOST_WITNESSES
 
     def watching(self, answer: Answer) -> Answer:
         return collecting(answer, self.engine.batch, self._witnesses)

@@ -7,7 +7,11 @@ from types import FrameType
 from typing import Any
 
 # These call the user's code or the compiler, either of which may take any time.
-IMPATIENT = ("gradswarm.problem.", "gradswarm.driver.callback", "gradswarm.engine.compiler.")
+IMPATIENT = (
+    *("gradswarm.problem.", "gradswarm.driver.callback"),
+    *("gradswarm.engine.compiler.internals", "gradswarm.engine.compiler.parallel"),
+)
+PATIENT = "gradswarm.problem.numba_backend"  # machine code has returned, with its answers, before a signal is seen
 
 
 class Interrupts:
@@ -38,7 +42,8 @@ class Interrupts:
         while frame is not None and not frame.f_globals.get("__name__", "").startswith("gradswarm."):
             frame = frame.f_back
         self._held = True
-        if frame is None or frame.f_globals["__name__"].startswith(IMPATIENT):
+        module = None if frame is None else frame.f_globals["__name__"]
+        if module is None or (module.startswith(IMPATIENT) and module != PATIENT):
             self.deliver()
         else:
             self._wake()

@@ -15,6 +15,7 @@ from gradswarm.driver.controls import Controls
 from gradswarm.driver.interrupts import Interrupts
 from gradswarm.driver.outcome import Outcome, outcome_of
 from gradswarm.driver.progress import Progress, progress_for
+from gradswarm.engine.compiler.programs import seconds_compiling
 from gradswarm.engine.core import Engine
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.ledger import enter
@@ -22,7 +23,6 @@ from gradswarm.engine.protocol.status import Status
 from gradswarm.problem.evaluator import Answer, Evaluator
 
 ROUND_SECONDS = 0.1  # between looks at the progress and the checkpoint
-COMPILE_SECONDS = 2.0
 _inside_a_run = contextvars.ContextVar("inside_a_run", default=False)
 
 
@@ -49,6 +49,7 @@ class Run:
         self.cause: Status | None = None  # the clock, the callback or Ctrl-C, once one has stopped the run
         self.started = monotonic()
         self.deadline = self.started + (controls.max_time or math.inf)
+        self._compiling = seconds_compiling()  # which the clock leaves out
         self._limit = max_evals
         self._path = controls.checkpoint
         self._nested = _inside_a_run.get()
@@ -58,6 +59,7 @@ class Run:
         self._progress: Progress | None = progress_for(controls, max_evals, self._nested)
         self._search: Engine | None = None  # the last stage that was watched
         self._checkpoint: Checkpoint | None = None  # of the stage under way
+        self._native: Callable[[], int] | None = None  # for that stage's engine to sprint with, once it may
         self._next_round = self._due = -math.inf
         self._patient = True  # the deadline waits for a first evaluation, unless a worker may be stuck in it
 
@@ -101,15 +103,6 @@ class Run:
             if self._nested:
                 raise
 
-    @contextlib.contextmanager
-    def compiling(self) -> Iterator[None]:
-        """Stops the clock while a stage is built, if that takes so long that it must be compiling."""
-        started = monotonic()
-        yield
-        if (seconds := monotonic() - started) > COMPILE_SECONDS:
-            self.started += seconds
-            self.deadline += seconds
-
     def extend(self, share: float, seconds: float) -> None:
         """Gives a stopped run time to finish what it has: a share of the time spent, and at least `seconds`."""
         now = monotonic()
@@ -138,6 +131,7 @@ class Run:
             self._checkpoint = checkpoint
             try:
                 answer = evaluator.bind(engine.batch)
+                self._native = evaluator.native
                 self._loop(engine, answer if checkpoint is None else checkpoint.watching(answer))
             except (Exception, SystemExit) as error:
                 _end(engine, Status.RAISED)
@@ -166,7 +160,8 @@ class Run:
         if self._callback is not None and engine is self._search:
             callback = Callback(self._callback, engine.ledger, self._restore)
         tally = engine.batch.tally[0]
-        row = int(tally["collected"])
+        collected = engine.batch.tally["collected"].data
+        row = collected[0]
         rows = int(tally["count"])  # a checkpoint may have left a batch half answered
         if row == rows and engine.status != Status.RUNNING:
             return
@@ -180,6 +175,7 @@ class Run:
                 row = rows = 0
                 if not (rows := step()):
                     break
+                row = collected[0]
         finally:
             if row < rows:
                 engine.cut_short(row)
@@ -198,10 +194,17 @@ class Run:
             self.evaluations = int(engine.ledger.account["evaluations"][0])
         if callback is None:
             self._due = self._next_round
+            if self._native is not None and (self._checkpoint is None or self._checkpoint.witnessed):
+                engine.sprint_with(self._native)
+                self._native = None
         return self._is_over()
 
     def _is_over(self) -> bool:
         self._interrupts.deliver()
+        if compiling := seconds_compiling() - self._compiling:
+            self._compiling = seconds_compiling()
+            self.started += compiling
+            self.deadline += compiling
         now = monotonic()
         if now >= self.deadline and (self.evaluations or self.cause is not None or not self._patient):
             self._stop(Status.MAX_TIME)

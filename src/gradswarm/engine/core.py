@@ -34,12 +34,14 @@ def _tick(collect: Any, advance: Any, issue: Any, accounts: Records, outcome: In
 @entry
 def _sprint(tick: Any, collect: Any, answer: Any, tallies: Records) -> int:
     """Ticks until a batch is left unfinished, of which it enters what it can."""
-    while rows := call(tick):
+    while True:
+        rows = call(tick)
+        if rows == 0:
+            return rows
         tallies[0]["answered"] = call(answer)
         if tallies[0]["answered"] < rows:
             call(collect)
-            break
-    return rows
+            return rows
 
 
 class Engine:

@@ -225,9 +225,8 @@ def search(
         np.ascontiguousarray(each[..., free]) for each in (seeds.points / scale, seeds.lengths, hints, quick)
     )
     clues = Clues(space.lower, space.upper, linear, points, lengths, data.signals[sets], hints, quick, data.places)
-    with problem.run.compiling():
-        method = FitSearch(clues, data.scales[sets], plan, problem.rng)
-        engine = Engine(method, space, new_ledger(space.x0, 0, target, model.size, residuals=True), curves.gradients)
+    method = FitSearch(clues, data.scales[sets], plan, problem.rng)
+    engine = Engine(method, space, new_ledger(space.x0, 0, target, model.size, residuals=True), curves.gradients)
     outcome = problem.run.drive(engine, Misfit(curves, data, problem.loss, method.owners, pins), watched)
     found = method.state.minima
     minima = Seeds(*(np.repeat(array[:, None], found.points.shape[1], axis=1) for array in seeds))

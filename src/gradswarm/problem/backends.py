@@ -9,6 +9,7 @@ from gradswarm.problem.calls import PointCall
 from gradswarm.problem.evaluator import Evaluator, Objective
 from gradswarm.problem.forgiving import Forgiving
 from gradswarm.problem.layout import Flattened, Layout, holds
+from gradswarm.problem.numba_backend import numba_evaluator
 from gradswarm.problem.pointwise import Pointwise
 from gradswarm.problem.vectorized import Vectorized
 from gradswarm.problem.workers import Spread
@@ -53,6 +54,8 @@ def check_objective(objective: Objective, layout: Layout, workers: Any) -> None:
 
 def make_evaluator(objective: Objective, layout: Layout, workers: Any = 1) -> Evaluator:
     check_objective(objective, layout, workers)
+    if layout.flat and layout.framework is None and (native := numba_evaluator(objective, workers)):
+        return native
     fun, jac = flat_functions(objective, layout)
     if not is_local(objective, workers):
         return Spread(PointCall(fun, jac, objective.residuals), 1 if workers is None else workers, objective.failures)

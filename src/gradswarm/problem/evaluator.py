@@ -36,6 +36,7 @@ class Evaluator(ABC):
     lanes: int | None = None  # that suit this function, where the back end can see what it costs
     workers = 1  # points that are evaluated at once, each at full cost
     waits = False  # for other workers, so that an answer may fill in no row
+    native: Callable[[], int] | None = None  # machine code that answers the batch last bound, as far as it says
     spent = 0  # evaluations that it took to set it up
 
     @abstractmethod

@@ -57,7 +57,15 @@ class _Caught:
         try:
             return self.function(*args)
         except self.catch as error:
-            raise FailedError(f"raised {error!r:.200}") from None
+            raise caught(error) from None
+
+
+def unguarded(function: Any) -> Any:
+    return function.function if isinstance(function, _Caught) else function
+
+
+def caught(error: BaseException) -> FailedError:
+    return FailedError(f"raised {error!r:.200}")
 
 
 def too_slow(seconds: float | None) -> FailedError:

@@ -29,8 +29,9 @@ class TupleKind(NamedTuple):
     members: tuple[Any, ...]
 
 
-Kind = ArrayKind | TupleKind | np.dtype[Any] | type[Native] | None
-"""All that compiled code depends on in an argument. A number's or a record's kind is its dtype."""
+Kind = ArrayKind | TupleKind | np.dtype[Any] | type | None
+"""All that compiled code depends on in an argument. A number's or a record's kind is its dtype, and that of a
+`Native` is that class."""
 
 
 def kind_of(argument: Any) -> Any:

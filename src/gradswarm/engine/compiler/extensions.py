@@ -55,7 +55,9 @@ def read(context: Any, builder: Any, table: Any, offset: int, kind: Kind) -> Any
         return address
     if isinstance(kind, TupleKind):
         return context.make_tuple(builder, wanted, [read(context, builder, address, *at) for at in members_of(kind)])
-    return builder.load(builder.bitcast(address, context.get_value_type(wanted).as_pointer()))
+    value = builder.load(builder.bitcast(address, context.get_value_type(wanted).as_pointer()))
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))  # or each write would force a new read
+    return value
 
 
 @extending.infer_getattr

@@ -39,6 +39,7 @@ PASSES = (
     typed_passes.NativeLowering,
     typed_passes.NoPythonBackend,
 )
+LONGEST_INLINED = 400  # bytes of bytecode; a longer function gains nothing from it, and would be optimised again
 _serial = itertools.count()
 
 
@@ -107,7 +108,7 @@ def _translate(function: Any, arguments: tuple[Any, ...], vectorised: bool) -> A
     flags.fastmath = {"reassoc", "contract"} if vectorised else False
     context = cpu_target.target_context
     library = _Translation(context.codegen(), function.__name__)
-    library.attribute = "noinline" if vectorised else None
+    library.attribute = "noinline" if vectorised or len(function.__code__.co_code) > LONGEST_INLINED else None
     return compiler.compile_extra(
         context.typing_context, context, function, arguments, None, flags, {}, library, _Pipeline
     )
@@ -135,19 +136,25 @@ def _declare(function: Any, vectorised: bool) -> None:
 _accessors: dict[Any, _Translation] = {}
 
 
+def _is_access(operation: Any, arguments: tuple[Any, ...]) -> bool:
+    """Whether it is plain indexing or counting, which cannot raise and needs no room in its caller."""
+    if operation in (range, "iternext"):
+        return len(arguments) < 3 and isinstance(arguments[0], types.Integer | types.RangeIteratorType)
+    if operation not in (operator.getitem, operator.setitem, len) or not isinstance(arguments[0], types.Array):
+        return False
+    array, index = (*arguments, types.intp)[:2]
+    indices = index if isinstance(index, types.BaseTuple) else [index]
+    whole = operation is not operator.setitem or len(indices) == array.ndim
+    return whole and all(isinstance(part, types.Integer) for part in indices)
+
+
 def _sharing_accessors(get_function: Any) -> Any:
     """Indexing is a third of all code. Each kind of it is written out once, and then called."""
 
     def shared(context: Any, operation: Any, signature: Any, **options: Any) -> Any:
         write = get_function(context, operation, signature, **options)
         key = getattr(operation, "typing_key", operation)
-        if key not in (operator.getitem, operator.setitem, len) or context.enable_boundscheck:
-            return write
-        array, index = (*signature.args, types.intp)[:2]
-        indices = index if isinstance(index, types.BaseTuple) else [index]
-        if not (isinstance(array, types.Array) and all(isinstance(part, types.Integer) for part in indices)):
-            return write
-        if key is operator.setitem and len(indices) < array.ndim:
+        if not _is_access(key, signature.args) or context.enable_boundscheck:
             return write
 
         def call(builder: Any, arguments: Any, loc: Any = None) -> Any:
@@ -193,8 +200,9 @@ def _wrapped(owner: type, method: str, wrap: Callable[[Any], Any]) -> Iterator[N
 
 @contextlib.contextmanager
 def _hurrying() -> Iterator[None]:
-    """The caller holds `LOCK`, so nothing else compiles meanwhile."""
+    """Nothing else compiles meanwhile, since this holds Numba's lock."""
     with (
+        LOCK,
         _wrapped(types.Function, "get_call_type", _remembering_types),
         _wrapped(cpu.CPUContext, "get_function", _sharing_accessors),
         contextlib.ExitStack() as stack,
@@ -240,6 +248,7 @@ def _write_wrapper(context: Any, program: _Program, kind: TupleKind, translated:
     return returns
 
 
+@LOCK
 def load(code: Code, symbol: str) -> int:
     return cpu_target.target_context.codegen().unserialize_library(code.library).get_pointer_to_function(symbol)
 

@@ -4,11 +4,11 @@ import contextlib
 import ctypes
 import functools
 import sys
-from collections.abc import Callable
+from time import monotonic
 from typing import Any
 
 from gradswarm.engine.compiler import internals
-from gradswarm.engine.compiler.arguments import Native, TupleKind, kind_of, table_of
+from gradswarm.engine.compiler.arguments import TupleKind
 from gradswarm.engine.compiler.cache import Slot
 from gradswarm.engine.compiler.parallel import compiling_elsewhere, share_out
 
@@ -44,40 +44,13 @@ class Program:
 
 _programs: dict[tuple[Any, TupleKind], Program] = {}
 _waiting: list[Program] = []
+_seconds: list[float] = []
 
 
-class Routine(Native):
-    """An entry with its arguments. Those that are bound before the first is called are compiled side by side."""
-
-    def __init__(self, function: Any, arguments: tuple[Any, ...]) -> None:
-        self._arguments = arguments
-        key = function, kind_of(arguments)
-        self._program = _programs.get(key) or _add(key)
-
-    @functools.cached_property
-    def _table(self) -> Any:
-        if not self._program.address:
-            _finish_waiting(self._program)
-        table: Any = table_of(self._arguments)
-        table.arguments = self._arguments
-        return table
-
-    @property
-    def addresses(self) -> tuple[int, int]:  # type: ignore[override]
-        table = ctypes.addressof(self._table)
-        return self._program.address, table
-
-    @functools.cached_property
-    def direct(self) -> Callable[[], Any]:
-        """The same call, a little quicker."""
-        table = self._table
-        return functools.partial(self._program.call, table)
-
-    def __call__(self) -> Any:
-        return self.direct()
-
-
-def _add(key: tuple[Any, TupleKind]) -> Program:
+def program_for(function: Any, kind: TupleKind) -> Program:
+    key = function, kind
+    if program := _programs.get(key):
+        return program
     with internals.LOCK:
         if key not in _programs:
             _programs[key] = Program(*key)
@@ -85,7 +58,9 @@ def _add(key: tuple[Any, TupleKind]) -> Program:
         return _programs[key]
 
 
-def _finish_waiting(wanted: Program) -> None:
+def compile_waiting(wanted: Program) -> None:
+    """Compiles it together with all others that have been asked for."""
+    began = monotonic()
     with internals.LOCK, contextlib.ExitStack() as others:
         waiting = [program for program in dict.fromkeys([wanted, *_waiting]) if not program.address]
         _waiting.clear()
@@ -98,6 +73,11 @@ def _finish_waiting(wanted: Program) -> None:
         others.close()
         for program in waiting:
             program.finish()
+    _seconds.append(monotonic() - began)
+
+
+def seconds_compiling() -> float:
+    return sum(_seconds)
 
 
 @functools.cache

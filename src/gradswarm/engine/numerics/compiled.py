@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradswarm.engine.compiler.extensions import call as call
-from gradswarm.engine.compiler.programs import HELPERS, Routine
+from gradswarm.engine.compiler.programs import HELPERS
+from gradswarm.engine.compiler.routines import Routine
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
