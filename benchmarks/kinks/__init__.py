@@ -1,0 +1,1 @@
+"""Problems with kinks, and problems in integers, whose optima are known exactly."""
