@@ -2,6 +2,9 @@
 
 import math
 
+from gradswarm.engine.descents.kinks import descent as kinked
+from gradswarm.engine.descents.kinks.evidence import is_kinked, note_way, open_case
+from gradswarm.engine.descents.kinks.verdicts import SMOOTH
 from gradswarm.engine.descents.lanes import (
     BALK,
     CULLED,
@@ -27,7 +30,7 @@ from gradswarm.engine.descents.quasi_newton.wrapping import judge, pressed, wrap
 from gradswarm.engine.numerics.compiled import compiled, entry
 from gradswarm.engine.numerics.vectors import copy, distance, dot, fill
 from gradswarm.engine.protocol.ledger import NO_ANSWER
-from gradswarm.engine.protocol.requests import Requests
+from gradswarm.engine.protocol.requests import ALWAYS, Requests
 from gradswarm.engine.protocol.space import Space
 
 TOLERANCE = 1e-8  # of the value, or of the drop if that is smaller
@@ -56,9 +59,10 @@ def _accept(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index:
         walks.curvature.records[index]["steps"] = 0
         walk["plain_size"] = 0.0
         walk["restarts"] = 0
+        open_case(walks.kinks.records[index], lane["radius"])
         fill(walks.stiffness[index], 0.0)
     elif stepped:
-        learn_from_step(walks, lanes, requests, index)
+        learn_from_step(walks, lanes, space, requests, index)
     lane["drop"] += max(lane["value"] - value, 0.0)
     lane["value"] = value
     lane["age"] += 1
@@ -67,6 +71,7 @@ def _accept(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index:
         walk["mark"] = value
         walk["next_mark"] = 1.15 * lane["age"]
     copy(lanes.position[index], requests.points[index, 0])
+    note_way(walks.kinks.records[index], distance(lanes.position[index], lanes.origin[index]), lane["drop"])
     copy(walks.gradient[index], gradient)
     walk["flat"] = dot(gradient, gradient) == 0.0
     aim(walks, lanes, space, index)
@@ -90,6 +95,36 @@ def _verdict(walks: Walks, lanes: Lanes, index: int, tolerance: float) -> int:
     if abs(height - walk["predicted"]) < 0.5 * height and distance(x, lanes.leader) < lane["home"]:
         return RETURNED
     return TIRED if lane["age"] > (200 + 50 * len(x)) * (10 if lane["thorough"] else 1) else GOING
+
+
+@compiled
+def _turn_to_kink(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index: int, outcome: int) -> bool:
+    """Hands the lane over if there is evidence of a kink. A pulled one lands, to be released first."""
+    walk = walks.records[index]
+    lane = lanes.records[index]
+    if not is_kinked(walks.kinks.records[index], lanes.position[index], outcome, walk["steepness"]):
+        return False
+    walk["refusals"] = 0
+    lane["stiffness"] = 0.0
+    if lane["pull"] > 0.0:
+        land(lane, STALLED, 0.0, 0.0)
+    else:
+        kinked.begin(walks.kinks, lanes, space, requests, index, walk["steepness"])
+    return True
+
+
+@compiled
+def _take_back(walks: Walks, lanes: Lanes, requests: Requests, index: int) -> None:
+    """Goes on from the lane's position, with a new model."""
+    lane = lanes.records[index]
+    lane["radius"] = 0.1 * lane["reach"]
+    open_case(walks.kinks.records[index], lane["radius"])
+    walks.records[index]["fraction"] = 0.0
+    walks.curvature.records[index]["steps"] = 0
+    copy(requests.points[index, 0], lanes.position[index])
+    fill(requests.lengths[index], 0.3)
+    requests.central[index] = lane["thorough"]
+    requests.gradient_below[index] = ALWAYS
 
 
 @compiled
@@ -126,6 +161,8 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
             requests.gradient_below[index] = lane["value"] + 1e3 * rounding + 1e-3 * walk["gain"]
             return
     slack = 2.0 * max(walk["predicted"], walk["gain"])
+    if _turn_to_kink(walks, lanes, space, requests, index, outcome):
+        return
     if outcome == GOING and try_step(walks, lanes, space, requests, index, tolerance):
         return
     if outcome in (GOING, SETTLED) and restart_if_timid(walks, lanes, space, index, tolerance):
@@ -140,6 +177,8 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
         # At a kink the gradient stays steep. At a smooth minimum that rounding hides, it has all but vanished.
         settled |= walk["steepness"] * distance(lanes.position[index], lanes.origin[index]) < 1e-6 * lane["drop"]
         outcome = SETTLED if settled else STALLED
+        if _turn_to_kink(walks, lanes, space, requests, index, outcome):
+            return
         slack = 2.0 * min(2.0 * abs(walk["predicted"]), walk["gain"])
     lane["stiffness"] = 1.0 / walk["plain_size"] if walk["plain_size"] > 0.0 else 0.0
     land(lane, outcome, slack + 8.0 * tolerance, 3.0 * min(walk["length"], lane["radius"]) + 10.0 * walk["shortest"])
@@ -149,7 +188,14 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
 def descend(walks: Walks, lanes: Lanes, space: Space, requests: Requests, first: int, last: int) -> bool:
     steer = False
     for index in range(first, last):
-        if lanes.records[index]["phase"] == DESCENDING:
+        lane = lanes.records[index]
+        if lane["phase"] == DESCENDING and lane["age"] and walks.kinks.records[index]["active"]:
+            outcome = kinked.advance(walks.kinks, lanes, space, requests, index)
+            if outcome == SMOOTH:
+                _take_back(walks, lanes, requests, index)
+            elif outcome != GOING:
+                land(lane, outcome, lane["slack"], lane["reach"])
+        elif lane["phase"] == DESCENDING:
             if lanes.records[index]["pull"] > 0.0:
                 add_pull(space, requests, index, lanes.records[index]["pull"])
             _advance(walks, lanes, space, requests, index)

@@ -2,6 +2,7 @@
 
 import math
 
+from gradswarm.engine.descents.kinks.evidence import note_step
 from gradswarm.engine.descents.lanes import Lanes
 from gradswarm.engine.descents.quasi_newton.curvature import apply, embolden, learn
 from gradswarm.engine.descents.quasi_newton.probing import note_stiffness
@@ -97,7 +98,7 @@ def back_off(walks: Walks, index: int, rise: float) -> None:
 
 
 @compiled
-def learn_from_step(walks: Walks, lanes: Lanes, requests: Requests, index: int) -> None:
+def learn_from_step(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index: int) -> None:
     walk = walks.records[index]
     lane = lanes.records[index]
     x = lanes.position[index]
@@ -117,6 +118,7 @@ def learn_from_step(walks: Walks, lanes: Lanes, requests: Requests, index: int) 
         # The two values fix a cubic along the step, which gives the curvature at its end and not the mean.
         above_rounding = bend > 1e3 * requests.precision[0] * abs(lane["value"])
         cubic = (gain + walk["slope"] + 0.5 * bend) / bend if above_rounding else 0.0
+        note_step(walks.kinks.records[index], space, trial, step, change, cubic)
         multiply(change, min(max(1.0 + 6.0 * cubic, 0.3), 3.0))
         learn(walks.curvature, index, step, change, abs(cubic) < PARABOLIC)
     else:

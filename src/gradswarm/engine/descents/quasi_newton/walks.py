@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gradswarm.engine.descents.kinks.state import Kinks, new_kinks
 from gradswarm.engine.descents.quasi_newton.curvature import Curvature, new_curvature
 from gradswarm.engine.descents.quasi_newton.wrapping import Wrapping, new_wrapping
 from gradswarm.engine.numerics.compiled import Floats, Records, record_type
@@ -38,6 +39,7 @@ class Walks(NamedTuple):
     work: Floats
     curvature: Curvature
     wrapping: Wrapping
+    kinks: Kinks
 
 
 def new_walks(lanes: int, variables: int, gradient_cost: float, differences: bool) -> Walks:
@@ -47,4 +49,5 @@ def new_walks(lanes: int, variables: int, gradient_cost: float, differences: boo
     gradient, direction, stiffness, work = (np.zeros((lanes, variables)) for _ in range(4))
     curvature = new_curvature(lanes, variables)
     wrapping = new_wrapping(lanes, variables)
-    return Walks(records, gradient, direction, stiffness, work, curvature, wrapping)
+    kinks = new_kinks(lanes, variables, 1, differences)
+    return Walks(records, gradient, direction, stiffness, work, curvature, wrapping, kinks)

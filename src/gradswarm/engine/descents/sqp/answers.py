@@ -2,14 +2,18 @@
 
 import math
 
+from gradswarm.engine.descents.kinks.evidence import note_step, note_way
+from gradswarm.engine.descents.kinks.state import Kinks
 from gradswarm.engine.descents.lanes import FAILED, RETURNED, Lanes, land
 from gradswarm.engine.descents.sqp import integers
 from gradswarm.engine.descents.sqp.model import (
+    compare,
     fit_differences,
     fit_tolerances,
     learn,
     linearise,
     remoteness,
+    stand_at,
     stretch,
 )
 from gradswarm.engine.descents.sqp.state import (
@@ -23,9 +27,9 @@ from gradswarm.engine.descents.sqp.steps import penalty
 from gradswarm.engine.descents.sqp.verdicts import accept
 from gradswarm.engine.numerics.compiled import Floats, Record, compiled
 from gradswarm.engine.numerics.quadratic import Programme
-from gradswarm.engine.numerics.vectors import copy, distance, fill
+from gradswarm.engine.numerics.vectors import copy, distance, dot, fill
 from gradswarm.engine.protocol.ledger import NO_ANSWER, Ledger, grade_of
-from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
+from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests, ask_differences
 from gradswarm.engine.protocol.space import Space
 
 WAIT, PLAN, CORRECT, CLOSE = range(4)  # what is left to do for a lane in this tick
@@ -113,15 +117,16 @@ def _try(model: Model, programme: Programme, account: Record, walk: Record, lane
 
 
 @compiled
-def _ask_differences(requests: Requests, index: int) -> None:
-    for k in range(requests.jacobians.shape[1]):
-        fill(requests.jacobians[index, k], 0.0)
-    requests.known[index] = True
-    requests.gradient_below[index] = ALWAYS
-
-
-@compiled
-def _arrive(model: Model, programme: Programme, walk: Record, lane: Record, requests: Requests, index: int) -> None:
+def _arrive(
+    model: Model,
+    programme: Programme,
+    kinks: Kinks,
+    walk: Record,
+    lane: Record,
+    space: Space,
+    requests: Requests,
+    index: int,
+) -> None:
     """Takes in the derivatives at the point asked for."""
     x = requests.points[index, 0]
     outputs = requests.outputs[index]
@@ -130,7 +135,12 @@ def _arrive(model: Model, programme: Programme, walk: Record, lane: Record, requ
         for i in range(len(x)):
             jacobian[k, i] = jacobian[k, i] if abs(jacobian[k, i]) < math.inf else 0.0
     if walk["length"] > 0.0 and walk["kind"] == ORDINARY:
-        learn(model, walk, programme.step, programme.normals, jacobian, programme.vectors)
+        change = programme.vectors[0]
+        height = compare(model, programme, outputs, jacobian, change)
+        bend = dot(programme.step, change)
+        if bend > 1e3 * walk["doubt"] and not walk["leaping"]:
+            note_step(kinks.records[index], space, x, programme.step, change, 0.5 - height / bend)
+        learn(model, walk, programme.step, change, programme.vectors[1])
     elif walk["length"] > 0.0 and walk["lagging"]:
         walk["stretching"] = stretch(model, programme.step, programme.normals, jacobian, lane["radius"])
         walk["slow"] += not walk["stretching"]
@@ -152,6 +162,7 @@ def _arrive(model: Model, programme: Programme, walk: Record, lane: Record, requ
 def read_answer(
     model: Model,
     programme: Programme,
+    kinks: Kinks,
     ledger: Ledger,
     walk: Record,
     lanes: Lanes,
@@ -188,14 +199,14 @@ def read_answer(
             return WAIT
         if walk["differences"]:
             integers.ask_secants(model.variables, space, trial, requests.lengths[index], True)
-            _ask_differences(requests, index)
+            ask_differences(requests, index)
             return WAIT
-    for i in range(len(x)):
-        x[i] = trial[i]
-        model.variables[i]["below"] = x[i] - space.lower[i]
-        model.variables[i]["above"] = space.upper[i] - x[i]
+    copy(x, trial)
+    stand_at(model, space, x)
     if walk["stage"] == SLOPES:
-        _arrive(model, programme, walk, lane, requests, index)
+        _arrive(model, programme, kinks, walk, lane, space, requests, index)
+        lane["drop"] = abs(walk["first_value"] - outputs[0])
+        note_way(kinks.records[index], distance(x, lanes.origin[index]), lane["drop"])
         if not walk["differences"]:  # some constraints may need differences all the same
             integers.ask_secants(model.variables, space, x, requests.lengths[index], False)
     fit_tolerances(model, ledger.tolerances, len(x) < len(space.x0))

@@ -7,9 +7,11 @@ violation rounded up.
 import functools
 import math
 
+from gradswarm.engine.descents.kinks.descent import advance
+from gradswarm.engine.descents.kinks.evidence import open_case
 from gradswarm.engine.descents.lanes import BALK, DESCENDING, GOING, STALLED, Descent, Lanes
-from gradswarm.engine.descents.sqp import integers
-from gradswarm.engine.descents.sqp.answers import CORRECT, MOST_MENDS, PLAN, WAIT, read_answer
+from gradswarm.engine.descents.sqp import integers, kinked
+from gradswarm.engine.descents.sqp.answers import CLOSE, CORRECT, MOST_MENDS, PLAN, WAIT, read_answer
 from gradswarm.engine.descents.sqp.model import remoteness
 from gradswarm.engine.descents.sqp.state import (
     MEND,
@@ -111,11 +113,20 @@ def _plan(
     walk["excess"] = math.inf
 
 
+@compiled
+def _close(walk: Record) -> None:
+    walk["stage"] = MEND
+    walk["kind"] = MENDING
+    walk["leaping"] = False
+    walk["corrections"] = 0
+
+
 @entry
 def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, first: int, last: int) -> bool:
     steer = False
     m = descents.models
     p = descents.programmes
+    kinks = descents.kinks
     ledger = descents.ledger
     equalities = ledger.account[0]["equalities"]
     for i in range(first, last):
@@ -129,8 +140,20 @@ def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, 
             p.basis[i], p.triangle[i], p.active[i], p.is_active[i], p.vectors[i],
         )  # fmt: skip
         task = WAIT
-        if lane["phase"] == DESCENDING:
-            task = read_answer(model, programme, ledger, walk, lanes, space, requests, i)
+        if lane["phase"] == DESCENDING and lane["age"] == 0:
+            open_case(kinks.records[i], lane["radius"])
+            kinks.records[i]["equalities"] = equalities
+        if lane["phase"] == DESCENDING and kinks.records[i]["active"]:
+            walk["outcome"] = advance(kinks, lanes, space, requests, i)
+            if walk["outcome"] == GOING:
+                continue
+            kinked.take_back(kinks, model, programme.normals, ledger, space, x, requests.jacobians[i], i)
+            lane["radius"] = lane["reach"]
+            walk["length"] = lane["reach"] / 3.0
+            _close(walk)
+            task = CLOSE
+        elif lane["phase"] == DESCENDING:
+            task = read_answer(model, programme, kinks, ledger, walk, lanes, space, requests, i)
         if task == CORRECT:
             pose(model, programme, ledger, walk, requests.outputs[i], True)
             if find_step(model, programme, walk, equalities, 1.5 * lane["radius"]):
@@ -145,16 +168,16 @@ def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, 
             steer |= lane["balked"]
             _plan(model, programme, ledger, walk, space, lane["radius"], x, trial)
             walk["outcome"] = verdict(walk, lane, model.outputs[0], x)
+            if walk["outcome"] == STALLED and _rescue(model, walk, lane, requests, i):
+                copy(trial, x)
+                continue
+            if kinked.hand_over(kinks, model, walk, lanes, space, requests, i):
+                continue
             if walk["outcome"] == GOING and remoteness(model, ledger, model.outputs) < math.inf:
                 continue
             copy(trial, x)
-            if walk["outcome"] == STALLED and _rescue(model, walk, lane, requests, i):
-                continue
             walk["outcome"] = STALLED if walk["outcome"] == GOING else walk["outcome"]
-            walk["stage"] = MEND
-            walk["kind"] = MENDING
-            walk["leaping"] = False
-            requests.gradient_below[i] = NEVER
+            _close(walk)
         if task != WAIT:  # the descent is over, but for mending
             walk["corrections"] += 1
             requests.gradient_below[i] = NEVER

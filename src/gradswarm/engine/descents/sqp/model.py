@@ -4,8 +4,10 @@ import math
 
 from gradswarm.engine.descents.sqp.state import Model
 from gradswarm.engine.numerics.compiled import Floats, Record, compiled
+from gradswarm.engine.numerics.quadratic import Programme
 from gradswarm.engine.numerics.vectors import add, copy, dot, fill, multiply
 from gradswarm.engine.protocol.ledger import FEASIBLE, Ledger, violation
+from gradswarm.engine.protocol.space import Space
 
 NEAR = 1e-4  # in natural sizes; this near to a constraint's edge, its slope tells its units
 ROUNDING = 2.0  # an output may be off by this many times the precision, times the size of its terms
@@ -33,6 +35,13 @@ def linearise(model: Model, normals: Floats, x: Floats, outputs: Floats, jacobia
             row["norm"] = largest * math.sqrt(dot(normal, normal))
             multiply(normal, largest / row["norm"])
         row["opaque"] |= row["norm"] == 0.0 and outputs[k] > 0.0
+
+
+@compiled
+def stand_at(model: Model, space: Space, x: Floats) -> None:
+    for i in range(len(x)):
+        model.variables[i]["below"] = x[i] - space.lower[i]
+        model.variables[i]["above"] = space.upper[i] - x[i]
 
 
 @compiled
@@ -118,19 +127,28 @@ def stretch(model: Model, step: Floats, normals: Floats, jacobian: Floats, radiu
 
 
 @compiled
-def learn(model: Model, walk: Record, step: Floats, normals: Floats, jacobian: Floats, work: Floats) -> None:
-    """The damped BFGS update, for the step just taken to where the Jacobian is as given."""
-    change = work[0]
-    image = work[1]
+def compare(model: Model, programme: Programme, outputs: Floats, jacobian: Floats, change: Floats) -> float:
+    """Writes how the step just taken has changed the Lagrangian's gradient. Returns its height over its tangent."""
+    step = programme.step
+    height = outputs[0] - model.outputs[0] - dot(model.gradient, step)
     copy(change, jacobian[0])
     add(change, -1.0, model.gradient)
     for k in range(1, len(jacobian)):
         multiplier = model.rows[k]["multiplier"]
         if multiplier:
+            norm = model.rows[k]["norm"]
             add(change, multiplier, jacobian[k])
-            add(change, -multiplier * model.rows[k]["norm"], normals[k])
+            add(change, -multiplier * norm, programme.normals[k])
+            height += multiplier * (outputs[k] - model.outputs[k] - norm * dot(programme.normals[k], step))
     for i in range(len(step)):
         change[i] = change[i] if step[i] != 0.0 else 0.0
+    return height
+
+
+@compiled
+def learn(model: Model, walk: Record, step: Floats, change: Floats, image: Floats) -> None:
+    """The damped BFGS update. `image` is room to work."""
+    for i in range(len(step)):
         image[i] = dot(model.hessian[i], step)
     bend = dot(step, change)
     expected = dot(step, image)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gradswarm.engine.descents.kinks.state import Kinks, new_kinks
 from gradswarm.engine.numerics.compiled import Floats, Records, record_type
 from gradswarm.engine.numerics.quadratic import Programme, new_programmes
 from gradswarm.engine.protocol.ledger import Ledger
@@ -81,6 +82,7 @@ class Descents(NamedTuple):
     records: Records  # (lanes,)
     models: Model  # each array has a first axis of lanes
     programmes: Programme  # likewise
+    kinks: Kinks
     ledger: Ledger  # the run's own
 
 
@@ -97,4 +99,4 @@ def new_descents(ledger: Ledger, lanes: int, variables: int, gradient_cost: floa
         gradient=np.zeros((lanes, d)),
         hessian=np.zeros((lanes, d, d)),
     )
-    return Descents(records, models, new_programmes(lanes, m, d), ledger)
+    return Descents(records, models, new_programmes(lanes, m, d), new_kinks(lanes, d, m, differences), ledger)

@@ -1,0 +1,1 @@
+"""The descent that the others hand over to on a kink: Shor's r-algorithm."""
