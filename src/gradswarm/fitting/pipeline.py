@@ -1,7 +1,6 @@
 """Every fit from end to end, of one data set or many: survey, explore, choose among equal fits, polish and check."""
 
 import itertools
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -178,10 +177,8 @@ def _explore(problem: Problem, seeds: Seeds, wishes: Wishes, hints: Floats | Non
     count = len(seeds.points)
     guessed = not np.isnan(problem.guess[problem.free]).all()
     plan = Plan(trusted=guessed, iterations=wishes.iterations, patience=wishes.patience)
-    if count > 1:  # each start may draw on the data sets already fitted, so less evidence is needed
-        plan = plan._replace(
-            seeded=guessed or resumed, agreement=2.0, patience=max(0.1, 1.0 / math.sqrt(count)), iterations=60
-        )
+    if count > 1:  # a start does better to draw on the data sets already fitted
+        plan = plan._replace(seeded=guessed or resumed, iterations=60)
     if problem.loss is not None:  # the effort is split among three searches
         plan = plan._replace(patience=0.4 * plan.patience)
         seeds = robust_seed(problem, seeds, plan)

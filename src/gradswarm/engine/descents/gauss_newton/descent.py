@@ -253,7 +253,7 @@ def descend(
         if (blurred and lane["age"] < settings["iterations"]) or (settings["polish"] and not lane["central"]):
             lane["purpose"] = FIRST
             lane["value"] = math.inf
-            lane["central"] = lane["central"] or not blurred
+            lane["central"] = lane["central"] or not blurred or lane["age"] >= settings["iterations"]
             return
     elif before == math.inf:
         land(lane, FAILED, 0.0, 0.0)

@@ -16,13 +16,18 @@ SMOOTH = 6.0  # that leaves more pattern than noise
 POOR = 10.0  # that leaves a pattern and misses much of the data
 BLANK = 12.0  # and that lies on a plateau, where any number of starts would agree
 PLENTY = 15.0  # samples for each parameter, with which a wrong fit would leave a pattern
+AGREEMENT = 4.0  # starts that must agree on a fit whose residuals look like noise, if there are few
+CANCELLING = 1e3  # times the data
 CHECKS = 4.0  # failed hops, for each parameter that is not linear; up to twice as many where there are many
 WAIT = 40.0  # descents with no improvement, likewise
 RISK = 0.005  # the share of fits that may be beatable, among those that are taken on trust
+WARINESS = 5.0  # times the share of a grade's fits on which starts agreed wrongly, is the effort for the next
+LEAST_EFFORT = 0.1
 DISTRUSTED = 16  # one data set in this many is never taken on trust
 GRADES = 12
 SEARCHED = 0
 BEATEN = 1
+MISLED = 2  # beaten after starts had agreed
 
 
 @compiled
@@ -108,12 +113,31 @@ def remember(lane: Record, index: int, clues: Clues, state: FitState, blur: floa
 
 
 @compiled
-def checks_needed(data: Record, settings: Record, shapes: int) -> float:
-    return settings["patience"] * data["doubt"] * CHECKS * shapes * min(max(shapes / 3.0, 1.0), 2.0) - 1.5
+def has_cancelling_terms(index: int, data: Record, clues: Clues, descents: Descents) -> bool:
+    """Whether linear terms dwarf the data, as where two rates have merged or a step has flattened into a slope."""
+    factor = descents.factors[index]
+    largest = 0.0
+    for i in range(len(clues.linear)):
+        largest = max(largest, clues.linear[i] * abs(descents.points[index, i]) * math.sqrt(dot(factor[i], factor[i])))
+    return largest > CANCELLING * data["size"] > 0.0
 
 
 @compiled
-def _has_evidence(data: Record, settings: Record, shapes: int, samples_each: float) -> bool:
+def effort_for(data: Record, state: FitState) -> float:
+    """The share of a single fit's evidence that this one needs. It is less if fits of its grade have held up."""
+    if len(state.data_sets) == 1 or data["grade"] < 0:
+        return 1.0
+    counts = state.track_record[data["grade"]]
+    return min(max(WARINESS * (counts[MISLED] + 0.5) / (counts[SEARCHED] + 1.0), LEAST_EFFORT), 1.0)
+
+
+@compiled
+def checks_needed(data: Record, patience: float, shapes: int) -> float:
+    return patience * data["doubt"] * CHECKS * shapes * min(max(shapes / 3.0, 1.0), 2.0) - 1.5
+
+
+@compiled
+def _has_evidence(data: Record, settings: Record, effort: float, shapes: int, samples_each: float) -> bool:
     """Enough starts agree and enough hops from their fit have failed, or nothing has improved for a long time."""
     doubt = data["doubt"]
     data["confirmed"] = shapes == 0 or doubt == 0.0 or data["agreed"] >= 2
@@ -123,20 +147,22 @@ def _has_evidence(data: Record, settings: Record, shapes: int, samples_each: flo
         return False
     # An exact fit is conclusive, but as many equations as unknowns tend to have several roots.
     conclusive = samples_each > 1.0 if doubt == 0.0 else doubt == 1.0 and samples_each >= PLENTY
-    agreed = data["agreed"] >= (2.0 if conclusive else settings["agreement"] * math.sqrt(max(doubt, 1.0)))
-    if agreed and doubt < BLANK and data["checks"] >= checks_needed(data, settings, shapes):
+    agreed = data["agreed"] >= (2.0 if conclusive else max(AGREEMENT * effort, 2.0) * math.sqrt(max(doubt, 1.0)))
+    patience = settings["patience"] * effort
+    if agreed and doubt < BLANK and data["checks"] >= checks_needed(data, patience, shapes):
         return True
     wait = doubt * WAIT * (min(shapes, 20) + 1) + 0.5 * WAIT  # even an exact fit may have a smoother twin
     wait *= 1.0 if data["confirmed"] or data["best"] == math.inf else 3.0
-    return data["descents"] >= data["found_at"] * (2 if doubt else 1) + settings["patience"] * wait
+    return data["descents"] >= data["found_at"] * (2 if doubt else 1) + patience * wait
 
 
 @compiled
-def regrade(data: Record, track_record: Floats) -> None:
+def regrade(data: Record, agreed: int, track_record: Floats) -> None:
     """For a new best fit. Fits are graded by their doubt, and by the share of the data that they leave unexplained."""
     if data["grade"] >= 0:
         track_record[data["grade"], SEARCHED] += 1.0
         track_record[data["grade"], BEATEN] += 1.0
+        track_record[data["grade"], MISLED] += agreed >= 2
     share = min(max(2.0 * data["best"] / (data["spread"] ** 2 + 1e-300), 1e-30), 1.0)
     level = min(int(-math.log(share) / math.log(2.5)), GRADES // 2 - 1)
     data["grade"] = -1 if data["doubt"] == BLANK else 2 * level + (data["doubt"] > 1.0)
@@ -151,6 +177,6 @@ def is_settled(which: int, state: FitState, shapes: int, samples_each: float) ->
     if graded and counts[BEATEN] + 1.0 <= RISK * counts[SEARCHED] and which % DISTRUSTED:
         data["confirmed"] = True
         return True
-    settled = _has_evidence(data, state.settings[0], shapes, samples_each)
+    settled = _has_evidence(data, state.settings[0], effort_for(data, state), shapes, samples_each)
     counts[SEARCHED] += settled and graded
     return settled

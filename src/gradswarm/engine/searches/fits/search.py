@@ -28,7 +28,6 @@ class Plan(NamedTuple):
     trusted: bool = False
     thrifty: bool = True
     endless: bool = False
-    agreement: float = 4.0
     patience: float = 1.0
     iterations: int = 100
     tolerance: float = 1e-6
@@ -69,7 +68,7 @@ class FitSearch:
                 kinds=np.zeros((lanes, 2, d), np.int64),
                 credit=0.5 + 3.0 * np.outer(np.isfinite(clues.upper - clues.lower), np.arange(KINDS) == BOX),
             ),
-            np.zeros((GRADES, 2)),
+            np.zeros((GRADES, 3)),
             new_stream(rng),
         )
         self.owners = self.state.lanes["data_set"]

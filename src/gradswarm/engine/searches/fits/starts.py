@@ -24,6 +24,8 @@ from gradswarm.engine.searches.fits.minima import (
     STRUCTURED,
     bar_for,
     checks_needed,
+    effort_for,
+    has_cancelling_terms,
     idle_parameter,
     is_settled,
     lowest_row,
@@ -34,6 +36,7 @@ from gradswarm.engine.searches.fits.spectrum import find_bump, looks_like_noise,
 from gradswarm.engine.searches.fits.state import Clues, FitState
 
 CREW = 8  # the most lanes that work on one data set
+PIONEERS = 8  # data sets that are searched first, so that the rest have fits and a track record to draw on
 DRAWS = 6  # screened for a descent, on average, for each parameter that is redrawn
 FOCUSED = 0.3  # the share of draws that try to put a feature where the fit is worst
 LONELY = 24  # descents after which a good fit that no other start has reached teaches them its kinds
@@ -45,7 +48,8 @@ def _assign(lane: Record, state: FitState) -> bool:
     """Gives the lane a new data set, or else an unfinished one to help with."""
     settings = state.settings[0]
     chosen = -1
-    if settings["begun"] < len(state.data_sets):
+    pioneers = len(state.data_sets) if settings["polish"] else PIONEERS + 2 * settings["finished"]
+    if settings["begun"] < min(len(state.data_sets), pioneers):
         chosen = settings["begun"]
         settings["begun"] += 1
     elif not settings["polish"]:
@@ -193,6 +197,8 @@ def _doubt(lane: Record, index: int, clues: Clues, state: FitState, idle: bool) 
         return 0.0
     if lane["slack"] > 0.99 * lane["value"] and lane["value"] < 1e-13 * lane["signal"] ** 2:
         return 0.0  # a multiple root, which differences can only approach
+    if has_cancelling_terms(index, data, clues, state.descents) and state.settings[0]["linear"] < len(clues.linear):
+        return POOR  # such a valley is wide, so that many starts agree on it
     poor = 2.0 * lane["value"] > 0.1 * data["spread"] ** 2 > 0.0
     row = row_for(lane, clues.samples)
     if not looks_like_noise(residuals, clues.samples, row, state.homes.tones[index], poor):
@@ -246,6 +252,7 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
         by_much = cost < 0.999 * data["best"]
         data["best"] = cost
         data["blur"] = same
+        agreed = data["agreed"]
         data["agreed"] = 0
         data["outcome"] = lane["outcome"]
         data["hindered"] = lane["hindered"]
@@ -256,7 +263,7 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
         if by_much:
             data["found_at"] = data["descents"]
             data["checks"] = 0
-            regrade(data, state.track_record)
+            regrade(data, agreed, state.track_record)
     if data["descents"] == data["found_at"] + LONELY and data["agreed"] < 2 and data["doubt"] <= 1.0:
         best = lowest_row(state.minima.records[lane["data_set"]])
         axes = clues.samples.axes[row_for(lane, clues.samples)]
@@ -278,7 +285,7 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
         lane["failures"] += 1
     if lane["home_cost"] <= data["best"] + data["blur"]:
         data["checks"] += not improved
-        ended = data["checks"] >= checks_needed(data, settings, shapes)
+        ended = data["checks"] >= checks_needed(data, settings["patience"] * effort_for(data, state), shapes)
     else:
         ended = lane["failures"] >= 3 * shapes - 2
     if ended:

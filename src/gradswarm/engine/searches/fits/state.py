@@ -13,7 +13,6 @@ SETTINGS = descent.extended(
     seeded=np.bool_,  # the first start is the seed itself
     trusted=np.bool_,  # and where it ends wins ties, because the user chose it
     endless=np.bool_,  # only a target or a limit ends the run
-    agreement=np.float64,  # starts that must agree on a fit whose residuals look like noise
     patience=np.float64,  # scales the search spent without improvement before stopping
     begun=np.int64,  # data sets that have been given a lane
     finished=np.int64,
@@ -124,5 +123,5 @@ class FitState(NamedTuple):
     minima: Minima
     descents: descent.Descents
     homes: Homes
-    track_record: Floats  # (grades, 2) fits that were searched beyond, and those that were then beaten
+    track_record: Floats  # (grades, 3) fits that were searched beyond, then beaten, and beaten after agreement
     stream: Stream
