@@ -114,3 +114,15 @@ def test_an_empty_pixel_is_no_success(likelihood):
     results = fit_many(lambda t, a, tau, c: a * np.exp(-t / tau) + c, T, counts, likelihood=likelihood, rng=0)
     assert results.success[:60].sum() <= 1 and results.success[60:].all() and "no signal" in repr(results)
     assert fit_many(lambda t, a, b: a * t + b, T, counts[30:60], likelihood=likelihood, rng=0).success.all()
+
+
+def test_starts_that_agree_on_a_step_flattened_into_a_slope_are_not_believed():
+    def dose(c, bottom, top, ec50, hill):
+        return bottom + (top - bottom) / (1 + (ec50 / c) ** hill)
+
+    c, truth = np.geomspace(1e-9, 1e-5, 9), (5, 100, 1e-7, 1.2)
+    ys = dose(c, *truth) + np.random.default_rng(0).normal(0, 5, (200, 9))
+    results = fit_many(dose, c, ys, rng=0)
+    assert (results.chi_square <= np.sum((ys - dose(c, *truth)) ** 2, axis=1)).all()
+    lows, highs = results.intervals()["ec50"]
+    assert 0.9 < np.mean((lows < 1e-7) & (highs > 1e-7)) < 0.99
