@@ -14,6 +14,7 @@ class Problem(NamedTuple):
     optimum: float
     constraints: tuple = ()
     integrality: np.ndarray | None = None
+    needs_box: bool = False  # the function is lower outside its bounds
 
 
 def _design(rng, rows, d):
@@ -63,7 +64,7 @@ def l1_fit(rng, d, reach=5):
 
 
 def l1_fit_on_bounds(rng, d):
-    return l1_fit(rng, d, reach=1.5)
+    return l1_fit(rng, d, reach=1.5)._replace(needs_box=True)
 
 
 def chebyshev_fit(rng, d):
@@ -82,7 +83,7 @@ def exact_penalty(rng, d):
     """A linear programme whose constraints cost a hundred times their violation."""
     matrix = rng.normal(size=(3 * d, d))
     limits = matrix @ rng.uniform(-2, 2, d) + rng.uniform(0.5, 2, 3 * d)
-    return _hinges(100 * matrix, 100 * limits, rng.normal(size=d), [(-5, 5)] * d)
+    return _hinges(100 * matrix, 100 * limits, rng.normal(size=d), [(-5, 5)] * d)._replace(needs_box=True)
 
 
 def max_of_quadratics(rng, d):

@@ -107,7 +107,9 @@ def penalised_knapsack(rng, d):
     """The capacities are folded into the objective, as a user with no `constraints` would write it."""
     problem = knapsack(rng, d)
     (limit,) = problem.constraints
-    return problem._replace(fun=lambda x: problem.fun(x) + 9 * np.maximum(limit.A @ x - limit.ub, 0).sum(), constraints=())
+    return problem._replace(
+        fun=lambda x: problem.fun(x) + 9 * np.maximum(limit.A @ x - limit.ub, 0).sum(), constraints=()
+    )
 
 
 def quadratic_knapsack(rng, d):
@@ -118,7 +120,9 @@ def quadratic_knapsack(rng, d):
     bits = _all_bits(d)
     bits = bits[bits @ weights <= weights.sum() // 3]
     limit = (LinearConstraint(weights, ub=weights.sum() // 3),)
-    return Problem(lambda x: -x @ values @ x, None, [(0, 1)] * d, -np.vecdot(bits @ values, bits).max(), limit, np.ones(d))
+    return Problem(
+        lambda x: -x @ values @ x, None, [(0, 1)] * d, -np.vecdot(bits @ values, bits).max(), limit, np.ones(d)
+    )
 
 
 DESIGN = [

@@ -12,6 +12,7 @@ from gradswarm.engine.descents.kinks.evidence import open_case
 from gradswarm.engine.descents.lanes import BALK, DESCENDING, GOING, STALLED, Descent, Lanes
 from gradswarm.engine.descents.sqp import integers, kinked
 from gradswarm.engine.descents.sqp.answers import CLOSE, CORRECT, MOST_MENDS, PLAN, WAIT, read_answer
+from gradswarm.engine.descents.sqp.exchanges import exchange
 from gradswarm.engine.descents.sqp.model import remoteness
 from gradswarm.engine.descents.sqp.state import (
     MEND,
@@ -97,6 +98,8 @@ def _plan(
             walk["leaping"] = attempt == 1
             score = math.inf
             found = find_step(model, programme, walk, account["equalities"], radius)
+            if walk["leaping"] and kind == ORDINARY:
+                found = exchange(model, programme, walk, account["equalities"], found)
             walk["length"], walk["leaping"] = place(model, programme, space, x, trial)
             if kind == RESTORING:
                 weigh(model, programme, walk, account)
@@ -134,7 +137,7 @@ def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, 
         lane = lanes.records[i]
         x = lanes.position[i]
         trial = requests.points[i, 0]
-        model = Model(m.rows[i], m.outputs[i], m.variables[i], m.gradient[i], m.hessian[i])
+        model = Model(m.rows[i], m.outputs[i], m.variables[i], m.gradient[i], m.hessian[i], m.ways[i])
         programme = Programme(
             p.normals[i], p.constants[i], p.rounding[i], p.lower[i], p.upper[i], p.step[i], p.multipliers[i],
             p.basis[i], p.triangle[i], p.active[i], p.is_active[i], p.vectors[i],

@@ -21,6 +21,7 @@ WALK = record_type(
     rugged=np.bool_,  # this lane has seen minima of two depths
     precision=np.float64,  # the relative error of an output
     noise=np.float64,  # and of a derivative
+    phase=np.float64,  # of the sequence that `exchanges.py` draws on
     # This descent.
     stage=np.int64,
     lessons=np.int64,  # updates of the Hessian
@@ -55,6 +56,7 @@ class Model(NamedTuple):
     variables: Records  # (d,)
     gradient: Floats  # (d,) of the objective
     hessian: Floats  # (d, d) of the Lagrangian
+    ways: Records  # (2 d,) room for `exchanges.py`
 
 
 ROW = record_type(
@@ -65,6 +67,7 @@ ROW = record_type(
     weight=np.float64,  # in the merit function that judges the present step
     binding=np.bool_,  # the present step ends on its edge, or leaves it broken
     opaque=np.bool_,  # it has been seen broken with no slope to lead back, as a pass-or-fail test is
+    residual=np.float64,  # its signed distance, where the exchanges have got to
 )
 VARIABLE = record_type(
     unit=np.float64,  # the distance between an integer's values; 0 for a continuous variable
@@ -75,7 +78,12 @@ VARIABLE = record_type(
     above=np.float64,
     stretch=np.float64,  # it may move this many trust radii
     shy=np.bool_,  # a step onto one of its bounds gave NaN, as a logarithm does, so steps stop short of them
+    # In the exchanges.
+    offset=np.float64,
+    slope=np.float64,  # of the model there
+    barred=np.int64,  # until this move
 )
+WAY = record_type(variable=np.int64, step=np.float64, rise=np.float64)
 
 
 class Descents(NamedTuple):
@@ -98,5 +106,6 @@ def new_descents(ledger: Ledger, lanes: int, variables: int, gradient_cost: floa
         variables=np.zeros((lanes, d), VARIABLE),
         gradient=np.zeros((lanes, d)),
         hessian=np.zeros((lanes, d, d)),
+        ways=np.zeros((lanes, 2 * d), WAY),
     )
     return Descents(records, models, new_programmes(lanes, m, d), new_kinks(lanes, d, m, differences), ledger)

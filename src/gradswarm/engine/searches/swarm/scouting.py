@@ -13,7 +13,7 @@ from gradswarm.engine.protocol.requests import Requests, grade_answered
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.swarm.draws import confine
 from gradswarm.engine.searches.swarm.minima import grade_at
-from gradswarm.engine.searches.swarm.moves import blend, block, evolve, fresh, hop, inner, nudge, sweep, trend
+from gradswarm.engine.searches.swarm.moves import blend, block, evolve, fresh, hop, inner, nudge, swap, sweep, trend
 from gradswarm.engine.searches.swarm.moves.table import (
     BLEND,
     BLOCK,
@@ -23,6 +23,7 @@ from gradswarm.engine.searches.swarm.moves.table import (
     INNER,
     NUDGE,
     SQUEEZE,
+    SWAP,
     SWEEP,
     TREND,
 )
@@ -46,6 +47,8 @@ def begin(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
             candidates = block.candidates(steering.course[0])
         elif move == NUDGE:
             candidates = nudge.CANDIDATES
+        elif move == SWAP:
+            candidates = swap.candidates(space)
         task["turns"] = int(candidates)
         task["shrink"] = log_uniform(steering.stream, inner.INNERMOST, 1.0)
         write_grade(task["lowest"], NO_ANSWER)
@@ -61,6 +64,8 @@ def _propose(steering: Steering, space: Space, task: Record, point: Floats) -> N
         hop.propose(stream, reach, point)
     elif move == NUDGE:
         nudge.propose(space, stream, reach, point)
+    elif move == SWAP:
+        swap.propose(space, stream, point)
     elif move == BLOCK:
         block.propose(space, stream, reach, point)
     elif move == BLEND:

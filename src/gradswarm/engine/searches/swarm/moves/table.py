@@ -10,6 +10,7 @@ from gradswarm.engine.searches.swarm.moves import (
     inner,
     nudge,
     squeeze,
+    swap,
     sweep,
     trend,
 )
@@ -19,6 +20,7 @@ MOVES = (
     hop.MOVE,
     squeeze.MOVE,
     nudge.MOVE,
+    swap.MOVE,
     block.MOVE,
     sweep.MOVE,
     blend.MOVE,
@@ -30,4 +32,4 @@ MOVES = (
     Move("open", 0.0, fresh=True),  # a round's first descent
     Move("finish", 0.0),  # and its last ones, from its best minima
 )
-HOP, SQUEEZE, NUDGE, BLOCK, SWEEP, BLEND, TREND, EVOLVE, FRESH, INNER, GIVEN, OPEN, FINISH = range(len(MOVES))
+HOP, SQUEEZE, NUDGE, SWAP, BLOCK, SWEEP, BLEND, TREND, EVOLVE, FRESH, INNER, GIVEN, OPEN, FINISH = range(len(MOVES))
