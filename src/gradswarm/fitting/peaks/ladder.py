@@ -5,12 +5,16 @@ floating selection (Pudil, Novovičová and Kittler, 1994).
 """
 
 from gradswarm.fitting.models.terms import MOST_PEAKS
-from gradswarm.fitting.peaks.counting import criterion, noise_in
+from gradswarm.fitting.peaks.counting import criterion, is_touch_up, noise_in, noise_of, price
 from gradswarm.fitting.peaks.moves import grown, shrunk
 from gradswarm.fitting.peaks.spectrum import Spectrum, Trial
 
 ABOVE = 2  # counts above the one wanted that are visited
 BELOW = 1
+FEWEST_TOUCH_UPS = 4
+UNEXPLAINED = 0.02  # of the cost with no peaks
+CROWD = 24  # peaks that are tried before more than that is taken for correlated noise
+RUN = 3  # peaks over which gains are compared
 TRIES = 3  # candidates for each move near the count wanted; on the way there, one
 
 
@@ -18,6 +22,7 @@ class Ladder:
     def __init__(self, spectrum: Spectrum, count: int | None, first: Trial) -> None:
         self.spectrum = spectrum
         self.count = count
+        self.from_nothing = not len(first.peaks)
         self.rungs = {len(first.peaks): first}
         self.left: set[tuple[int, int]] = set()  # the count and direction of each move made from a rung as it stands
         room = (len(spectrum.x) - len(first.others)) // first.peaks.shape[1]
@@ -27,7 +32,7 @@ class Ladder:
         """The count that was given, or the best so far."""
         if self.count is not None:
             return self.count
-        noise = noise_in(min(self.rungs.values(), key=lambda trial: trial.cost).residuals)
+        noise = noise_of(self.rungs.values())
         return min(sorted(self.rungs), key=lambda count: criterion(self.spectrum, self.rungs[count], noise))
 
     def climb(self) -> Trial:
@@ -36,16 +41,43 @@ class Ladder:
             self.left.add(move)
             near = count + direction >= wanted and (self.count is not None or count < max(self.rungs))
             self._enter((grown if direction > 0 else shrunk)(self.spectrum, self.rungs[count], TRIES if near else 1))
+            if self.count is None and self.from_nothing:
+                self.count = self._count_if_misshapen(wanted)
         return self.rungs[wanted]
+
+    def _count_if_misshapen(self, wanted: int) -> int | None:
+        """Clean data show that no peak has quite the model's shape, and would support any number of peaks to mend that.
+
+        If most of those that they support are such touch-ups, only the others count.
+        """
+        slight = sum(is_touch_up(self.rungs[count - 1], self.rungs[count]) for count in range(1, wanted + 1))
+        return wanted - slight if slight > max(FEWEST_TOUCH_UPS, wanted - slight) else None
 
     def _next_move(self, wanted: int) -> tuple[int, int] | None:
         top = min(wanted + ABOVE, self.most)
-        if max(self.rungs) < top:
+        if max(self.rungs) < top or self._rises():
             return max(self.rungs), 1
         bottom = max(wanted - BELOW, 0)
-        moves = [(count, -1) for count in range(max(self.rungs), bottom, -1)]
+        moves = [(count, -1) for count in range(max(min(self.rungs), top), bottom, -1)]
         moves += [(count, 1) for count in range(bottom, top)]
         return next((move for move in moves if move[0] in self.rungs and move not in self.left), None)
+
+    def _rises(self) -> bool:
+        """Whether there are plainly more peaks to come. Among many that are alike, one more hardly moves the criterion."""
+        count = max(self.rungs)
+        if self.count is not None or count >= self.most or count - 1 not in self.rungs or (count, 1) in self.left:
+            return False
+        trial = self.rungs[count]
+        noise = noise_in(trial.residuals)
+        if noise.memory > 1.0 and count < CROWD and trial.cost > UNEXPLAINED * self.rungs[min(self.rungs)].cost:
+            return True
+        gain = self.rungs[count - 1].cost - trial.cost
+        if gain <= price(self.spectrum) * noise.variance * noise.loudness.max() + self.spectrum.floor:
+            return False
+        if noise.memory == 1.0 or count - 2 * RUN not in self.rungs:
+            return True
+        early, middle, late = (self.rungs[count - steps].cost for steps in (2 * RUN, RUN, 0))
+        return late * early < middle**2  # each peak of a comb takes a larger share of what is left; of noise, a smaller
 
     def _enter(self, trial: Trial) -> None:
         count = len(trial.peaks)

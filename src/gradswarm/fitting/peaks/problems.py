@@ -71,7 +71,7 @@ def within_ranges(problem: Problem, sign: float) -> Problem:
 
 
 def with_count(problem: Problem, count: int) -> Problem:
-    """With that many peaks, each like the first."""
+    """With that many peaks, each of which may go wherever any could."""
     places = places_of(problem)
     everything = np.arange(len(problem.lower))
     sources = np.concatenate([everything[: places[0, 0]], np.tile(places[0], count), everything[places[-1, -1] + 1 :]])
@@ -79,6 +79,9 @@ def with_count(problem: Problem, count: int) -> Problem:
     function = replace(cast(Curve, problem.model.function), fun=model)
     trials = problem.trials[:, sources]
     arrays = {name: getattr(problem, name)[sources] for name in ("lower", "upper", "guess", "linear")}
+    inside = np.isin(sources, places)
+    arrays["lower"][inside] = np.tile(problem.lower[places].min(axis=0), count)
+    arrays["upper"][inside] = np.tile(problem.upper[places].max(axis=0), count)
     problem = replace(problem, names=model.names, trials=trials, **arrays)
     return problem.where(function=function, first=None, layout=Layout(trials[0]) if len(sources) else None)
 

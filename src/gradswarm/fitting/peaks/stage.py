@@ -12,7 +12,8 @@ from gradswarm.fitting.models.ready import ready_in
 from gradswarm.fitting.peaks import problems
 from gradswarm.fitting.peaks.background import LinearBackground
 from gradswarm.fitting.peaks.counting import price
-from gradswarm.fitting.peaks.starts import NEAR, Search, is_better
+from gradswarm.fitting.peaks.spectrum import FWHM, HEIGHT
+from gradswarm.fitting.peaks.starts import NEAR, SAME, Search, is_better
 from gradswarm.fitting.refine.solution import Solution
 from gradswarm.fitting.stages import Problem, Seeds, search
 from gradswarm.fitting.survey.shortcuts import broadcasts
@@ -136,18 +137,28 @@ def _begun(problem: Problem, background: Seeds | None = None) -> Search:
 
 
 def _finished(problem: Problem, best: Search) -> Search:
-    """A background that is not linear has minima of its own, so it is searched again beneath the peaks found."""
     with problem.run.optional():
+        if not isinstance(best.spectrum.background, LinearBackground) and len(problems.others_of(problem)):
+            best = _on_better_background(problem, best)
         best.finish()
-        if isinstance(best.spectrum.background, LinearBackground) or not len(problems.others_of(problem)):
-            return best
-        for _ in range(MOST_BACKGROUNDS):
-            trial = best.best()
-            counted = problem if best.slots is not None else problems.with_count(problem, len(trial.peaks))
-            seeds = problems.seeds_of(counted, best.spectrum, trial)
+    return best
+
+
+def _on_better_background(problem: Problem, best: Search) -> Search:
+    """A background that is not linear has minima of its own, and wrong peaks can stand in for a part of it.
+
+    So it is searched for again beneath the peaks found, and beneath only the strongest few of them.
+    """
+    for _ in range(MOST_BACKGROUNDS):
+        earlier = best
+        trial = best.best()
+        strongest = trial.peaks[np.argsort(-np.abs(trial.peaks[:, HEIGHT]) * trial.peaks[:, FWHM] ** 0.5)]
+        for count in sorted({len(strongest), len(strongest) // 2, len(strongest) // 4}):
+            counted = problems.with_count(problem, count)
+            seeds = problems.seeds_of(counted, earlier.spectrum, trial._replace(peaks=strongest[:count]))
             other = _begun(problem, problems.search_background(counted, seeds))
-            if not other.ends or not is_better(other, best, NEAR):
-                break
-            other.finish()
-            best = other
+            if other.ends and is_better(other, best, -SAME):
+                best = other
+        if not is_better(best, earlier, NEAR):
+            break
     return best

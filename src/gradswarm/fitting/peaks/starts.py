@@ -7,7 +7,7 @@ from scipy.ndimage import uniform_filter1d
 from scipy.optimize import linear_sum_assignment
 
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.fitting.peaks.counting import criterion, noise_in, price
+from gradswarm.fitting.peaks.counting import criterion, noise_of, price
 from gradswarm.fitting.peaks.ladder import Ladder
 from gradswarm.fitting.peaks.moves import additions, settled
 from gradswarm.fitting.peaks.spectrum import CENTER, FWHM, HEIGHT, Limits, Spectrum, Trial
@@ -38,6 +38,7 @@ class Search:
         """The first start adds one peak after another to those whose centres were guessed."""
         self.bare = settled(self.spectrum, self.bare)
         self._start(_guessed(self.spectrum, self.bare, guess))
+        self.count = self.ladder.count
 
     def finish(self) -> None:
         while not self.is_confirmed() and len(self.ends) < MOST_STARTS:
@@ -65,13 +66,15 @@ class Search:
         self.ends.append(_seated(self.spectrum, found, self.slots))
 
     def excesses(self) -> Floats:
-        """By how many variances each start ended above the best."""
-        if self.slots is None:
-            noise = noise_in(min(self.ends, key=lambda trial: trial.cost).residuals)
-            scores = [criterion(self.spectrum, trial, noise) for trial in self.ends]
-        else:
-            scores = [len(trial.total) * np.log(trial.cost + self.spectrum.floor + 1e-300) for trial in self.ends]
-        return np.nan_to_num(np.subtract(scores, min(scores)), nan=np.inf)
+        """By how many variances each start ended above the best. One with another count is never level with it."""
+        noise = noise_of(self.ends)
+        scores = np.array([criterion(self.spectrum, trial, noise) for trial in self.ends])
+        counts = np.array([len(trial.peaks) for trial in self.ends])
+        costs = np.array([trial.cost + self.spectrum.floor + 1e-300 for trial in self.ends])
+        alike = counts == counts[scores.argmin()]
+        best = np.where(alike, costs, np.inf).argmin()
+        above = len(self.spectrum.x) * np.log(costs / costs[best]) / noise.inflation
+        return np.nan_to_num(np.where(alike, above, np.maximum(scores - scores.min(), 2.0 * SAME)), nan=np.inf)
 
     def best(self) -> Trial:
         """Of a search that was stopped in its first start, what it had, with peaks of no height for the rest."""
@@ -93,7 +96,7 @@ class Search:
 def is_better(search: Search, other: Search, margin: float) -> bool:
     """By so many variances."""
     trials = search.best(), other.best()
-    noise = noise_in(min(trials, key=lambda trial: trial.cost).residuals)
+    noise = noise_of(trials)
     ours, theirs = (criterion(search.spectrum, trial, noise) for trial in trials)
     return ours + margin < theirs
 
