@@ -91,7 +91,7 @@ def _solve_on(problem: Problem, sample: Problem, seeds: Seeds, wishes: Wishes) -
     run = problem.run
     count = len(seeds.points)
     if has_peaks(problem):
-        solution = explore_peaks(sample, wishes.broadcast)
+        solution = explore_peaks(problem, wishes.broadcast)
         solution.problem = exact(problem.where(broadcasts=solution.sample.model.broadcasts))
     else:
         solution = _explore_and_review(problem, surveyed(sample, wishes.broadcast), seeds, wishes)
@@ -200,7 +200,7 @@ def _finish(solution: Solution, sets: Integers, wishes: Wishes) -> bool:
     solution.abandoned = log.abandoned
     log.least = 3.0 * log.allowance  # a call that only just ended in the search must end again
     # A fit to a sample that is still far from the fit to all the data is better sent back than followed.
-    iterations = FIRST_POLISH if wishes.provisional else 10 * wishes.iterations
+    iterations = FIRST_POLISH if wishes.provisional else wishes.iterations * (1 if has_peaks(problem) else 10)
     polished = polish(problem, best, min(iterations, run.left // each_step - 4))
     outcome = polished.outcome
     if outcome.status == Status.CONVERGED and polished.data_sets["best"].min() < np.inf:

@@ -1,7 +1,7 @@
 """Reads the arguments that every fitting entry point shares, and sets up its problem."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Any
@@ -19,6 +19,7 @@ from gradswarm.fitting.api.parameters import Parameters
 from gradswarm.fitting.data import Data
 from gradswarm.fitting.peaks.stage import with_peaks_found
 from gradswarm.fitting.samples import data_among, explaining_times
+from gradswarm.fitting.stacks import Stack
 from gradswarm.fitting.stages import Problem
 from gradswarm.fitting.survey.trials import in_order_of_meeting, trial_points
 from gradswarm.problem.backends import DIFFERENCES, FRAMEWORKS, layout_of
@@ -84,8 +85,12 @@ def opened(
     examples: tuple[Any, ...],
     options: Options,
     controls: Controls,
+    stacks: Sequence[Stack] = (),
 ) -> Iterator[Problem]:
-    """Begins the run and makes the first call. Residuals have no `data` or `shape`; `examples` choose the layout."""
+    """Begins the run and makes the first call. Residuals have no `data` or `shape`; `examples` choose the layout.
+
+    `stacks` hold all the data sets of a call that has several.
+    """
     (_, guess, lower, upper) = parameters
     jac = _read_jac(options.jac, function)
     loss = read_loss(options.loss, options.f_scale)
@@ -125,10 +130,8 @@ def opened(
             data = data.repeated(model.size)
         linear = np.zeros(len(guess), bool)
         lower, upper = model.layout.narrow(lower, upper)
-        problem = Problem(
-            model, data.rough, lower, upper, guess, linear, trials, rng, run, loss, names=parameters.names
-        )
-        yield replace(with_peaks_found(problem), data=data)
+        problem = Problem(model, data, lower, upper, guess, linear, trials, rng, run, loss, names=parameters.names)
+        yield with_peaks_found(problem, (stack.data() for stack in stacks))
 
 
 def reader(model: Any, parameters: Parameters) -> Callable[[Any], bool]:

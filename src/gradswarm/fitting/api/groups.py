@@ -51,7 +51,9 @@ def fit_groups(
     example = stacks[0]
     options = replace(options, sets=count)
     with (
-        opened(example.curve(model), parameters, example.data(), example.outputs, (x,), options, controls) as first,
+        opened(
+            example.curve(model), parameters, example.data(), example.outputs, (x,), options, controls, stacks
+        ) as first,
         workers_for(options.workers) as pool,
     ):
         run = first.run

@@ -19,7 +19,7 @@ from gradswarm.fitting.pipeline import Wishes
 from gradswarm.fitting.refine.checks import r_square_of
 from gradswarm.fitting.report.derived import Derived, of_points, propagate
 from gradswarm.fitting.report.estimates import Estimates
-from gradswarm.fitting.report.profiles import limits_of
+from gradswarm.fitting.report.quoted import derived_of, limits_by_name
 from gradswarm.fitting.report.summary import warn_of_jac
 from gradswarm.fitting.sets.batches import Batches, batches_of
 from gradswarm.fitting.sets.fits import Fits, Solver, workers_for
@@ -57,10 +57,13 @@ class FitResults:
         self, confidence: float = 0.95, names: Sequence[str] | None = None
     ) -> dict[str, tuple[Floats, Floats]]:
         """The lower and the upper limits of each parameter, as in `FitResult.intervals`."""
-        wanted = self._kept.chosen(names)
-        limits = limits_of(self._kept, confidence, np.arange(self.dof.size), wanted)
-        lows, highs = np.moveaxis(limits, (2, 1), (0, 1)).reshape(2, -1, *self.dof.shape)
-        return {name: (lows[i], highs[i]) for i, name in enumerate(self.names) if wanted[i]}
+        limits = limits_by_name(self._kept, confidence, np.arange(self.dof.size), names)
+        return {name: tuple(pairs.T.reshape(2, *self.dof.shape)) for name, pairs in limits.items()}
+
+    @property
+    def derived(self) -> dict[str, Derived]:
+        """As in `FitResult.derived`, with arrays."""
+        return derived_of(self._kept, np.arange(self.dof.size).reshape(self.dof.shape))
 
     def derive(self, function: Callable[..., Any]) -> Derived:
         """As in `FitResult.derive`. The function gets an array for each parameter."""
@@ -146,7 +149,9 @@ def fit_many(
     options = Options(jac, loss, f_scale, rng, math.inf)
     controls = Controls(max_time, progress=progress)
     with (
-        opened(example.curve(model), parameters, example.data(), example.outputs, (x,), options, controls) as first,
+        opened(
+            example.curve(model), parameters, example.data(), example.outputs, (x,), options, controls, sound
+        ) as first,
         workers_for(workers) as pool,
     ):
         fits = Fits.joined([], count, len(first.lower))

@@ -6,6 +6,8 @@ import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats
 
+Function = Callable[[Floats, Floats], Floats]  # of the sum of the peaks and the free parameters
+
 STEP = 1e-7  # of a forward difference, in lengths
 
 
@@ -14,7 +16,7 @@ class Background:
 
     def __init__(
         self,
-        function: Callable[[Floats, Floats], Floats],
+        function: Function,
         origin: Floats,
         lengths: Floats,
         lower: Floats,
@@ -66,3 +68,33 @@ class LinearBackground(Background):
 
     def derivatives(self, total: Floats, others: Floats) -> tuple[Floats, Floats]:
         return self.gain, self.rows
+
+
+def slopes_of(
+    function: Function, origin: Floats, lower: Floats, upper: Floats, m: int, height: float
+) -> tuple[Floats, Floats, Floats]:
+    """The base, gain and rows of a background, if it is linear."""
+    steps = _inward(origin, lower, upper, height)
+    base = function(np.zeros(m), origin)
+    gain = (function(np.full(m, height), origin) - base) / height
+    rows = [function(np.zeros(m), origin + step) - base for step in np.diag(steps)]
+    return base, gain, np.reshape(rows, (len(steps), m)) / steps[:, None]
+
+
+def as_linear(function: Function, lower: Floats, upper: Floats, m: int, height: float) -> LinearBackground | None:
+    """Tries whether the curve is linear in the peaks' sum and the other parameters together."""
+    origin = np.clip(0.0, lower, upper)
+    steps = _inward(origin, lower, upper, height)
+    steps *= np.random.default_rng(0).uniform(0.2, 0.8, len(steps))
+    try:
+        base, gain, rows = slopes_of(function, origin, lower, upper, m, height)
+        found = function(np.full(m, 0.37 * height), origin + steps)
+    except (ArithmeticError, ValueError):  # a user's term need not be defined at zero
+        return None
+    error = np.abs(found - base - 0.37 * height * gain - steps @ rows)
+    straight = (error <= 1e-12 * (np.abs(base) + height + np.abs(steps) @ np.abs(rows))).all()
+    return LinearBackground(base, gain, rows, origin, lower, upper) if straight and rows.any(axis=1).all() else None
+
+
+def _inward(origin: Floats, lower: Floats, upper: Floats, length: float) -> Floats:
+    return np.where(upper > origin, np.minimum(upper - origin, length), np.maximum(lower - origin, -length))

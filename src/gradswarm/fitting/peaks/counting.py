@@ -23,6 +23,7 @@ class Noise(NamedTuple):
     variance: float  # from one sample to the next
     loudness: Floats  # (m,) its variance at each place, in units of the mean; all 1 unless it is plainly uneven
     memory: float  # samples that count as one, since they share their noise
+    unseen: float = 0.0  # the cost that samples with no counts would have, if they had their variance
 
     @property
     def inflation(self) -> float:
@@ -30,9 +31,12 @@ class Noise(NamedTuple):
         return self.memory * float(self.loudness.max())
 
 
-def noise_of(trials: Iterable[Trial]) -> Noise:
+def noise_of(spectrum: Spectrum, trials: Iterable[Trial]) -> Noise:
     """That of the best fit. But peaks that are fitted to correlated noise whiten it, so a plainer fit has a say too."""
     ranked = sorted(trials, key=lambda trial: trial.cost)
+    if spectrum.counts:
+        m = len(spectrum.x)
+        return Noise(1.0, np.ones(m), 1.0, max(m - ranked[0].cost, 0.0))
     noise = noise_in(ranked[0].residuals)
     plain = [trial for trial in ranked if trial.cost <= WHITENING * ranked[0].cost][-1]
     return noise._replace(memory=max(noise.memory, noise_in(plain.residuals).memory))
@@ -69,7 +73,7 @@ def price(spectrum: Spectrum) -> float:
 def criterion(spectrum: Spectrum, trial: Trial, noise: Noise) -> float:
     """Lower is better. Loud places count less, and quiet ones no more, since the fit did not favour them."""
     residuals = trial.residuals / np.sqrt(np.maximum(noise.loudness, 1.0))
-    cost = residuals @ residuals + spectrum.floor + 1e-300
+    cost = residuals @ residuals + noise.unseen + spectrum.floor + 1e-300
     freedom = max(len(residuals) - trial.peaks.size - len(trial.others), 1e-9)
     weight = np.minimum(noise.loudness, 1.0).sum() / noise.memory
     return float(weight * np.log(cost / freedom) + price(spectrum) * len(trial.peaks))

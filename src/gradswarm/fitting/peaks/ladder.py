@@ -5,7 +5,7 @@ floating selection (Pudil, Novovičová and Kittler, 1994).
 """
 
 from gradswarm.fitting.models.terms import MOST_PEAKS
-from gradswarm.fitting.peaks.counting import criterion, is_touch_up, noise_in, noise_of, price
+from gradswarm.fitting.peaks.counting import criterion, is_touch_up, noise_of, price
 from gradswarm.fitting.peaks.moves import grown, shrunk
 from gradswarm.fitting.peaks.spectrum import Spectrum, Trial
 
@@ -15,6 +15,7 @@ FEWEST_TOUCH_UPS = 4
 UNEXPLAINED = 0.02  # of the cost with no peaks
 CROWD = 24  # peaks that are tried before more than that is taken for correlated noise
 RUN = 3  # peaks over which gains are compared
+BRISK = 0.6  # of the cost; as many peaks that are fitted to noise leave more
 TRIES = 3  # candidates for each move near the count wanted; on the way there, one
 
 
@@ -32,7 +33,7 @@ class Ladder:
         """The count that was given, or the best so far."""
         if self.count is not None:
             return self.count
-        noise = noise_of(self.rungs.values())
+        noise = noise_of(self.spectrum, self.rungs.values())
         return min(sorted(self.rungs), key=lambda count: criterion(self.spectrum, self.rungs[count], noise))
 
     def climb(self) -> Trial:
@@ -63,12 +64,12 @@ class Ladder:
         return next((move for move in moves if move[0] in self.rungs and move not in self.left), None)
 
     def _rises(self) -> bool:
-        """Whether there are plainly more peaks to come. Among many that are alike, one more hardly moves the criterion."""
+        """Whether more peaks are plainly to come. Among many that are alike, one hardly moves the criterion."""
         count = max(self.rungs)
         if self.count is not None or count >= self.most or count - 1 not in self.rungs or (count, 1) in self.left:
             return False
         trial = self.rungs[count]
-        noise = noise_in(trial.residuals)
+        noise = noise_of(self.spectrum, [trial])
         if noise.memory > 1.0 and count < CROWD and trial.cost > UNEXPLAINED * self.rungs[min(self.rungs)].cost:
             return True
         gain = self.rungs[count - 1].cost - trial.cost
@@ -77,7 +78,8 @@ class Ladder:
         if noise.memory == 1.0 or count - 2 * RUN not in self.rungs:
             return True
         early, middle, late = (self.rungs[count - steps].cost for steps in (2 * RUN, RUN, 0))
-        return late * early < middle**2  # each peak of a comb takes a larger share of what is left; of noise, a smaller
+        speeds_up = late * early < middle**2  # each peak of a comb takes a larger share of what is left
+        return speeds_up or late < BRISK * middle
 
     def _enter(self, trial: Trial) -> None:
         count = len(trial.peaks)

@@ -1,7 +1,7 @@
 """Between a fit's problem and the search for peaks: the ranges that the data set, and each data set as a spectrum."""
 
 import functools
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -9,16 +9,20 @@ from scipy.ndimage import grey_opening, uniform_filter1d
 
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.searches.fits.search import Plan
+from gradswarm.fitting.data import Data
 from gradswarm.fitting.models.ready import ReadyModel, ready_in
 from gradswarm.fitting.models.terms import Peaks
-from gradswarm.fitting.peaks.background import Background, LinearBackground
-from gradswarm.fitting.peaks.spectrum import CENTER, FWHM, HEIGHT, Limits, Spectrum, Trial
+from gradswarm.fitting.peaks.background import Background, LinearBackground, as_linear, slopes_of
+from gradswarm.fitting.peaks.spectrum import CENTER, FWHM, HEIGHT, Limits, Spectrum, Trial, derivatives_of
 from gradswarm.fitting.stages import Problem, Seeds, best_of, first_seeds, search
 from gradswarm.fitting.survey.sampling import sample_of
 from gradswarm.fitting.survey.shortcuts import surveyed
 from gradswarm.problem.layout import Layout
 from gradswarm.problem.models.calls import Curve
+from gradswarm.problem.models.counts import deviances
+from gradswarm.problem.models.model import Model
 
+CUSHION = 0.1  # is added to counts and to their means, so that a fit can start from nothing. It brings no bias
 PATIENCE = 0.3  # of the general search, for the parameters of a background that is not linear
 
 
@@ -42,22 +46,57 @@ def slots_of(problem: Problem) -> Limits:
 
 def others_of(problem: Problem) -> Any:
     """Where the background's free parameters stand in a point."""
-    return np.flatnonzero(problem.free[: len(problem.names)] & ~model_of(problem).among_peaks)
+    return np.flatnonzero(problem.free & ~model_of(problem).among_peaks)
 
 
-def linear_in(problem: Problem) -> Any:
-    """The free heights and parameters of a linear background."""
+def alone(problem: Problem, data: Data) -> Problem:
+    """For one data set, as a flat curve at its own x."""
+    n = len(problem.names)
+    arrays = {name: getattr(problem, name)[..., :n] for name in ("lower", "upper", "guess", "linear", "trials")}
+    model = Model(
+        Curve(model_of(problem), data.predictors[0]), None, Layout(arrays["trials"][0]), data.values.shape[1:]
+    )
+    return replace(problem, model=model, data=replace(data, numbers=None), shifted=None, **arrays)
+
+
+def with_shortcuts(problem: Problem) -> Problem:
+    """For a linear background. Differences of the whole model would cost as many times more as there are peaks."""
     heights = np.isin(np.arange(len(problem.lower)), places_of(problem)[:, HEIGHT])
-    return problem.free & (heights | ~model_of(problem).among_peaks)
+    problem = replace(problem, linear=problem.free & (heights | ~model_of(problem).among_peaks))
+    function = cast(Curve, problem.model.function)
+    if function.arrangement is not None or problem.model.jac is not None:
+        return problem
+    jac = Jacobian(model_of(problem), places_of(problem), others_of(problem), problem.lower, problem.upper)
+    return problem.where(jac=replace(function, fun=jac))
 
 
-def within_ranges(problem: Problem, sign: float) -> Problem:
+@dataclass(frozen=True)
+class Jacobian:
+    model: ReadyModel
+    places: Any
+    others: Any
+    lower: Floats
+    upper: Floats
+
+    def __call__(self, x: Any, *values: float) -> Floats:
+        x = np.asarray(x, float).ravel()
+        point = np.array(values)
+        function = functools.partial(_around, self.model.with_count(0), ~self.model.among_peaks, x, point, self.others)
+        origin = np.clip(0.0, self.lower, self.upper)[self.others]
+        _, gain, rows = slopes_of(function, origin, self.lower[self.others], self.upper[self.others], len(x), 1.0)
+        columns = np.zeros((len(point), len(x)))
+        columns[self.others] = rows
+        columns[self.places] = gain * derivatives_of(cast(Peaks, self.model.peaks).shape, x, point[self.places])
+        return columns.T
+
+
+def within_ranges(problem: Problem, all_data: list[Data], sign: float) -> Problem:
     """Centres lie within the data, widths between their spacing and their span, and heights have this sign.
 
     Each holds only where the user has left that side open, and has not asked for anything beyond it.
     """
-    x = np.unique(problem.data.predictors[0])
-    spacing = np.quantile(np.diff(x), 0.1)
+    x = [min(data.positions.min() for data in all_data), max(data.positions.max() for data in all_data)]
+    spacing = min(np.quantile(np.diff(np.unique(data.predictors)), 0.1) for data in all_data)
     places = places_of(problem)[:, : FWHM + 1]
     lower = problem.lower.copy()
     upper = problem.upper.copy()
@@ -98,11 +137,15 @@ def spectrum_of(problem: Problem, start: Seeds | None = None) -> Spectrum:
     limits = Limits(slots.lower.min(axis=0), slots.upper.max(axis=0))
     background = _background(problem, x, y, start)
     misfit = functools.partial(_misfit, problem, y, weights[order])
-    return Spectrum(x, y, weights[order], misfit, peaks_of(problem).shape, background, limits, problem.run.spend)
+    return Spectrum(
+        x, y, weights[order], misfit, peaks_of(problem).shape, background, limits, data.counts, problem.run.spend
+    )
 
 
 def _misfit(problem: Problem, y: Floats, weights: Floats, curve: Floats) -> tuple[Floats, Floats]:
     residuals = (curve - y) * weights
+    if problem.data.counts:
+        residuals, weights = deviances(curve + CUSHION, y + CUSHION)
     if problem.loss is None:
         return residuals, weights
     residuals, slopes = problem.loss.soften(residuals)
@@ -129,24 +172,28 @@ def search_background(problem: Problem, seeds: Seeds) -> Seeds:
     lower, upper, trials = (
         np.where(shapes, seeds.points[0], each) for each in (problem.lower, problem.upper, problem.trials)
     )
-    problem = surveyed(sample_of(replace(problem, lower=lower, upper=upper, trials=trials, loss=None)), True)
+    problem = surveyed(
+        sample_of(replace(problem, data=problem.data.rough, lower=lower, upper=upper, trials=trials, loss=None)), True
+    )
     return best_of(search(problem, seeds, Plan(patience=PATIENCE)), problem).take((0, others_of(problem)))
 
 
+def _around(
+    bare: ReadyModel, outside: Any, x: Floats, point: Floats, others: Any, total: Floats, values: Floats
+) -> Floats:
+    point = point.copy()
+    point[others] = values
+    return np.asarray(bare.around(x, total, point[outside]), float)
+
+
 def _background(problem: Problem, x: Floats, y: Floats, start: Seeds | None) -> Background:
-    bare = model_of(problem).with_count(0)
-    outside = ~model_of(problem).among_peaks
+    model = model_of(problem)
     others = others_of(problem)
     lower = problem.lower[others]
     upper = problem.upper[others]
     height = float(np.ptp(y)) or 1.0
-
-    def function(total: Floats, values: Floats) -> Floats:
-        point = problem.trials[0].copy()
-        point[others] = values
-        return np.asarray(bare.around(x, total, point[np.flatnonzero(outside)]), float)
-
-    if linear := _linear(function, lower, upper, len(x), height):
+    function = functools.partial(_around, model.with_count(0), ~model.among_peaks, x, problem.trials[0], others)
+    if linear := as_linear(function, lower, upper, len(x), height):
         return linear
     if start is None and len(others):
         empty = with_count(_beneath(problem), 0)
@@ -157,29 +204,10 @@ def _background(problem: Problem, x: Floats, y: Floats, start: Seeds | None) -> 
 
 def _beneath(problem: Problem) -> Problem:
     """With data from which whatever is narrower than a fifth of them has been shaved."""
-    data = problem.data
+    data = problem.data.rough
     order = data.places.order[0]
     smooth = uniform_filter1d(data.values[0, order], 1 + 2 * (len(order) // 200))
     sign = np.sign(np.sum((smooth - uniform_filter1d(smooth, 1 + len(order) // 5)) ** 3)) or 1.0
     values = np.empty_like(data.values)
     values[0, order] = sign * grey_opening(sign * smooth, 1 + len(order) // 5, mode="nearest")
     return replace(problem, data=replace(data, values=values))
-
-
-def _linear(function: Any, lower: Floats, upper: Floats, m: int, height: float) -> LinearBackground | None:
-    """Tries whether the curve is linear in the peaks' sum and the other parameters together."""
-    origin = np.clip(0.0, lower, upper)
-    steps = np.where(upper > origin, np.minimum(upper - origin, height), np.maximum(lower - origin, -height))
-    nothing = np.zeros(m)
-    try:
-        base = function(nothing, origin)
-        gain = (function(nothing + height, origin) - base) / height
-        rows = np.reshape([function(nothing, origin + step) - base for step in np.diag(steps)], (len(steps), m))
-        shares = np.random.default_rng(0).uniform(0.2, 0.8, len(steps))
-        found = function(nothing + 0.37 * height, origin + shares * steps)
-    except (ArithmeticError, ValueError):  # a user's term need not be defined at zero
-        return None
-    error = np.abs(found - base - 0.37 * height * gain - shares @ rows)
-    if not ((error <= 1e-12 * (np.abs(base) + height + np.abs(rows).sum(axis=0))).all() and rows.any(axis=1).all()):
-        return None
-    return LinearBackground(base, gain, rows / steps[:, None], origin, lower, upper)

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from gradswarm.fitting.peaks.background import Background
 
 HEIGHT, CENTER, FWHM = range(3)  # columns of a table of peaks; the shape's extras follow
 EXACT = 1e-7  # residuals below this share of the data's range are rounding
-STEP = 1e-7  # of a forward difference in a profile
+FORWARD = 1e-7  # the step of a difference in a profile
+CENTRAL = 3e-6
 
 
 class Trial(NamedTuple):
@@ -41,6 +42,7 @@ class Spectrum:
     shape: Shape
     background: Background
     limits: Limits  # that any peak keeps to
+    counts: bool  # the residuals' variance is known to be 1, or less where hardly any are expected
     spend: Callable[[int], None]  # counts curves, and raises when the run is over
 
     @functools.cached_property
@@ -61,22 +63,10 @@ class Spectrum:
         columns = peaks.T[:, :, None]
         return np.asarray(self.shape.profile((self.x - columns[CENTER]) / columns[FWHM], *columns[FWHM + 1 :]))
 
-    def derivatives(self, peaks: Floats, profiles: Floats, out: Floats) -> None:
-        """Fills `out`, (k, columns, m), with those of each peak by its parameters."""
-        height, center, fwhm, *extras = peaks.T[:, :, None]
-        u = (self.x - center) / fwhm
-        out[:, HEIGHT] = profiles
-        np.multiply(profiles - self.shape.profile(u + STEP, *extras), height / (STEP * fwhm), out=out[:, CENTER])
-        np.multiply(out[:, CENTER], u, out=out[:, FWHM])
-        for i, extra in enumerate(extras):
-            step = np.where(extra > 0.5, -STEP, STEP)
-            moved = self.shape.profile(u, *extras[:i], extra + step, *extras[i + 1 :])
-            np.multiply(moved - profiles, height / step, out=out[:, FWHM + 1 + i])
-
     def jacobian(self, trial: Trial, peaks: Floats, profiles: Floats) -> tuple[Floats, Floats]:
         """Of the residuals: a row for each parameter of `peaks` and of the background; and the slopes by any peak."""
         rows = np.empty((peaks.size + len(trial.others), len(self.x)))
-        self.derivatives(peaks, profiles, rows[: peaks.size].reshape(*peaks.shape, len(self.x)))
+        derivatives_of(self.shape, self.x, peaks, profiles, rows[: peaks.size].reshape(*peaks.shape, len(self.x)))
         gain, columns = self.background.derivatives(trial.total, trial.others)
         gain = gain * trial.slopes
         rows[: peaks.size] *= gain
@@ -98,3 +88,30 @@ class Spectrum:
         peaks[:, CENTER] = centers
         peaks[:, FWHM] = widths
         return peaks.clip(*self.limits)
+
+
+def derivatives_of(
+    shape: Shape, x: Floats, peaks: Floats, profiles: Floats | None = None, out: Floats | None = None
+) -> Floats:
+    """(k, columns, m): of each peak by its parameters. Given the `profiles`, it takes quick, one-sided differences."""
+    out = np.empty((*peaks.shape, len(x))) if out is None else out
+    height, center, fwhm, *extras = peaks.T[:, :, None]
+    arguments = [(x - center) / fwhm, *extras]
+    out[:, HEIGHT] = shape.profile(*arguments) if profiles is None else profiles
+
+    def slope(i: int, ahead: Any, behind: Any, factor: Floats, target: Floats) -> None:
+        here = (
+            profiles
+            if profiles is not None
+            else shape.profile(*arguments[:i], arguments[i] - behind, *arguments[i + 1 :])
+        )
+        there = shape.profile(*arguments[:i], arguments[i] + ahead, *arguments[i + 1 :])
+        np.multiply(there - here, factor / (ahead + behind), out=target)
+
+    step, back = (CENTRAL, CENTRAL) if profiles is None else (FORWARD, 0.0)
+    slope(0, step, back, -height / fwhm, out[:, CENTER])
+    np.multiply(out[:, CENTER], arguments[0], out=out[:, FWHM])
+    for i, (values, extra) in enumerate(zip(extras, shape.extras, strict=True), 1):
+        way = np.where(values + step > extra.upper, -1.0, 1.0)
+        slope(i, way * step, back * (way > 0) * (values - back > extra.lower), height, out[:, FWHM + i])
+    return out

@@ -1,13 +1,14 @@
 """The search for peaks as a part of the pipeline, where it stands in for the survey and the general search."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.fits.search import Plan
+from gradswarm.fitting.data import Data
 from gradswarm.fitting.models.ready import ready_in
 from gradswarm.fitting.peaks import problems
 from gradswarm.fitting.peaks.background import LinearBackground
@@ -19,13 +20,15 @@ from gradswarm.fitting.stages import Problem, Seeds, search
 from gradswarm.fitting.survey.shortcuts import broadcasts
 
 MOST_EXAMPLES = 5  # data sets that decide the count and the sign for all
+POLISH_EVALS = 40  # for each parameter, kept for the last descent
+GRACE_SECONDS = 0.05
 MOST_BACKGROUNDS = 3  # times that a better background sends the search back
 
 
 class Found(NamedTuple):
     """The fit of one data set, with its evidence."""
 
-    values: Floats  # the data
+    data: Data
     seeds: Seeds
     starts: int
     agreed: int
@@ -37,90 +40,102 @@ def has_peaks(problem: Problem) -> bool:
     return model is not None and model.peaks is not None and model.peaks.count != 0
 
 
-def with_peaks_found(problem: Problem) -> Problem:
-    """Searches a few data sets, since their peaks decide what the parameters are and which sign heights have."""
+def with_peaks_found(problem: Problem, all_data: Iterable[Data]) -> Problem:
+    """Searches a few of the call's data sets, whose peaks decide the parameters and the sign of the heights."""
     if not has_peaks(problem):
         return problem
-    if len(problem.data.predictors) != 1 or problem.model.layout.framework is not None:
-        raise ValueError("peaks() needs x to be one NumPy array or series, whose values are not all the same")
-    spreads = np.nan_to_num(problem.data.scales["spread"], nan=-1.0, posinf=-1.0)
-    strongest = np.argsort(-spreads)[: max(MOST_EXAMPLES, len(spreads) // 2)]
-    rows = np.unique(np.linspace(0, len(strongest) - 1, MOST_EXAMPLES).astype(int))
-    examples = [row for row in strongest[rows] if spreads[row] >= 0]
-    if not examples:
-        raise ValueError("every data set holds NaN or inf; nan_policy='omit' leaves out NaN")
-    ranged = problems.within_ranges(problem, 1.0)
-    first = _begun(ranged.sets(examples[:1]))
+    all_data = list(all_data) or [problem.data]
+    if problem.model.layout.framework is not None or problem.data.imaginary is not None:
+        raise ValueError("peaks() takes real numbers, in NumPy arrays, lists or series")
+    if any(len(data.predictors) != 1 for data in all_data):
+        raise ValueError("peaks() needs one x for each value of y, and they must not all be the same")
+    examples = _examples_among(all_data)
+    ranged = problems.within_ranges(problem, all_data, 1.0)
+    first = _begun(problems.alone(ranged, examples[0]))
     if first.leans_down():
-        inverted = problems.within_ranges(problem, -1.0)
-        other = _begun(inverted.sets(examples[:1]))
-        if is_better(other, first, price(first.spectrum)):
+        inverted = problems.within_ranges(problem, all_data, -1.0)
+        other = _begun(problems.alone(inverted, examples[0]))
+        if other.ends and is_better(other, first, price(first.spectrum)):
             ranged = inverted
             first = other
-    problem = ranged
-    searches = [_finished(problem.sets(examples[:1]), first)]
-    searches += [_searched(problem.sets([row])) for row in examples[1:] if problem.run.cause is None]
+    searches = [_finished(problems.alone(ranged, examples[0]), first)]
+    searches += [_searched(problems.alone(ranged, data)) for data in examples[1:] if problem.run.cause is None]
     count = max(len(each.best().peaks) for each in searches)
-    if problems.peaks_of(problem).count is None:
-        problem = problems.with_count(problem, count)
+    problem = ranged if problems.peaks_of(ranged).count else problems.with_count(ranged, count)
     if not problem.free.any():
         raise ValueError("the data show no peak, and the model has nothing else to fit")
     if not count:
         return problem
     if isinstance(first.spectrum.background, LinearBackground):
-        problem = replace(problem, linear=problems.linear_in(problem))
+        problem = problems.with_shortcuts(problem)
     pairs = zip(examples, searches, strict=False)
-    found = [_found(problem.sets([row]), each) for row, each in pairs if len(each.best().peaks) == count]
+    found = [_found(problems.alone(problem, data), each) for data, each in pairs if len(each.best().peaks) == count]
     point = found[0].seeds.points[0]
     return replace(problem.where(first=(point, np.ravel(problem.model.at(point)))), examples=tuple(found))
 
 
+def _examples_among(all_data: list[Data]) -> list[Data]:
+    """Evenly through the half of the data sets that vary most, the strongest first."""
+    places = [(data, row) for data in all_data for row in range(len(data.values))]
+    spreads = np.nan_to_num(np.concatenate([data.scales["spread"] for data in all_data]), nan=-1.0, posinf=-1.0)
+    strongest = np.argsort(-spreads)[: max(MOST_EXAMPLES, len(spreads) // 2)]
+    rows = strongest[np.unique(np.linspace(0, len(strongest) - 1, MOST_EXAMPLES).astype(int))]
+    if spreads[rows[0]] < 0:
+        raise ValueError("every data set holds NaN or inf; nan_policy='omit' leaves out NaN")
+    return [places[row][0].sets([places[row][1]]) for row in rows if spreads[row] >= 0]
+
+
 def explore_peaks(problem: Problem, broadcast: bool) -> Solution:
     """Each data set tries the fits of others before it is searched."""
+    run = problem.run
+    count = len(problem.data.values)
     found: list[Found] = []
-    with problem.run.optional():
-        for row in range(len(problem.data.values)):
-            found.append(_fitted(problem.sets([row]), found[-1:]))
-    unsearched = problem.first_seeds()
-    for each, known in zip(unsearched, problem.examples[0].seeds, strict=True):
-        each[:, : len(problem.names)] = known
-    unsearched.points[:] = unsearched.points.clip(problem.lower, problem.upper)
-    found += [
-        Found(np.zeros(0), unsearched.take([row]), 0, 0, False) for row in range(len(found), len(unsearched.points))
-    ]
-    seeds = Seeds(*map(np.vstack, zip(*(each.seeds for each in found), strict=True)))
-    with problem.run.optional():
+    with run.keeping(min(count * POLISH_EVALS * len(problem.names), run.left // 4)), run.optional():
+        for row in range(count):
+            found.append(_fitted(problems.alone(problem, problem.data.sets([row])), found[-1:]))
+    found += [problem.examples[0]._replace(starts=0, agreed=0, confirmed=False)] * (count - len(found))
+    seeds = problem.first_seeds()
+    for whole, parts in zip(seeds, zip(*(each.seeds for each in found), strict=True), strict=True):
+        whole[:, : len(problem.names)] = np.vstack(parts)
+    np.clip(seeds.points, problem.lower, problem.upper, out=seeds.points)
+    if run.cause is not None:  # what was found has yet to be evaluated
+        run.extend(0.1, GRACE_SECONDS)
+    with run.optional():
         points = np.vstack([seeds.points[:1], problem.trials[:2]])
         problem = problem.where(broadcasts=broadcast and broadcasts(problem, points))
-    stage = search(problem, seeds, Plan(polish=True, iterations=1), watched=len(found) == 1)
+    stage = search(problem, seeds, Plan(polish=True, iterations=1), watched=count == 1)
     for name in ("starts", "agreed", "confirmed"):
         stage.data_sets[name] = [getattr(each, name) for each in found]
-    stage.data_sets["doubt"] = 1.0
-    outcome = stage.outcome._replace(starts=found[0].starts, agreed=found[0].agreed)
-    if problem.run.cause is None and not found[-1].starts:
-        outcome = outcome._replace(status=Status.MAX_EVALS)
+    stage.data_sets["doubt"] = not problem.linear.any()  # on a linear background the ranges leave no endless valley
     stage.data_sets["done"] &= stage.data_sets["starts"] > 0
+    outcome = stage.outcome._replace(starts=found[0].starts, agreed=found[0].agreed, violation=0.0)
+    if not stage.data_sets["done"].all():
+        outcome = outcome._replace(status=run.cause or Status.MAX_EVALS)
     return Solution(problem, problem, stage._replace(outcome=outcome))
 
 
 def _fitted(problem: Problem, earlier: list[Found]) -> Found:
     for example in problem.examples:
-        if np.array_equal(example.values, problem.data.values[0]) and problem.data.numbers is None:
+        same = (
+            np.array_equal(getattr(example.data, name), getattr(problem.data, name))
+            for name in ("values", "positions", "weights")
+        )
+        if all(same) and problem.holds(example.seeds.points)[0]:
             return example
     problem.run.spend(0)
-    for other in (*earlier, *problem.examples):
-        spectrum = problems.spectrum_of(problem, other.seeds.take((0, problems.others_of(problem))))
-        peaks = other.seeds.points[0, problems.places_of(problem)]
+    for other in (*earlier, *problem.examples[:2]):
+        seeds = other.seeds._replace(points=other.seeds.points.clip(problem.lower, problem.upper))
+        spectrum = problems.spectrum_of(problem, seeds.take((0, problems.others_of(problem))))
         attempt = Search(spectrum, problems.slots_of(problem), problem.rng)
-        if attempt.follows(peaks):
-            return _found(problem, attempt)._replace(starts=1, confirmed=True)
+        if attempt.follows(seeds.points[0, problems.places_of(problem)]):
+            return _found(problem, attempt)._replace(confirmed=True)
     return _found(problem, _searched(problem))
 
 
 def _found(problem: Problem, done: Search) -> Found:
     """A search that was stopped has no starts to its name."""
     seeds = problems.seeds_of(problem, done.spectrum, done.best())
-    return Found(problem.data.values[0], seeds, len(done.ends) * done.finished, done.agreed(), done.is_confirmed())
+    return Found(problem.data, seeds, len(done.ends) * done.finished, done.agreed(), done.is_confirmed())
 
 
 def _searched(problem: Problem) -> Search:

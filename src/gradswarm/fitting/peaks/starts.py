@@ -50,7 +50,8 @@ class Search:
         spectrum = self.spectrum
         found = settled(spectrum, spectrum.trial(peaks, self.bare.others))
         self.ends.append(found := _seated(spectrum, found, self.slots))
-        bar = price(spectrum) * (found.cost + spectrum.floor) / len(found.total)
+        variance = (found.cost + spectrum.floor) / len(found.total)
+        bar = price(spectrum) * (max(variance, 1.0) if spectrum.counts else variance)
         self.finished = bool(additions(spectrum, found)[1][0] < 0.7 * bar)
         return self.finished
 
@@ -67,10 +68,10 @@ class Search:
 
     def excesses(self) -> Floats:
         """By how many variances each start ended above the best. One with another count is never level with it."""
-        noise = noise_of(self.ends)
+        noise = noise_of(self.spectrum, self.ends)
         scores = np.array([criterion(self.spectrum, trial, noise) for trial in self.ends])
         counts = np.array([len(trial.peaks) for trial in self.ends])
-        costs = np.array([trial.cost + self.spectrum.floor + 1e-300 for trial in self.ends])
+        costs = np.array([trial.cost + noise.unseen + self.spectrum.floor + 1e-300 for trial in self.ends])
         alike = counts == counts[scores.argmin()]
         best = np.where(alike, costs, np.inf).argmin()
         above = len(self.spectrum.x) * np.log(costs / costs[best]) / noise.inflation
@@ -80,7 +81,7 @@ class Search:
         """Of a search that was stopped in its first start, what it had, with peaks of no height for the rest."""
         if self.ends:
             return self.ends[int(self.excesses().argmin())]
-        wanted = self.ladder.wanted()
+        wanted = max(self.ladder.wanted(), 1)
         trial = self.ladder.rungs[min(self.ladder.rungs, key=lambda count: abs(count - wanted))]
         x = self.spectrum.x
         spare = self.spectrum.new_peaks(np.zeros(wanted), x[-1:].repeat(wanted), np.ptp(x), trial.peaks)
@@ -96,7 +97,7 @@ class Search:
 def is_better(search: Search, other: Search, margin: float) -> bool:
     """By so many variances."""
     trials = search.best(), other.best()
-    noise = noise_of(trials)
+    noise = noise_of(search.spectrum, trials)
     ours, theirs = (criterion(search.spectrum, trial, noise) for trial in trials)
     return ours + margin < theirs
 

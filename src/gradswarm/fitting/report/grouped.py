@@ -10,7 +10,7 @@ import numpy as np
 from gradswarm.engine.numerics.compiled import Flags, Floats
 from gradswarm.fitting.refine.uncertainty import Spread
 from gradswarm.fitting.report.derived import Derived, names_taken, propagate
-from gradswarm.fitting.report.profiles import limits_of
+from gradswarm.fitting.report.quoted import derived_of, limits_by_name, sources_of
 from gradswarm.fitting.report.result import FitResult
 from gradswarm.fitting.report.text import listed
 
@@ -91,13 +91,22 @@ class GroupedResult(FitResult):
         return self._groups[group]
 
     def intervals(self, confidence: float = 0.95, names: Sequence[str] | None = None) -> dict[str, Any]:
-        wanted = self._estimates.chosen(names)
-        limits = self._named(limits_of(self._estimates, confidence, np.arange(len(self._groups)), wanted))
+        limits = limits_by_name(self._estimates, confidence, np.arange(len(self._groups)), names)
+        return {name: self._by_label(name, list(map(tuple, pairs.tolist()))) for name, pairs in limits.items()}
+
+    @functools.cached_property
+    def derived(self) -> dict[str, Any]:
+        found = derived_of(self._estimates, np.arange(len(self._groups)))
         return {
-            name: {label: tuple(pair) for label, pair in found.items()} if isinstance(found, dict) else tuple(found)
-            for (name, found), asked in zip(limits.items(), wanted, strict=False)
-            if asked
+            name: self._by_label(name, list(map(Derived, values.tolist(), errors.tolist())))
+            for name, (values, errors) in found.items()
         }
+
+    def _by_label(self, name: str, values: list[Any]) -> Any:
+        """For a parameter or a derived value."""
+        names = self._estimates.names
+        sources = np.equal(names, name) if name in names else sources_of(self._estimates, name)[: len(names)]
+        return dict(zip(self._groups, values, strict=True)) if (sources & self._own).any() else values[0]
 
     def derive(self, function: Callable[..., Any]) -> Any:
         """A function of a group's own parameters by name gives a dict by label. One of `params` may compare groups."""

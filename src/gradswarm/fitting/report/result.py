@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Flags, Floats
-from gradswarm.fitting.report.derived import of_points, propagate
+from gradswarm.fitting.report.derived import Derived, of_points, propagate
 from gradswarm.fitting.report.estimates import Estimates
 from gradswarm.fitting.report.plot import plot_fit
-from gradswarm.fitting.report.profiles import limits_of
+from gradswarm.fitting.report.quoted import derived_of, limits_by_name
 from gradswarm.fitting.report.text import describe
 from gradswarm.fitting.samples import numbers, read_x
 from gradswarm.fitting.stacks import Observations
@@ -94,6 +94,11 @@ class FitResult:
     def errors(self) -> dict[str, Any]:
         """Standard errors."""
         return self._named(self._estimates.errors)
+
+    @functools.cached_property
+    def derived(self) -> dict[str, Any]:
+        """The value and standard error of what a ready model derives from its parameters, such as a peak's area."""
+        return derived_of(self._estimates, self._row)
 
     @property
     def fixed(self) -> tuple[str, ...]:
@@ -194,12 +199,10 @@ class FitResult:
         """For each parameter, or those in `names`, the lowest and highest value that the data cannot rule out.
 
         The others are refitted at each value, within their bounds, from the best fit and from its rivals.
+        `names` may also hold those of `derived`.
         """
-        wanted = self._estimates.chosen(names)
-        limits = limits_of(self._estimates, confidence, np.array([self._row]), wanted)[0]
-        return {
-            name: tuple(pair) for name, pair, asked in zip(self.names, limits.tolist(), wanted, strict=False) if asked
-        }
+        limits = limits_by_name(self._estimates, confidence, np.array([self._row]), names)
+        return {name: tuple(pairs[0].tolist()) for name, pairs in limits.items()}
 
     def plot(self, xlabel: str = "x", ylabel: str = "y") -> "Figure":
         """The data, the curve with its 95% confidence band, and the residuals. It needs matplotlib."""
@@ -207,7 +210,17 @@ class FitResult:
 
     def to_dict(self) -> dict[str, Any]:
         """The report in plain types, with None for what is not finite, ready for JSON."""
-        fields = ["params", "errors", "fixed", "undetermined", "at_bounds", "correlations", "chi_square", "dof"]
+        fields = [
+            "params",
+            "errors",
+            "derived",
+            "fixed",
+            "undetermined",
+            "at_bounds",
+            "correlations",
+            "chi_square",
+            "dof",
+        ]
         fields += ["reduced_chi_square", "r_square", "aic", "aicc", "bic", "likelihood", "rivals", "success", "message"]
         fields += ["nfev", "starts", "agreed"]
         return {name: _plain(getattr(self, name)) for name in self._reported(fields)}
@@ -220,7 +233,7 @@ class FitResult:
 
 
 def _plain(value: Any) -> Any:
-    value = value._asdict() if isinstance(value, Rival) else value
+    value = value._asdict() if isinstance(value, Rival | Derived) else value
     if isinstance(value, dict):
         return {str(key): _plain(part) for key, part in value.items()}
     if isinstance(value, list | tuple | np.ndarray):

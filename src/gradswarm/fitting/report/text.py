@@ -6,6 +6,8 @@ from collections.abc import Container, Sequence
 from decimal import Decimal
 from typing import Any
 
+from gradswarm.fitting.models.ready import ReadyModel
+
 NOTABLE_CORRELATION = 0.5
 MOST_CORRELATIONS = 8
 MOST_GROUPS = 30
@@ -64,18 +66,47 @@ def _table(rows: list[Any], right: Container[int] = ()) -> list[str]:
 def _values(result: Any) -> list[str]:
     groups = result.groups
     example = next(iter(groups.values()), result)
-    own = [name for name, value in result.params.items() if isinstance(value, dict)]
-    common = [(name, *_cells(example, name)) for name in result.params if name not in own]
+    cells = {
+        name: {label: _cells(groups[label], name) for label in itertools.islice(groups, MOST_GROUPS)}
+        if isinstance(value, dict)
+        else _cells(example, name)
+        for name, value in result.params.items()
+    }
+    derived = {
+        name: {label: parts_of(*value[label]) for label in itertools.islice(groups, MOST_GROUPS)}
+        if isinstance(value, dict)
+        else parts_of(*value)
+        for name, value in result.derived.items()
+    }
+    if not groups and isinstance(result.model, ReadyModel) and result.model.peaks is not None:
+        return _by_peak(result.model, cells | derived)
+    return _block(cells, len(groups)) + ["  Derived:"] * bool(derived) + _block(derived, len(groups))
+
+
+def _block(cells: dict[str, Any], groups: int) -> list[str]:
+    """Each name has a value and its error, or a dict of those by label."""
+    own = {name: each for name, each in cells.items() if isinstance(each, dict)}
+    common = [(name, *each) for name, each in cells.items() if name not in own]
     lines = [*_table(common, [1]), ""] if common else []
     if not own:
         return lines
-    shown = list(itertools.islice(groups, MOST_GROUPS))
-    rows = [
-        ("group", *own),
-        *((str(label), *(" ".join(_cells(groups[label], name)) for name in own)) for label in shown),
-    ]
-    rest = [f"  and {len(groups) - len(shown):,} more groups"] * (len(groups) > len(shown))
+    labels = list(next(iter(own.values())))
+    rows = [("group", *own), *((str(label), *(" ".join(each[label]) for each in own.values())) for label in labels)]
+    rest = [f"  and {groups - len(labels):,} more groups"] * (groups > len(labels))
     return [*lines, *_table(rows), *rest, ""]
+
+
+def _by_peak(model: ReadyModel, cells: dict[str, Any]) -> list[str]:
+    """A row for each peak, with its area; and then the other parameters."""
+    names = [name for name, inside in zip(model.names, model.among_peaks, strict=True) if inside]
+    columns = list(dict.fromkeys(name.rstrip("0123456789") for name in names))
+    numbers = [name.removeprefix("height") for name in names[:: len(columns) or 1]]
+    rows = [
+        (number, *(" ".join(cells[name]) for name in (*names[row * len(columns) :][: len(columns)], f"area{number}")))
+        for row, number in enumerate(numbers)
+    ]
+    table = [*_table([("peak", *columns, "area"), *rows]), ""] if rows else ["  No peak stands out from the noise.", ""]
+    return table + _block({name: cells[name] for name in model.names if name not in names}, 0)
 
 
 def describe(result: Any) -> str:

@@ -13,6 +13,7 @@ from scipy.special import stdtrit
 
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
 from gradswarm.fitting.data import Data, varying
+from gradswarm.fitting.peaks.stage import has_peaks
 from gradswarm.fitting.pipeline import solve
 from gradswarm.fitting.refine.checks import ALONE, CONSTANT, PLATEAU, VALLEY
 from gradswarm.fitting.refine.uncertainty import CONFIDENCE
@@ -146,6 +147,7 @@ def _members(example: Problem, shared: Flags, jury: Integers, sizes: Integers) -
         8,
     )
     affordable = (shapes & shared).sum() + 2 * (shapes & own).sum() <= MOST_SHAPES
+    affordable &= not has_peaks(example)  # their own search is for one group at a time
     large = jury[sizes[jury] > example.free.sum()]
     singles = itertools.cycle(large)
     for several in TOGETHER:
