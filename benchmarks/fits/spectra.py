@@ -168,9 +168,7 @@ def report(label, rows):
     )
     for among in ("above noise", "above error"):
         ours, theirs = (column[name][column[among]].mean() for name in ("counted", "peer counted"))
-        print(
-            f"  right count where every height is 10 times {among} ({column[among].sum()}): {ours:.1%}, peer {theirs:.1%}"
-        )
+        print(f"  right count, all heights 10 times {among} ({column[among].sum()}): {ours:.1%}, peer {theirs:.1%}")
     print("  median " + ", ".join(f"{name} {np.median(column[name]):.3f}" for name in column if "seconds" in name))
 
 

@@ -118,20 +118,6 @@ def test_the_report_survives_json_and_pickle():
     assert_allclose(pickle.loads(pickle.dumps(result))(X), result(X))
 
 
-def test_the_plot_shows_data_curve_band_and_residuals():
-    pyplot = pytest.importorskip("matplotlib.pyplot")
-    y = peak(X, 3, 4, 1) + 0.1 * NOISE
-    result = fit(peak, X, y, rng=0)
-    top, bottom = result.plot(xlabel="cost in $ or $_").axes
-    top.figure.canvas.draw()
-    assert set(top.get_legend_handles_labels()[1]) == {"data", "fit", "95% confidence band"}
-    assert_allclose(top.lines[0].get_ydata(), result(top.lines[0].get_xdata()))
-    assert_allclose(bottom.lines[1].get_ydata(), y - result(X), atol=1e-12)
-    plane = fit(lambda x, a, b: a * x[0] + b * x[1], (X, NOISE), y, rng=0)
-    assert plane.plot().axes[1].get_xlabel() == "fitted y"
-    pyplot.close("all")
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -11,7 +11,7 @@ import numpy as np
 from gradswarm.engine.numerics.compiled import Flags, Floats
 from gradswarm.fitting.report.derived import Derived, of_points, propagate
 from gradswarm.fitting.report.estimates import Estimates
-from gradswarm.fitting.report.plot import plot_fit
+from gradswarm.fitting.report.plot.figure import Looks, plot_fit
 from gradswarm.fitting.report.quoted import derived_of, limits_by_name
 from gradswarm.fitting.report.text import describe
 from gradswarm.fitting.samples import numbers, read_x
@@ -204,9 +204,25 @@ class FitResult:
         limits = limits_by_name(self._estimates, confidence, np.array([self._row]), names)
         return {name: tuple(pairs[0].tolist()) for name, pairs in limits.items()}
 
-    def plot(self, xlabel: str = "x", ylabel: str = "y") -> "Figure":
-        """The data, the curve with its 95% confidence band, and the residuals. It needs matplotlib."""
-        return plot_fit(self, self._estimates.problem, xlabel, ylabel)
+    def plot(
+        self,
+        xlabel: str = "x",
+        ylabel: str = "y",
+        *,
+        ax: Any = None,
+        xscale: str | None = None,
+        yscale: str | None = None,
+        components: bool = True,
+        color: Any = None,
+        label: str | None = None,
+    ) -> "Figure":
+        """The data, the curve with its 95% confidence band and its components, and the residuals. It needs matplotlib.
+
+        Complex data get a Nyquist plot too, and an image stands beside its fit. `ax` is the axes to draw on, or a pair
+        to have the residuals too. Each scale is "linear" or "log", and by default suits the data. `color` and `label`
+        tell apart fits that share the axes.
+        """
+        return plot_fit(self, ax, Looks(xlabel, ylabel, xscale, yscale, components, color, label))
 
     def to_dict(self) -> dict[str, Any]:
         """The report in plain types, with None for what is not finite, ready for JSON."""

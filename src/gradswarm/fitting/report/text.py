@@ -35,7 +35,7 @@ def rounded(value: float, error: float) -> str:
     return " ".join(parts_of(float(value), float(error)))
 
 
-def _alone(value: float, error: float) -> str:
+def alone(value: float, error: float) -> str:
     """The value, with the digits that its error calls for."""
     (digits, rest) = parts_of(value, error)
     return digits.lstrip("(") + rest.partition(")")[2]
@@ -132,7 +132,7 @@ def describe(result: Any) -> str:
     errors = {name: error for name, error in result.errors.items() if error and not isinstance(error, dict)}
     for rival in result.rivals:
         shown = [
-            (name, *(_alone(each.params[name], error) for each in (rival, result))) for name, error in errors.items()
+            (name, *(alone(each.params[name], error) for each in (rival, result))) for name, error in errors.items()
         ]
         values = ", ".join(f"{name}={value}" for name, value, best in shown if value != best)
         remark = "an alias: the same at every sample" if rival.alias else f"{cost} {rival.chi_square:.6g}"

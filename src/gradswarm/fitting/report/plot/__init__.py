@@ -1,0 +1,1 @@
+"""Draws a fit. Only `figure.py` makes figures; the rest draw on the axes that they are given."""
