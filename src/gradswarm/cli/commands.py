@@ -18,9 +18,12 @@ from gradswarm.cli.report import BAD_INPUT, Report, prepare_plot
 
 LANGUAGE = (
     "A formula has numbers, names, pi, + - * / ^ ( ) and functions such as exp, log, log10, sqrt, abs, sin, atan2, "
-    "tanh, erf, min and max. Put braces around a {name with spaces}.\n\n"
+    "tanh, erf, min and max. A fit may also use ready models, such as gaussian(x), exponential(x), dose_response(x) "
+    "and peaks(x, 3, lorentzian). Put braces around a {name with spaces}.\n\n"
     "Exit status: 0 success, 1 the search ended without it, 2 bad input, 130 interrupted."
 )
+ROWS = "Rows and groups"
+ERRORS = "Uncertainties"
 SEARCH = "Search"
 READING = "Reading the table (rarely needed)"
 OUTPUT = "Output"
@@ -32,6 +35,8 @@ class Method(StrEnum):
 
 
 Loss = StrEnum("Loss", ["linear", "soft_l1", "huber", "cauchy", "arctan"])
+Likelihood = StrEnum("Likelihood", ["gaussian", "poisson"])
+Scale = StrEnum("Scale", ["linear", "log"])
 Mark = StrEnum("Mark", {"POINT": ".", "COMMA": ","})
 Order = StrEnum("Order", ["dmy", "mdy", "ymd", "hm", "ms"])
 
@@ -69,9 +74,9 @@ class FormulaCommand(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         given = [arg.partition("=")[0] for arg in args]
-        for option in "--y", "--sigma":
+        for option in "--y", "--y-imag", "--sigma", "--x-sigma", "--group":
             if given.count(option) > 1:
-                ctx.fail(f"{option} is given twice. A fit has one such column: run the command for each.")
+                ctx.fail(f"{option} is given twice. Give it once" + ", with commas between columns" * (option == "--y"))
         return super().parse_args(ctx, [f" {arg}" if re.match("-(?!-|h?$)", arg) else arg for arg in args])
 
 
@@ -112,16 +117,29 @@ def fit(
     table: Annotated[Path, Argument(help="A text table or an .xlsx workbook, or - for standard input.")],
     formula: Annotated[str, Argument(help="Names that match columns are predictors, and the rest are parameters.")],
     y: Annotated[
-        str | None, _option("COLUMN", "The column to fit, by name or number, unless it is the only one left.")
+        str | None, _option("COLUMN", "The column to fit, unless it is the only one left. a,b,c are replicates.")
     ] = None,
+    y_imag: Annotated[str | None, _option("COLUMN", "The imaginary part of y. The formula then has j.")] = None,
     x: Annotated[Repeated, _option("NAME=COLUMN", "Tie a name to a column. COLUMN alone ties x. Repeatable.")] = None,
+    ranges: Annotated[Repeated, _option("LOW:HIGH", "Fit only this range of x. Repeatable.", ROWS, "--range")] = None,
+    where: Annotated[Repeated, _option("TEST", "Fit only such rows: sample=A or 'T>300'. Repeatable.", ROWS)] = None,
+    group: Annotated[str | None, _option("COLUMN", "Fit each group of rows that share a label.", ROWS)] = None,
+    each: Annotated[bool, _option(None, "Fit each column in --y as a group.", ROWS, "--each")] = False,
+    shared: Annotated[Repeated, _option("NAME", "A parameter that all groups share. Repeatable.", ROWS)] = None,
     sigma: Annotated[
-        str | None, _option("COLUMN", "The column with the uncertainty of each y.", None, "--sigma")
+        str | None, _option("ERROR", "That of each y: a column, 0.05, 3% or a formula like sqrt(y).", ERRORS, "--sigma")
     ] = None,
+    x_sigma: Annotated[str | None, _option("ERROR", "That of each x, in the same forms.", ERRORS)] = None,
     absolute_sigma: Annotated[
         bool,
-        _option(None, "Take --sigma at face value; do not rescale errors by the scatter.", None, "--absolute-sigma"),
+        _option(None, "Take --sigma at face value; do not rescale errors by the scatter.", ERRORS, "--absolute-sigma"),
     ] = False,
+    likelihood: Annotated[
+        Likelihood, _option("NAME", "gaussian, or poisson for counts.", ERRORS)
+    ] = Likelihood.gaussian,
+    intervals: Annotated[bool, _option(None, "Add profile intervals.", ERRORS, "--intervals")] = False,
+    confidence: Annotated[float | None, _option("LEVEL", "Of those intervals, if not 0.95.", ERRORS)] = None,
+    derive: Annotated[Repeated, _option("NAME=FORMULA", "A function of the parameters. Repeatable.", ERRORS)] = None,
     bound: Bound = None,
     guess: Guess = None,
     fix: Fix = None,
@@ -133,6 +151,8 @@ def fit(
         bool, _option(None, "Leave out, and list, rows that lack a value.", None, "--skip-missing")
     ] = False,
     plot: Annotated[Path | None, _option("FILE", "Draw the data, the curve and the residuals.", OUTPUT)] = None,
+    xscale: Annotated[Scale | None, _option("SCALE", "linear or log. By default it suits the data.", OUTPUT)] = None,
+    yscale: Annotated[Scale | None, _option("SCALE", "The same for y.", OUTPUT)] = None,
     json: Json = False,
     seed: Seed = 0,
     max_evals: MaxEvals = None,
@@ -152,17 +172,41 @@ def fit(
     gradswarm fit data.csv "a*exp(-t/tau) + c" --y signal --plot fit.png
     """
     from gradswarm.cli.fit import fit_formula
+    from gradswarm.cli.request import Request
     from gradswarm.cli.tables.rows import Hints
 
     path = table.expanduser()
     hints = Hints(encoding, sheet, lines or (), header, separator, decimal and decimal.value, times, skip_missing)
-    weighting = {"absolute_sigma": absolute_sigma, "loss": loss.value, "f_scale": f_scale}
-    controls = {"rng": seed, "max_evals": max_evals, "max_time": max_time, **weighting}
-    _run(
-        lambda: fit_formula(path, hints, formula, x or [], y, sigma, bound or [], guess or [], fix or [], **controls),
-        json,
-        plot,
+    if confidence is not None and not 0 < confidence < 1:
+        raise typer.BadParameter("give a probability, such as 0.95", param_hint="--confidence")
+    request = Request(
+        formula,
+        x=x or (),
+        y=y,
+        y_imag=y_imag,
+        each=each,
+        sigma=sigma,
+        x_sigma=x_sigma,
+        group=group,
+        shared=shared or (),
+        where=where or (),
+        ranges=ranges or (),
+        bound=bound or (),
+        guess=guess or (),
+        fix=fix or (),
+        derive=derive or (),
+        intervals=confidence or (0.95 if intervals else None),
+        xscale=xscale and xscale.value,
+        yscale=yscale and yscale.value,
     )
+    weighting = {
+        "absolute_sigma": absolute_sigma,
+        "likelihood": likelihood.value,
+        "loss": loss.value,
+        "f_scale": f_scale,
+    }
+    controls = {"rng": seed, "max_evals": max_evals, "max_time": max_time, **weighting}
+    _run(lambda: fit_formula(path, hints, request, **controls), json, plot)
 
 
 @app.command(cls=FormulaCommand, epilog=LANGUAGE)

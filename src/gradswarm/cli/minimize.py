@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import gradswarm
-from gradswarm.cli.parser import parse
+from gradswarm.cli.parser import parse_plain
 from gradswarm.cli.report import Report, exit_status
 from gradswarm.cli.settings import listed_names, read_settings
 from gradswarm.cli.tape import Tape
@@ -19,7 +19,7 @@ def minimize_formula(
     text: str, bound: Sequence[str], guess: Sequence[str], fix: Sequence[str], integer: Sequence[str], **controls: Any
 ) -> Report:
     """`controls` go to `gradswarm.minimize`."""
-    formula = parse(text)
+    formula = parse_plain(text)
     settings = read_settings(formula.names, bound, guess, fix)
     whole = [name for names in integer for name in listed_names(names, formula.names)]
     declared = {*settings.bounds, *settings.guess, *whole}

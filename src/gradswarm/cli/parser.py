@@ -1,12 +1,13 @@
-"""Reads the text of a formula. It knows numbers, names, five operators and a fixed list of functions, and no more."""
+"""Reads the text of a formula. It knows numbers, names, five operators and fixed lists of functions, and no more."""
 
 import difflib
 import math
 import re
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from gradswarm.cli.formula import Formula, Step
+from gradswarm.cli.formula import Call, Formula, Step
 from gradswarm.cli.operations import FUNCTIONS, NEGATE, OPERATORS, WHOLE_POWERS, Operation
+from gradswarm.cli.ready import MAKERS, settings_of
 
 LONGEST = 100_000  # characters
 DEEPEST = 100  # brackets, signs and powers within one another
@@ -19,6 +20,7 @@ TOKEN = re.compile(
       | (?P<end> \Z )""",
     re.VERBOSE,
 )
+SETTING = re.compile(r""",\s*(?:(\w+)\s*=\s*)?["']?(\w{1,30})["']?(?=\s*[,)])""")
 BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "^": 4}  # how tightly each operator holds its operands
 SIGN = 3  # looser than a power, so -x^2 is -(x^2)
 
@@ -32,6 +34,15 @@ def parse(text: str) -> Formula:
     if len(text) > LONGEST:
         raise ValueError(f"the formula has {len(text):,} characters, and the limit is {LONGEST:,}")
     return _Parser(text.strip()).formula()
+
+
+def parse_plain(text: str) -> Formula:
+    """With no ready models, which only a fit can use."""
+    formula = parse(text)
+    for action, _ in formula.steps:
+        if isinstance(action, Call):
+            raise ValueError(f"{action.model} is a model to fit, so only the formula of a fit can use it")
+    return formula
 
 
 class _Parser:
@@ -63,7 +74,7 @@ class _Parser:
         self.token = next(self.tokens)
         return token
 
-    def emit(self, action: float | str | Operation, *operands: int) -> int:
+    def emit(self, action: float | str | Operation | Call, *operands: int) -> int:
         self.steps.append(Step(action, operands))
         return len(self.steps) - 1
 
@@ -109,20 +120,44 @@ class _Parser:
         return self.emit(NEGATE, inner) if token[0] == "-" else inner
 
     def call(self, token: re.Match[str], depth: int) -> int:
-        name = token[0]
-        function = FUNCTIONS.get(token[0].lower())
-        if function is None:
-            close = difflib.get_close_matches(name.lower(), FUNCTIONS, n=1, cutoff=0.7)
-            hint = f"Did you mean {close[0]}?" if close else f"The functions are {', '.join(FUNCTIONS)}."
-            self.fail(f"{name} is not a function. For a product, write {name}*(...). {hint}", token)
+        name = token[0].lower()
+        if name not in FUNCTIONS and name not in MAKERS:
+            close = difflib.get_close_matches(name, [*FUNCTIONS, *MAKERS], n=1, cutoff=0.7)
+            hint = f"Did you mean {close[0]}?" if close else f"The functions are {', '.join(FUNCTIONS | MAKERS)}."
+            self.fail(f"{token[0]} is not a function. For a product, write {token[0]}*(...). {hint}", token)
+        settings = settings_of(name) if name in MAKERS else []
         arguments: list[int] = []
-        while not arguments or self.symbol == ",":
+        while not arguments or (self.symbol == "," and not settings):
             self.take()
             arguments.append(self.expression(0, depth))
+        chosen = self.settings(settings)
         self.close()
-        if len(arguments) != (count := len(function.partials)):
-            self.fail(f"{name} takes {count} argument{'s' * (count > 1)}, not {len(arguments)}", token)
-        return self.emit(function, *arguments)
+        if name in FUNCTIONS and len(arguments) == len(FUNCTIONS[name].partials):
+            return self.emit(FUNCTIONS[name], *arguments)
+        if name not in MAKERS:
+            count = len(FUNCTIONS[name].partials)
+            self.fail(f"{token[0]} takes {count} argument{'s' * (count > 1)}, not {len(arguments)}", token)
+        try:
+            model = MAKERS[name](**chosen)
+        except (TypeError, ValueError) as error:
+            self.fail(f"{error}. Write {name}(x, {', '.join(settings)})", token)
+        if len(arguments) not in (1, 1 + len(model.names)):
+            self.fail(f"write {name}(x), or give every argument: {name}(x, {', '.join(model.names)})", token)
+        return self.emit(Call(model, len(arguments) > 1), *arguments)
+
+    def settings(self, names: list[str]) -> dict[str, Any]:
+        """Of a ready model: whole numbers and words, by position or by name, as in peaks(x, 3, shape=voigt)."""
+        chosen: dict[str, Any] = {}
+        while self.symbol == ",":
+            found = SETTING.match(self.text, self.token.start())
+            left = [name for name in names if name not in chosen]
+            if not (found and left and (name := found[1] or left[0]) in left):
+                self.fail(f"after x come {', '.join(names)}, each a whole number or a word", self.token)
+            word = found[2].lower()
+            chosen[name] = int(word) if word.isdecimal() else None if word == "none" else word
+            while self.token.start() < found.end():
+                self.take()
+        return chosen
 
     def close(self) -> None:
         if self.symbol != ")":

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gradswarm.cli.formula import Formula
 from gradswarm.cli.names import matches, nearest
+from gradswarm.cli.parser import parse_plain
+from gradswarm.cli.request import Request
 from gradswarm.cli.tables.rows import split
 from gradswarm.cli.tables.table import Table
 
@@ -14,51 +16,103 @@ SLIP = 0.8  # a name this like an unused column's is more likely a slip than a p
 SHORTEST_SLIP = 4  # shorter names are symbols, and many of those are alike
 
 
+class Uncertainty(NamedTuple):
+    """A formula of columns. Any other name in it stands for the values whose uncertainty it is."""
+
+    text: str
+    formula: Formula
+    columns: dict[str, int]
+
+
 class Roles(NamedTuple):
     predictors: dict[str, int]  # the column for each name
-    y: int
-    sigma: int | None
+    ys: list[int]
+    imaginary: list[int]  # the column of their imaginary parts, if any
+    sigma: Uncertainty | None
+    x_sigma: Uncertainty | None
+    group: int | None
     parameters: list[str]
-    constants: dict[str, float]
+    constants: dict[str, Any]
 
 
 def assign_roles(
-    formula: Formula, table: Table, x: Mapping[str, str], y: str | None, sigma: str | None, declared: Collection[str]
+    formula: Formula,
+    table: Table,
+    x: Mapping[str, str],
+    request: Request,
+    declared: Collection[str],
+    filtered: Collection[str],
 ) -> Roles:
-    """`x`, `y` and `sigma` are the columns that the user named. `declared` names are always parameters."""
-    y_column = None if y is None else _required(table, y, "--y")
-    sigma_column = None if sigma is None else _required(table, sigma, "--sigma")
+    """`x` ties names to columns. `declared` names are always parameters, and `filtered` columns are in --where."""
+    ys = _fitted_columns(table, request)
+    imaginary = [required_column(table, name, "--y-imag") for name in filter(None, [request.y_imag])]
+    sigma = _uncertainty(table, request.sigma, "--sigma", "y")
+    x_sigma = _uncertainty(table, request.x_sigma, "--x-sigma", "x")
+    errors = [i for each in (sigma, x_sigma) if each and len(each.formula.steps) == 1 for i in each.columns.values()]
+    group = None if request.group is None else required_column(table, request.group, "--group")
     predictors = {}
     for name in formula.names:
         if name in x:
-            predictors[name] = _required(table, x[name], "--x")
-        elif name not in declared and (column := _find(table, name)) is not None and column != sigma_column:
+            predictors[name] = required_column(table, x[name], "--x")
+        elif name not in declared and (column := _find(table, name)) is not None and column not in errors:
             predictors[name] = column
-    constants = {name: value for name, value in formula.constants.items() if name not in {*predictors, *declared}}
+    usual: dict[str, Any] = formula.constants | dict.fromkeys({"i", "j"} & set(formula.names) if imaginary else (), 1j)
+    constants = {name: value for name, value in usual.items() if name not in {*predictors, *declared}}
     parameters = [name for name in formula.names if name not in predictors and name not in constants]
 
-    unused = [column for column in table.layout.numeric if column not in (*predictors.values(), y_column, sigma_column)]
+    taken = {*predictors.values(), *imaginary, *errors, group}
+    unused = [column for column in table.layout.numeric if column not in (*taken, *ys)]
     for name in parameters:
         if name not in declared and (not predictors or len(name) >= SHORTEST_SLIP):
-            _refuse_slip(table, name, unused if y is not None or len(unused) > 1 else [])
+            _refuse_slip(table, name, unused if ys or len(unused) > 1 else [])
     if not predictors:
         raise ValueError(
             f"no name in the formula ({', '.join(formula.names)}) is a column. {_listing(table)} "
             "Use one in the formula, or tie a name to one with --x NAME=COLUMN."
         )
-    if y_column is None:
-        y_column = _obvious_y(table, {*predictors.values(), sigma_column})
-    if y_column == sigma_column or (y is None and matches("y", table.headings) == [sigma_column]):
-        raise ValueError(f"--sigma {sigma} is the column to fit, unless --y names another. {_listing(table)}")
+    if x_sigma and len(predictors) > 1:
+        raise ValueError("--x-sigma needs a formula with one predictor")
+    if set(errors) & set(ys or matches("y", table.headings) or table.layout.numeric[1:] * (not unused)):
+        whole = f" For a constant, write {request.sigma}.0" * str(request.sigma).isdecimal()
+        raise ValueError(
+            f"--sigma {request.sigma} is the column to fit, unless --y names another. {_listing(table)}{whole}"
+        )
+    ys = ys or [_obvious_y(table, taken, {required_column(table, name, "--where") for name in filtered})]
     for name, column in predictors.items():
-        if column == y_column:
+        if column in (*ys, *imaginary):
             raise ValueError(
                 f"{name} in the formula is the column being fitted, {table.headings[column]!r}. "
                 f"If it is a parameter, rename it or give --guess {name}=VALUE."
             )
-    if not parameters:
-        raise ValueError("every name in the formula is a column or a constant, so there is nothing to fit")
-    return Roles(predictors, y_column, sigma_column, parameters, constants)
+    return Roles(predictors, ys, imaginary, sigma, x_sigma, group, parameters, constants)
+
+
+def _fitted_columns(table: Table, request: Request) -> list[int]:
+    """Commas part several, unless a heading has them."""
+    if request.y is None:
+        names = []
+    else:
+        names = [request.y] if _find(table, request.y) is not None else list(map(str.strip, request.y.split(",")))
+    if request.each and (len(names) < 2 or request.group is not None):
+        raise ValueError("--each makes a group of each column in --y, as in --y a,b,c. It does not go with --group")
+    if len(names) > 1 and request.y_imag is not None:
+        raise ValueError("--y-imag needs one column in --y")
+    return list(dict.fromkeys(required_column(table, name, "--y") for name in names))
+
+
+def _uncertainty(table: Table, text: str | None, option: str, own: str) -> Uncertainty | None:
+    """A column if there is one of that name or number; or else a constant, a percentage or a formula."""
+    if text is None:
+        return None
+    text = text.strip()
+    if (column := _by_name_or_number(table, text)) is not None:
+        return Uncertainty(table.headings[column], parse_plain("column"), {"column": column})
+    try:
+        formula = parse_plain(f"({text[:-1]})/100 * abs({own})" if text.endswith("%") else text)
+    except ValueError:
+        raise _no_column(table, text, option) from None
+    names = [name for name in formula.names if name != own and name not in formula.constants]
+    return Uncertainty(text, formula, {name: required_column(table, name, option) for name in names})
 
 
 def _find(table: Table, name: str) -> int | None:
@@ -77,24 +131,31 @@ def _find(table: Table, name: str) -> int | None:
     return None
 
 
-def _required(table: Table, name: str, option: str) -> int:
+def _by_name_or_number(table: Table, name: str) -> int | None:
     column = _find(table, name)
-    if column is None:
-        column = _find(table, f"col{name}")
-    if column is None:
-        close = nearest(name, table.headings)
-        hint = f"Did you mean {close!r}? " if close else ""
-        raise ValueError(f"{option} {name}: there is no such column. {hint}{_listing(table)}")
+    return _find(table, f"col{name}") if column is None and name.isdecimal() else column
+
+
+def required_column(table: Table, name: str, option: str) -> int:
+    if (column := _by_name_or_number(table, name)) is None:
+        raise _no_column(table, name, option)
     return column
 
 
-def _obvious_y(table: Table, taken: Collection[int | None]) -> int:
+def _no_column(table: Table, name: str, option: str) -> ValueError:
+    close = nearest(name, table.headings)
+    hint = f"Did you mean {close!r}? " if close else ""
+    return ValueError(f"{option} {name}: there is no such column. {hint}{_listing(table)}")
+
+
+def _obvious_y(table: Table, taken: Collection[int | None], filtered: set[int]) -> int:
     """The column called y, or else the only one left that may hold numbers, be they well written or not."""
     if (column := _find(table, "y")) is not None and column not in taken:
         return column
     last = split(table.rows[-1], table.layout.separator)[: len(table.headings)]
     left = {*table.layout.numeric, *(index for index, cell in enumerate(last) if NUMERIC_START.match(cell))}
-    if len(left := left - set(taken)) != 1:
+    left -= set(taken)
+    if len(left := left - filtered or left) != 1:
         raise ValueError(f"say which column to fit, with --y. {_listing(table)}")
     return left.pop()
 

@@ -3,10 +3,10 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from gradswarm.cli.names import nearest
-from gradswarm.cli.parser import parse
+from gradswarm.cli.parser import parse_plain
 
 Value = TypeVar("Value")
 
@@ -16,12 +16,17 @@ class Settings(NamedTuple):
     guess: dict[str, float]
     fixed: dict[str, float]
 
+    def fitted_bounds(self) -> dict[str, Any]:
+        """An open end leaves a ready model its own."""
+        free = {name: ends for name, ends in self.bounds.items() if name not in self.fixed}
+        return {name: [end if math.isfinite(end) else None for end in ends] for name, ends in free.items()}
+
 
 def read_settings(names: Sequence[str], bound: Sequence[str], guess: Sequence[str], fix: Sequence[str]) -> Settings:
     settings = Settings(
-        assignments(bound, "--bound", "NAME=LOW:HIGH", _interval, names),
-        assignments(guess, "--guess", "NAME=VALUE", _number, names),
-        assignments(fix, "--fix", "NAME=VALUE", _number, names),
+        assignments(bound, "--bound", "NAME=LOW:HIGH", read_interval, names),
+        assignments(guess, "--guess", "NAME=VALUE", read_number, names),
+        assignments(fix, "--fix", "NAME=VALUE", read_number, names),
     )
     for name, value in (*settings.guess.items(), *settings.fixed.items()):
         low, high = settings.bounds.get(name, (-math.inf, math.inf))
@@ -62,22 +67,22 @@ def listed_names(text: str, names: Sequence[str]) -> list[str]:
     return listed
 
 
-def _number(text: str) -> float:
+def read_number(text: str) -> float:
     """Arithmetic is allowed, as in 2*pi."""
     if not text.strip() or "," in text:
         raise ValueError("give one number, with a point for any decimals, and repeat the option for another name")
-    formula = parse(text)
+    formula = parse_plain(text)
     if set(formula.names) - set(formula.constants) or not math.isfinite(value := formula.value(formula.constants)):
         raise ValueError(f"{text[:80]} is not a finite number")
     return float(value)
 
 
-def _interval(text: str) -> tuple[float, float]:
+def read_interval(text: str) -> tuple[float, float]:
     ends = [end.strip() for end in text.split(":")]
     if len(ends) != 2:
         raise ValueError("write the range as LOW:HIGH, and leave an end empty for no bound")
-    low = -math.inf if re.fullmatch("(-inf)?", ends[0], re.IGNORECASE) else _number(ends[0])
-    high = math.inf if re.fullmatch(r"(\+?inf)?", ends[1], re.IGNORECASE) else _number(ends[1])
+    low = -math.inf if re.fullmatch("(-inf)?", ends[0], re.IGNORECASE) else read_number(ends[0])
+    high = math.inf if re.fullmatch(r"(\+?inf)?", ends[1], re.IGNORECASE) else read_number(ends[1])
     if low > high:
         raise ValueError("the lower bound must come first")
     return low, high

@@ -4,6 +4,7 @@ import contextlib
 import re
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,13 @@ from gradswarm.cli.tables.table import ANOTHER, Table
 from gradswarm.cli.tables.times import DATE, TIME, to_times
 
 
-def read_columns(table: Table, columns: list[int], predictors: int, hints: Hints) -> tuple[np.ndarray, dict[int, str]]:
-    """A row of values for each of `columns`, predictors first, and the unit of each that is not plain numbers."""
+def read_columns(
+    table: Table, columns: list[int], predictors: int, hints: Hints, needed: Any = True
+) -> tuple[np.ndarray, dict[int, str]]:
+    """A row of values for each of `columns`, predictors first, and the unit of each that is not plain numbers.
+
+    Only the rows that are `needed` must have every value.
+    """
     layout = table.layout
     points_are_usual = layout.separator != ";" and not layout.commas  # or else 1.234 is in doubt
     if hints.decimal == "." or (hints.decimal is None and points_are_usual):
@@ -22,7 +28,7 @@ def read_columns(table: Table, columns: list[int], predictors: int, hints: Hints
             plain = np.loadtxt(table.rows, comments=None, delimiter=layout.separator.strip(" ") or None, ndmin=2)
             if np.isfinite(plain).all():
                 return plain.T[columns], {}
-    texts = _cells(table, columns)
+    texts = cells_of(table, columns)
     shared = decimal_mark(chain(*texts))
     values = np.empty((len(columns), len(table.rows)))
     units = {}
@@ -35,15 +41,15 @@ def read_columns(table: Table, columns: list[int], predictors: int, hints: Hints
         else:
             beside = " ".join(split(table.rows[0], layout.separator)[column - 1 : column])
             if place < predictors and re.fullmatch(DATE, beside, re.I) and TIME.fullmatch(f"{beside} {first}"):
-                pairs = zip(_cells(table, [column - 1])[0], cells, strict=True)  # the day has a column of its own
+                pairs = zip(cells_of(table, [column - 1])[0], cells, strict=True)  # the day has a column of its own
                 cells = [clock if MISSING.fullmatch(clock) else f"{day} {clock}" for day, clock in pairs]
             values[place], units[column] = to_times(cells, hints.times, place < predictors, refusal)
-        if (missing := np.isnan(values[place])).any() and not hints.skip_missing:
+        if (missing := np.isnan(values[place]) & needed).any() and not hints.skip_missing:
             raise refusal(int(missing.argmax()), "is a missing value. --skip-missing leaves such rows out.")
     return values, {column: unit for column, unit in units.items() if unit}
 
 
-def _cells(table: Table, columns: list[int]) -> list[list[str]]:
+def cells_of(table: Table, columns: list[int]) -> list[list[str]]:
     """A row may leave off notes at its end. With any other count of cells its values may be in the wrong columns."""
     width = len(table.headings)
     least = table.layout.width if table.layout.separator == " " else table.layout.numeric[-1] + 1

@@ -41,6 +41,7 @@ class Table(NamedTuple):
     rows: list[str]
     lines: list[int]  # where each row lies
     skipped: list[int]  # lines that are neither blank, nor the headings, nor data
+    dropped: int = 0  # rows that the user has filtered out
 
 
 def read_table(text: str, wanted: Sequence[str], hints: Hints) -> Table:
