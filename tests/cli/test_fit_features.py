@@ -178,3 +178,13 @@ def test_misuse_is_named(line, words):
 def test_minimize_takes_no_ready_model():
     result = CliRunner().invoke(app, ["minimize", "gaussian(x)"])
     assert result.exit_code == 2 and "a model to fit" in result.output
+
+
+def test_headings_in_capitals_are_found():
+    assert solve("'a*x + b'", table(X=X, Y=2 * X + 1))["params"] == approx({"a": 2, "b": 1})
+    assert run("'a*t + b' --y v", table(T=X, time=X, v=X)).exit_code == 2
+
+
+def test_the_report_points_out_units_and_what_may_be_dates():
+    text = run("'a*date + b'", table(date=45359.5 + X, y=[f"{value} mV" for value in X])).output
+    assert "45359.5 is 2024-03-08 12:00:00" in text and "'y' is in mV" in text

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from gradswarm.cli.formula import Formula
 from gradswarm.cli.names import matches, nearest
@@ -56,6 +56,7 @@ def assign_roles(
             predictors[name] = required_column(table, x[name], "--x")
         elif name not in declared and (column := _find(table, name)) is not None and column not in errors:
             predictors[name] = column
+    predictors = predictors or _but_for_case(table, [name for name in formula.names if name not in declared], ys)
     usual: dict[str, Any] = formula.constants | dict.fromkeys({"i", "j"} & set(formula.names) if imaginary else (), 1j)
     constants = {name: value for name, value in usual.items() if name not in {*predictors, *declared}}
     parameters = [name for name in formula.names if name not in predictors and name not in constants]
@@ -85,6 +86,14 @@ def assign_roles(
                 f"If it is a parameter, rename it or give --guess {name}=VALUE."
             )
     return Roles(predictors, ys, imaginary, sigma, x_sigma, group, parameters, constants)
+
+
+def _but_for_case(table: Table, names: list[str], ys: list[int]) -> dict[str, int]:
+    """In headings that are all in capitals, case says nothing. If just one name then finds a column, it is meant."""
+    if not "".join(table.headings).isupper():
+        return {}
+    found = {name: column for name in names if (column := _find(table, name.upper())) not in (None, *ys)}
+    return cast(dict[str, int], found) if len(found) == 1 else {}
 
 
 def _fitted_columns(table: Table, request: Request) -> list[int]:

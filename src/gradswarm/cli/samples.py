@@ -11,6 +11,7 @@ from gradswarm.cli.settings import read_interval
 from gradswarm.cli.tables.columns import cells_of, read_columns
 from gradswarm.cli.tables.rows import Hints
 from gradswarm.cli.tables.table import Table
+from gradswarm.cli.tables.times import unit_of_serials
 
 RUNS_SHOWN = 10
 
@@ -51,6 +52,9 @@ def read_samples(table: Table, roles: Roles, request: Request, hints: Hints) -> 
     known = {column: each[rows] for column, each in by_column.items()}
     sigma = _uncertainty(roles.sigma, known, ys[kept], lines[rows], zero=False)
     x_sigma = _uncertainty(roles.x_sigma, known, x[0], lines[rows], zero=True)
+    for column in set(predictors) - set(units):
+        if unit := unit_of_serials(table.headings[column], known[column]):
+            units[column] = unit
     facts = {
         "y": ", ".join(table.headings[column] for column in roles.ys),
         "y_imag": table.headings[roles.imaginary[0]] if roles.imaginary else None,
@@ -80,7 +84,7 @@ def _inside(table: Table, roles: Roles, ranges: Sequence[str], hints: Hints) -> 
             low, high = read_interval(ends)
         except ValueError as error:
             raise ValueError(f"--range {text}: {error}") from None
-        x = read_columns(table, [roles.predictors[name]], 1, hints)[0][0]
+        x = read_columns(table, [roles.predictors[name], *roles.ys], 1, hints, False)[0][0]
         if not ((x >= low) & (x <= high)).any():
             raise ValueError(
                 f"--range {text}: no row lies in it. {name} runs from {np.nanmin(x):g} to {np.nanmax(x):g}"
@@ -118,7 +122,7 @@ def _uncertainty(
 def _check_units(table: Table, roles: Roles, units: dict[int, str]) -> None:
     for given, own in ((roles.sigma, roles.ys[0]), (roles.x_sigma, next(iter(roles.predictors.values())))):
         for column in given.columns.values() if given is not None and len(given.formula.steps) == 1 else ():
-            if column in units and units[column] != units.get(own):  # 5% could be of each value, or 0.05
+            if units.get(column, units.get(own)) != units.get(own):  # 5% could be of each value, or 0.05
                 raise ValueError(
                     f"give the uncertainties in {table.headings[column]!r} in the unit of the fitted column"
                 )

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from statistics import mode
 from typing import Any, NamedTuple
 
-from gradswarm.cli.tables.cells import MISSING, SPREADSHEET_ERROR, marks
+from gradswarm.cli.tables.cells import MISSING, SPREADSHEET_ERROR, is_plain, marks
 from gradswarm.cli.tables.times import TIME
 
-SEPARATORS = "\t; ,"  # a space stands for any run of spaces and tabs
-COMMENT = rf"(?!{SPREADSHEET_ERROR})(?:#|%(?![^\s,;]*[,;\t])|//|```)++(.*)|([-=]{{3}}[-= \t]*)"
+SEPARATORS = "\t; ,|"  # a space stands for any run of spaces and tabs
+COMMENT = rf"(?!{SPREADSHEET_ERROR})(?:[#!@]|%(?![^\s,;]*[,;\t])|//|```)++(.*)|([|:+ ]*+[-=]{{3}}[-=|:+ \t]*)"
 NO_CELLS = re.compile(rf'\s*+(?:{COMMENT}|(?:[\s,;]|"")*+)')
 REMARK = re.compile(r'[ \t](?<=\d[ \t])[ \t]*+#[ \t][^"#\n]*+$', re.MULTILINE)  # after a row's last number
 SAMPLE = 30_000  # characters that settle the layout, in 20 to 400 lines from all over the file
@@ -38,8 +38,8 @@ class Layout(NamedTuple):
     merit: tuple[float, ...]
     separator: str
     width: int
-    numeric: list[int]  # the columns that hold mostly numbers; with times and percentages, if those are fewer than two
-    other: str  # the kind that a time or a percentage has there: n or t
+    numeric: list[int]  # the columns that hold mostly numbers; with times and units, if those are fewer than two
+    other: str  # the kind that a time or a number with a unit has there: n or t
     commas: bool  # some numbers have decimal commas
 
     def is_row(self, line: str, damaged: bool = False) -> bool:
@@ -56,6 +56,7 @@ class Layout(NamedTuple):
 def split_lines(text: str, chosen: Sequence[slice]) -> list[str]:
     """Lines by their number, from 1. Those that were not chosen are empty."""
     text = "\n" + text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("−", "-").replace("－", "-").replace("．", ".")
     given = (REMARK.sub("", text) if "#" in text else text).split("\n")
     lines = [""] * len(given)
     for part in chosen or [slice(None)]:
@@ -93,7 +94,7 @@ def kinds(cells: Iterable[str]) -> str:
         if MISSING.fullmatch(cell):
             return "m" if cell else "e"
         if marks(cell):
-            return "o" if cell.endswith("%") else "n"
+            return "n" if is_plain(cell) else "o"
         return "o" if TIME.fullmatch(cell) else "t"
 
     return "".join(map(kind, cells))

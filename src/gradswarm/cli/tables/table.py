@@ -90,6 +90,8 @@ def _extent(lines: list[str], filled: list[int], places: range, layout: Layout) 
         line = lines[filled[place]]
         if is_summary(place) or (abs(filled[place] - filled[neighbour]) > 1 and WORD.match(line)):
             return False
+        if place < neighbour and line.strip().isdecimal():  # the count of the rows
+            return False
         return layout.is_row(line if place < neighbour else UNIT.sub("", line), damaged=True)
 
     first = next((place for place in places if layout.is_row(lines[filled[place]])), places[-1])

@@ -19,6 +19,7 @@ FORMATS = {
 }
 HOUR = 3600
 DAY = 24 * HOUR
+SERIALS = (25569, 73051)  # 1970 to 2100, as spreadsheets count days
 
 
 def to_times(cells: Sequence[str], order: str | None, predictor: bool, refusal: Refusal) -> tuple[np.ndarray, str]:
@@ -51,6 +52,14 @@ def to_times(cells: Sequence[str], order: str | None, predictor: bool, refusal: 
     if predictor and (start := np.nanmin(seconds)) >= HOUR:  # a stopwatch keeps its own zero
         return seconds - start, f"seconds since {timedelta(seconds=start)}"
     return seconds, "seconds"
+
+
+def unit_of_serials(heading: str, values: np.ndarray) -> str:
+    """A date that has lost its format is a plain number, which only its heading and its size give away."""
+    if not (re.search("dat[eu]|stamp|time", heading, re.I) and SERIALS[0] < values.min() <= values.max() < SERIALS[1]):
+        return ""
+    first = datetime(1899, 12, 30) + timedelta(seconds=round(values.min() * DAY))
+    return f"plain numbers. If they are a spreadsheet's dates they count days, and {values.min():.10g} is {first}"
 
 
 def _days(dates: dict[int, str], order: str | None, refusal: Refusal) -> np.ndarray:

@@ -39,6 +39,8 @@ def noise_of(spectrum: Spectrum, trials: Iterable[Trial]) -> Noise:
         return Noise(1.0, np.ones(m), 1.0, max(m - ranked[0].cost, 0.0))
     noise = noise_in(ranked[0].residuals)
     plain = [trial for trial in ranked if trial.cost <= WHITENING * ranked[0].cost][-1]
+    if plain is ranked[0]:
+        return noise
     return noise._replace(memory=max(noise.memory, noise_in(plain.residuals).memory))
 
 

@@ -123,7 +123,7 @@ def _fitted(problem: Problem, earlier: list[Found]) -> Found:
         if all(same) and problem.holds(example.seeds.points)[0]:
             return example
     problem.run.spend(0)
-    for other in (*earlier, *problem.examples[:2]):
+    for other in (*earlier, problem.examples[0]):
         seeds = other.seeds._replace(points=other.seeds.points.clip(problem.lower, problem.upper))
         spectrum = problems.spectrum_of(problem, seeds.take((0, problems.others_of(problem))))
         attempt = Search(spectrum, problems.slots_of(problem), problem.rng)

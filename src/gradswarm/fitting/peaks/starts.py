@@ -9,10 +9,11 @@ from scipy.optimize import linear_sum_assignment
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.fitting.peaks.counting import criterion, noise_of, price
 from gradswarm.fitting.peaks.ladder import Ladder
-from gradswarm.fitting.peaks.moves import additions, settled
+from gradswarm.fitting.peaks.moves import additions, grown, settled, shrunk
 from gradswarm.fitting.peaks.spectrum import CENTER, FWHM, HEIGHT, Limits, Spectrum, Trial
 
 MOST_STARTS = 8
+MOST_MENDS = 2
 SAME = 0.5  # variances within which two starts agree
 NEAR = 6.6  # and within which the data cannot tell them apart, at 99%; three such starts count as agreeing
 FINE = 1e-3  # variances, the tolerance of a start's last descent
@@ -46,13 +47,20 @@ class Search:
         self.finished = True
 
     def follows(self, peaks: Floats) -> bool:
-        """Tries one descent from another data set's peaks. It stands if no further peak would be worth its price."""
+        """Descends from another data set's peaks. The fit stands if no further peak would be worth its price.
+
+        If one would, it is tried in place of the weakest.
+        """
         spectrum = self.spectrum
         found = settled(spectrum, spectrum.trial(peaks, self.bare.others))
-        self.ends.append(found := _seated(spectrum, found, self.slots))
-        variance = (found.cost + spectrum.floor) / len(found.total)
-        bar = price(spectrum) * (max(variance, 1.0) if spectrum.counts else variance)
-        self.finished = bool(additions(spectrum, found)[1][0] < 0.7 * bar)
+        for mended in range(MOST_MENDS + 1):
+            found = shrunk(spectrum, grown(spectrum, found, 1), 1) if mended else found
+            self.ends = [found := _seated(spectrum, found, self.slots)]
+            variance = (found.cost + spectrum.floor) / len(found.total)
+            bar = price(spectrum) * (max(variance, 1.0) if spectrum.counts else variance)
+            if additions(spectrum, found)[1][0] < 0.7 * bar:
+                self.finished = True
+                break
         return self.finished
 
     def leans_down(self) -> bool:
@@ -68,6 +76,8 @@ class Search:
 
     def excesses(self) -> Floats:
         """By how many variances each start ended above the best. One with another count is never level with it."""
+        if len(self.ends) == 1:
+            return np.zeros(1)
         noise = noise_of(self.spectrum, self.ends)
         scores = np.array([criterion(self.spectrum, trial, noise) for trial in self.ends])
         counts = np.array([len(trial.peaks) for trial in self.ends])
