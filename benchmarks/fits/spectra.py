@@ -106,7 +106,7 @@ def find_peaks_and_curve_fit(spectrum):
     table[:, 3:] = np.mean(EXTRAS.get(spectrum.shape, 0))
     start[-spectrum.degree - 1] = np.quantile(spectrum.y, 0.1)
     lower, upper = ranges_of(spectrum).T
-    options = {"bounds": (lower, upper), "x_scale": "jac", "max_nfev": 300}
+    options = {"bounds": (lower, upper), "x_scale": "jac", "max_nfev": 100}
     try:
         return optimize.curve_fit(spectrum.model, x, spectrum.y, start.clip(lower, upper), **options)[0]
     except RuntimeError:
@@ -175,7 +175,7 @@ def report(label, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", choices=SUITES, default="design")
-    parser.add_argument("--spectra", type=int, default=140)
+    parser.add_argument("--spectra", type=int, default=168)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     first, shapes = SUITES[arguments.suite]

@@ -187,6 +187,10 @@ def test_the_decimal_mark_can_be_given(decimal, expected):
     assert read("t;y\n1;1,234\n2;5,678\n", decimal=decimal)[1][1].tolist() == expected
 
 
+def test_a_column_that_is_not_used_may_show_the_decimal_mark():
+    assert read('t,y,z\n1,"1,234",0.5\n2,"5,678",0.7\n')[1][1].tolist() == [1234, 5678]
+
+
 def test_headings_that_are_numbers_can_be_pointed_out():
     table, values = read("3,2\ntime,405\n" + BODY, header=2)
     assert (table.headings, table.skipped, values.tolist()) == (["time", "405"], [1], VALUES)

@@ -22,21 +22,21 @@ def read_columns(
     Only the rows that are `needed` must have every value.
     """
     layout = table.layout
-    points_are_usual = layout.separator != ";" and not layout.commas  # or else 1.234 is in doubt
+    points_are_usual = layout.separator != ";" and "," not in layout.marks  # or else 1.234 is in doubt
     if hints.decimal == "." or (hints.decimal is None and points_are_usual):
         with contextlib.suppress(ValueError, IndexError):  # several times quicker, where every cell is a plain number
             plain = np.loadtxt(table.rows, comments=None, delimiter=layout.separator.strip(" ") or None, ndmin=2)
             if np.isfinite(plain).all():
                 return plain.T[columns], {}
     texts = cells_of(table, columns)
-    shared = decimal_mark(chain(*texts))
+    shared = decimal_mark(chain(*texts)) or ("." if layout.marks == {"."} else None)
     values = np.empty((len(columns), len(table.rows)))
     units = {}
     for place, (column, cells) in enumerate(zip(columns, texts, strict=True)):
         refusal = partial(_refusal, table, column, cells)
         first = next((cell for cell in cells if not MISSING.fullmatch(cell)), "")
         if not TIME.fullmatch(first):
-            mark = hints.decimal or (decimal_mark(cells) if layout.commas and shared == "." else shared)
+            mark = hints.decimal or (decimal_mark(cells) if "," in layout.marks and shared == "." else shared)
             values[place], units[column] = to_numbers(cells, mark, points_are_usual, refusal)
         else:
             beside = " ".join(split(table.rows[0], layout.separator)[column - 1 : column])

@@ -40,7 +40,7 @@ class Layout(NamedTuple):
     width: int
     numeric: list[int]  # the columns that hold mostly numbers; with times and units, if those are fewer than two
     other: str  # the kind that a time or a number with a unit has there: n or t
-    commas: bool  # some numbers have decimal commas
+    marks: set[str]  # the decimal marks that some of the numbers must have
 
     def is_row(self, line: str, damaged: bool = False) -> bool:
         """A damaged row has some of its values, or only missing ones. It counts as data only beside other rows."""
@@ -139,6 +139,6 @@ def _layout(sample: Sequence[str], separator: str) -> Layout:
     rows = [cells for cells in rows if len(cells) == size]
     whole = sum(all(columns[column][row] != "t" for column in numeric) for row in range(len(usual)))  # not settings
     merit = (whole, separator in "\t;", len(rows), "".join(usual).count("n") / max(size, 1))
-    commas = any(marks(cells[column]) == "," for cells in rows for column in numeric)
+    certain = {marks(cells[column]) for cells in rows for column in numeric} & {".", ","}
     width = max((len(pattern.rstrip("e")) for pattern in usual), default=0)
-    return Layout(merit, separator, width, numeric, other, commas)
+    return Layout(merit, separator, width, numeric, other, certain)
