@@ -4,8 +4,8 @@ A named tuple stays in the table and is passed on as a pointer. Passing its arra
 several times as long both to compile and to call.
 """
 
-import ctypes
 import itertools
+import struct
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,31 +46,40 @@ def kind_of(argument: Any) -> Any:
 
 def members_of(kind: TupleKind) -> list[tuple[int, Kind]]:
     """Each with the word at which it begins."""
-    return list(zip(itertools.accumulate(map(_size, kind.members), initial=0), kind.members, strict=False))
+    return list(zip(itertools.accumulate(map(size_of, kind.members), initial=0), kind.members, strict=False))
 
 
-def _size(kind: Kind) -> int:
+def size_of(kind: Kind) -> int:
+    """In words. An array is laid out as in Numba: five words, then its shape and its strides."""
     if isinstance(kind, TupleKind):
-        return sum(map(_size, kind.members))
+        return sum(map(size_of, kind.members))
     return 5 + 2 * kind.ndim if isinstance(kind, ArrayKind) else 2
 
 
-def table_of(arguments: tuple[Any, ...]) -> ctypes.Array[ctypes.c_int64]:
-    """It holds addresses, so the arguments must outlive it."""
-    words = np.array(_words(arguments, []), np.int64)
-    return (ctypes.c_int64 * len(words)).from_buffer(words.data)
+def leaves_of(kind: Kind, offset: int = 0) -> list[tuple[int, Kind]]:
+    """As `members_of`, through all nested tuples."""
+    if not isinstance(kind, TupleKind):
+        return [(offset, kind)]
+    return [leaf for start, member in members_of(kind) for leaf in leaves_of(member, offset + start)]
 
 
-def _words(arguments: tuple[Any, ...], words: list[int]) -> list[int]:
+def flatten(arguments: tuple[Any, ...], arrays: list[Any], others: list[Any], outline: list[Any]) -> None:
+    """Adds to the lists. `outline` and the arrays' traits tell apart all that `kind_of` does, far sooner."""
     for argument in arguments:
-        if isinstance(argument, np.ndarray):  # as Numba lays one out; the zeros are for reference counting
-            words += 0, 0, argument.size, argument.itemsize, argument.ctypes.data, *argument.shape, *argument.strides
+        if isinstance(argument, np.ndarray):
+            arrays.append(argument)
         elif isinstance(argument, tuple):
-            _words(argument, words)
-        elif isinstance(argument, Native):
-            words += argument.addresses
-        elif isinstance(argument, np.void):
-            words += np.frombuffer(argument, np.uint8).ctypes.data, 0
+            outline += len(arrays), type(argument), len(argument)
+            flatten(argument, arrays, others, outline)
         else:
-            words += np.frombuffer(np.array(argument).tobytes().ljust(16), np.int64).tolist()
-    return words
+            outline += len(arrays), argument.dtype if isinstance(argument, np.void) else type(argument)
+            others.append(argument)
+
+
+def words_of(argument: Any) -> Any:
+    """The two that stand for anything but an array or a tuple."""
+    if isinstance(argument, Native):
+        return argument.addresses
+    if isinstance(argument, np.void):
+        return np.frombuffer(argument, np.uint8).ctypes.data, 0
+    return struct.unpack("qq", np.array(argument).tobytes().ljust(16))

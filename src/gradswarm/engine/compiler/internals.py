@@ -5,6 +5,7 @@ translated, and an entry is optimised and emitted once, with all that it calls.
 """
 
 import contextlib
+import ctypes
 import functools
 import gc
 import itertools
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numba
 from llvmlite import ir
-from numba import extending
+from numba import _helperlib, extending
 from numba.core import caching, cgutils, codegen, compiler, compiler_machinery, cpu, typed_passes, types, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
@@ -40,6 +41,10 @@ PASSES = (
     typed_passes.NoPythonBackend,
 )
 LONGEST_INLINED = 400  # bytes of bytecode; a longer function gains nothing from it, and would be optimised again
+# Writes an array's description, as compiled code takes it, to an address.
+describe_array = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)(
+    _helperlib.c_helpers["adapt_ndarray"]
+)
 _serial = itertools.count()
 
 

@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Any
 
 from gradswarm.engine.compiler import internals
-from gradswarm.engine.compiler.arguments import TupleKind
+from gradswarm.engine.compiler.arguments import ArrayKind, TupleKind, leaves_of, size_of, words_of
 from gradswarm.engine.compiler.cache import Slot
 from gradswarm.engine.compiler.parallel import compiling_elsewhere, share_out
 
@@ -22,7 +22,22 @@ class Program:
         self.kind = kind
         self.address = 0
         self._slot = Slot(function, kind)
+        self._table = ctypes.c_int64 * size_of(kind)
+        self._arrays = [8 * offset for offset, leaf in leaves_of(kind) if isinstance(leaf, ArrayKind)]  # in bytes
+        self._others = [
+            slice(offset, offset + 2) for offset, leaf in leaves_of(kind) if not isinstance(leaf, ArrayKind)
+        ]
         self._load()
+
+    def table_of(self, arrays: list[Any], others: list[Any]) -> Any:
+        table: Any = self._table()
+        table.kept = arrays, others
+        start = ctypes.addressof(table)
+        for array, offset in zip(arrays, self._arrays, strict=True):
+            internals.describe_array(array, start + offset)
+        for other, place in zip(others, self._others, strict=True):
+            table[place] = words_of(other)
+        return table
 
     def _load(self) -> None:
         if code := self._slot.read():
@@ -49,8 +64,6 @@ _seconds: list[float] = []
 
 def program_for(function: Any, kind: TupleKind) -> Program:
     key = function, kind
-    if program := _programs.get(key):
-        return program
     with internals.LOCK:
         if key not in _programs:
             _programs[key] = Program(*key)

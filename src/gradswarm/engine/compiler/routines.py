@@ -2,27 +2,33 @@
 
 import ctypes
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
-from gradswarm.engine.compiler.arguments import Native, kind_of, table_of
-from gradswarm.engine.compiler.programs import compile_waiting, program_for
+from gradswarm.engine.compiler.arguments import Native, flatten, kind_of
+from gradswarm.engine.compiler.programs import Program, compile_waiting, program_for
+
+_traits = operator.attrgetter("dtype", "ndim", "flags.c_contiguous")
+_known: dict[tuple[Any, ...], Program] = {}
 
 
 class Routine(Native):
     """Those that are bound before the first is called are compiled side by side."""
 
     def __init__(self, function: Any, arguments: tuple[Any, ...]) -> None:
-        self._arguments = arguments
-        self._program = program_for(function, kind_of(arguments))
+        self._arrays: list[Any] = []
+        self._others: list[Any] = []
+        outline = [function]
+        flatten(arguments, self._arrays, self._others, outline)
+        key = *outline, *map(_traits, self._arrays)
+        self._program = _known.get(key) or _known.setdefault(key, program_for(function, kind_of(arguments)))
 
     @functools.cached_property
     def _table(self) -> Any:
         if not self._program.address:
             compile_waiting(self._program)
-        table: Any = table_of(self._arguments)
-        table.arguments = self._arguments
-        return table
+        return self._program.table_of(self._arrays, self._others)
 
     @property
     def addresses(self) -> tuple[int, int]:  # type: ignore[override]
