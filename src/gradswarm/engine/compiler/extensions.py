@@ -11,7 +11,7 @@ from numba import extending, types
 from numba.core.typing import templates
 from numpy.typing import NDArray
 
-from gradswarm.engine.compiler.arguments import ArrayKind, Kind, Native, TupleKind, members_of
+from gradswarm.engine.compiler.arguments import ArrayKind, Kind, Native, TupleKind, members_of, size_of
 
 WORD = ir.IntType(64)
 _serial = itertools.count()
@@ -23,17 +23,33 @@ class _Table(types.Type):
     def __init__(self, kind: TupleKind) -> None:
         super().__init__(f"{kind.name}#{next(_serial)}")
         self.fields = dict(zip(kind.fields or (), members_of(kind), strict=True))
+        self.size = size_of(kind)
 
 
 class _Call(types.Type):
     """A `Native`, likewise."""
+
+    size = size_of(Native)
 
 
 @extending.register_model(_Table)
 @extending.register_model(_Call)
 class _Pointer(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, pointed: Any) -> None:
-        super().__init__(manager, pointed, WORD.as_pointer())
+        super().__init__(manager, pointed, pointer_to(pointed.size))
+
+
+def pointer_to(words: int) -> Any:
+    return ir.ArrayType(WORD, words).as_pointer()
+
+
+def describe_tables(function: Any) -> None:
+    """Says that they may be read at any time, which lets a read be moved out of a loop."""
+    for argument in function.args:
+        table = getattr(argument.type, "pointee", None)
+        if isinstance(table, ir.ArrayType) and table.element == WORD:
+            argument.attributes.dereferenceable = 8 * table.count
+            argument.attributes.align = 8
 
 
 @functools.cache
@@ -49,12 +65,13 @@ def type_of(kind: Kind) -> Any:
 
 def read(context: Any, builder: Any, table: Any, offset: int, kind: Kind) -> Any:
     """Writes the code that reads one argument."""
-    address = builder.gep(table, [WORD(offset)], inbounds=True)
+    address = builder.gep(table, [WORD(0), WORD(offset)], inbounds=True)
     wanted = type_of(kind)
     if isinstance(wanted, _Table | _Call):
-        return address
+        return builder.bitcast(address, pointer_to(wanted.size))
     if isinstance(kind, TupleKind):
-        return context.make_tuple(builder, wanted, [read(context, builder, address, *at) for at in members_of(kind)])
+        members = [read(context, builder, table, offset + start, member) for start, member in members_of(kind)]
+        return context.make_tuple(builder, wanted, members)
     value = builder.load(builder.bitcast(address, context.get_value_type(wanted).as_pointer()))
     value.set_metadata("invariant.load", builder.module.add_metadata([]))  # or each write would force a new read
     return value
@@ -85,7 +102,7 @@ def _type_call(context: Any) -> Any:
 
 @extending.lower_builtin(call, _Call)
 def _call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    function, table = (builder.load(builder.gep(arguments[0], [WORD(word)])) for word in range(2))
+    function, table = (builder.load(builder.gep(arguments[0], [WORD(0), WORD(word)])) for word in range(2))
     return builder.call(builder.inttoptr(function, ir.FunctionType(WORD, [WORD]).as_pointer()), [table])
 
 

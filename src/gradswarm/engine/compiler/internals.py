@@ -22,8 +22,8 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
 
-from gradswarm.engine.compiler.arguments import TupleKind, members_of
-from gradswarm.engine.compiler.extensions import WORD, read, type_of
+from gradswarm.engine.compiler.arguments import TupleKind, members_of, size_of
+from gradswarm.engine.compiler.extensions import WORD, describe_tables, pointer_to, read, type_of
 
 LOCK = global_compiler_lock
 PASSES = (
@@ -58,15 +58,17 @@ class Code(NamedTuple):
 class _Translation(codegen.JITCodeLibrary):
     """Code that waits, unoptimised, to be linked into an entry."""
 
-    attribute: str | None = None
+    apart = False  # it is never inlined
 
     def add_llvm_module(self, module: Any) -> None:
         self._final_module = module
 
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
-            if self.attribute and not function.is_declaration:
-                function.attributes.add(self.attribute)
+            if not function.is_declaration:
+                describe_tables(function)
+                if self.apart:
+                    function.attributes.add("noinline")
         super().add_ir_module(module)
 
     def finalize(self) -> None:
@@ -105,7 +107,7 @@ class _Pipeline(compiler.CompilerBase):
 
 
 @functools.cache
-def _translate(function: Any, arguments: tuple[Any, ...], vectorised: bool) -> Any:
+def _translate(function: Any, arguments: tuple[Any, ...], vectorised: bool, apart: bool) -> Any:
     flags = compiler.Flags()
     flags.nrt = False
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
@@ -113,7 +115,7 @@ def _translate(function: Any, arguments: tuple[Any, ...], vectorised: bool) -> A
     flags.fastmath = {"reassoc", "contract"} if vectorised else False
     context = cpu_target.target_context
     library = _Translation(context.codegen(), function.__name__)
-    library.attribute = "noinline" if vectorised or len(function.__code__.co_code) > LONGEST_INLINED else None
+    library.apart = apart or len(function.__code__.co_code) > LONGEST_INLINED
     return compiler.compile_extra(
         context.typing_context, context, function, arguments, None, flags, {}, library, _Pipeline
     )
@@ -127,11 +129,12 @@ def _declare(function: Any, vectorised: bool) -> None:
         def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
             if keywords:
                 raise TypeError(f"compiled code passes the arguments of {function.__name__} by position")
-            return _translate(function, tuple(map(types.unliteral, arguments)), vectorised).signature
+            return _translate(function, tuple(map(types.unliteral, arguments)), vectorised, vectorised).signature
 
     @extending.lower_builtin(function, types.VarArg(types.Any))
     def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        callee = _translate(function, signature.args, vectorised)
+        # Vector code is bulky, so it is copied only into callers that are marked as hot loops themselves.
+        callee = _translate(function, signature.args, vectorised, vectorised and not context.fastmath)
         context.add_linking_libs([callee.library])
         return context.call_internal(builder, callee.fndesc, signature, arguments)
 
@@ -224,7 +227,7 @@ def build(function: Any, kind: TupleKind, symbol: str, helpers: dict[Any, bool])
     with _hurrying():
         for helper, vectorised in list(helpers.items()):
             _declare(helper, vectorised)
-        translated = _translate(function, tuple(map(type_of, kind.members)), helpers.get(function, False))
+        translated = _translate(function, tuple(map(type_of, kind.members)), helpers.get(function, False), False)
         program = _Program(context.codegen(), symbol)
         program.enable_object_caching()
         returns = _write_wrapper(context, program, kind, translated)
@@ -238,8 +241,10 @@ def _write_wrapper(context: Any, program: _Program, kind: TupleKind, translated:
     returns = {types.none: "none", types.boolean: "bool", types.float64: "float"}.get(result, "int")
     returned = types.float64 if returns == "float" else types.int64
     module = program.create_ir_module(program.name)
-    wrapper = ir.Function(module, ir.FunctionType(context.get_value_type(returned), [WORD.as_pointer()]), program.name)
-    wrapper.args[0].add_attribute("noalias")  # so that no write to an array makes the table be read again
+    wrapper = ir.Function(
+        module, ir.FunctionType(context.get_value_type(returned), [pointer_to(size_of(kind))]), program.name
+    )
+    describe_tables(wrapper)
     builder = ir.IRBuilder(wrapper.append_basic_block())
     arguments = [read(context, builder, wrapper.args[0], *at) for at in members_of(kind)]
     status, value = context.call_internal_no_propagate(builder, translated.fndesc, translated.signature, arguments)

@@ -2,11 +2,11 @@
 
 import math
 
-from gradswarm.engine.numerics.compiled import Floats, compiled
+from gradswarm.engine.numerics.compiled import Floats, compiled, vectorised
 from gradswarm.engine.numerics.vectors import dot
 
 
-@compiled
+@vectorised
 def factorise(matrix: Floats, size: int) -> bool:
     """Replaces the lower triangle of the leading block with its Cholesky factor. False if it is not definite."""
     for i in range(size):

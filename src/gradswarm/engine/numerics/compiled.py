@@ -31,7 +31,7 @@ def compiled(function: Function) -> Function:
 
 
 def vectorised(function: Function) -> Function:
-    """As `compiled`, for a loop whose sums may be reordered to use vector instructions."""
+    """As `compiled`, for a hot loop. Its sums may be reordered to use vector instructions."""
     HELPERS[function] = True
     return function
 

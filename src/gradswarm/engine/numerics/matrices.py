@@ -22,7 +22,7 @@ def copy_rows(target: Floats, source: Floats) -> None:
         copy(target[i], source[i])
 
 
-@compiled
+@vectorised
 def frobenius(matrix: Floats) -> float:
     total = 0.0
     for i in range(len(matrix)):
@@ -30,14 +30,14 @@ def frobenius(matrix: Floats) -> float:
     return math.sqrt(total)
 
 
-@compiled
+@vectorised
 def times(out: Floats, matrix: Floats, vector: Floats) -> None:
     """out = matrix · vector"""
     for i in range(len(out)):
         out[i] = dot(matrix[i], vector)
 
 
-@compiled
+@vectorised
 def combine(out: Floats, weights: Floats, matrix: Floats) -> None:
     """out = weights · matrix"""
     fill(out, 0.0)
@@ -77,7 +77,7 @@ def invert(inverse: Floats, matrix: Floats) -> None:
                 add(matrix[row], -matrix[row, i], matrix[i])
 
 
-@compiled
+@vectorised
 def diagonalise(matrix: Floats, vectors: Floats) -> None:
     """Jacobi's method. Leaves the eigenvalues on the symmetric matrix's diagonal, and their vectors in rows."""
     set_identity(vectors)

@@ -10,7 +10,7 @@ import math
 from gradswarm.engine.descents.regression.plans import is_finite
 from gradswarm.engine.descents.regression.state import Fit, Samples, Walk
 from gradswarm.engine.numerics.cholesky import factorise, solve
-from gradswarm.engine.numerics.compiled import Floats, Record, compiled, entry
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled, entry, vectorised
 from gradswarm.engine.numerics.matrices import combine, copy_rows, diagonalise, frobenius, invert, product, times
 from gradswarm.engine.numerics.vectors import add, copy, dot, fill, median
 
@@ -23,7 +23,7 @@ FARTHEST = 1e4  # squared, of a sample that is used at all
 WALL = 1e3  # scales; a sample this much higher than a parabola would be is left out
 
 
-@compiled
+@vectorised
 def _choose(fit: Fit, walk: Walk, samples: Samples) -> int:
     """Ranks the nearest samples that agree with the walk in its held integers. Returns how many."""
     sampling = samples.records[0]
@@ -117,7 +117,7 @@ def nearness(square: float) -> float:
     return 1.0 / math.sqrt(1.0 + NARROWNESS * max(square, 0.0))
 
 
-@compiled
+@vectorised
 def _factorise(fit: Fit) -> bool:
     kernel = fit.records[0]
     n = kernel["count"]
