@@ -134,5 +134,5 @@ def test_threads_do_not_change_the_run(monkeypatch):
 
     alone = run()
     monkeypatch.setattr(threads, "WORK_PER_THREAD", 1)
-    monkeypatch.setattr(threads.os, "cpu_count", lambda: 3)
+    monkeypatch.setattr(threads, "CORES", 3)
     assert run() == alone

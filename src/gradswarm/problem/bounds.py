@@ -28,17 +28,19 @@ def read_variables(x0: Any, bounds: Any, integrality: Any, jac: Any, rng: np.ran
         )
     bounds = list(bounds) if isinstance(bounds, Iterator) else bounds
     layout = layout_of(_zeros_within(bounds) if x0 is None else x0, jac)
-    lower, upper = read_bounds(bounds, layout)
-    lower, upper = (np.where(np.isinf(side), side, np.clip(side, -WIDEST, WIDEST)) for side in (lower, upper))
+    sides = np.array(read_bounds(bounds, layout))
+    lower, upper = np.where((abs(sides) > WIDEST) & np.isfinite(sides), np.copysign(WIDEST, sides), sides)
     start = _draw(lower, upper, rng) if x0 is None else layout.x0
-    integer = _by_leaf(False if integrality is None else integrality, layout, "integrality", _spread, False)[0] != 0
+    integer = np.zeros(len(start), bool)
+    if integrality is not None:
+        integer = _by_leaf(integrality, layout, "integrality", _spread, False)[0] != 0
     if x0 is not None:
         check_start(start, *layout.rounded(np.array([lower, upper])))
     if integer.any():
         lower, upper = _whole_bounds(lower, upper, integer)
         start = np.where(integer, np.round(start), start)
     lower, upper = layout.narrow(lower, upper)
-    layout.x0 = np.clip(start, lower, upper)
+    layout.x0 = np.minimum(np.maximum(start, lower), upper)
     return layout, make_space(layout.x0, lower, upper, integer)
 
 
@@ -123,7 +125,7 @@ def _spread(given: Any, shape: Shape) -> Floats:
 
 
 def _limits(bounds: Any, shape: Shape) -> Floats:
-    return np.vstack([_spread(side, shape) for side in _sides(bounds)])
+    return np.concatenate([_spread(side, shape) for side in _sides(bounds)])
 
 
 def _sides(bounds: Any) -> tuple[Floats, Floats]:
@@ -140,7 +142,7 @@ def _sides(bounds: Any) -> tuple[Floats, Floats]:
 def _unboxed(bounds: Any) -> Any:
     """SciPy takes an array of one number for a bound."""
     if isinstance(bounds, list | tuple):
-        return [_unboxed(part) for part in bounds]
+        return [part if type(part) in (int, float) else _unboxed(part) for part in bounds]
     return bounds.item() if isinstance(bounds, np.ndarray) and bounds.size == 1 else bounds
 
 
@@ -162,6 +164,8 @@ def _zeros_within(bounds: Any) -> Any:
 def _draw(lower: Floats, upper: Floats, rng: np.random.Generator) -> Floats:
     """Uniform within a box. Beside a lone bound, at a distance like the bound's own size."""
     share = rng.random(len(lower))
+    if np.isfinite(upper - lower).all():
+        return (1 - share) * lower + share * upper
     has_lower = np.isfinite(lower)
     has_upper = np.isfinite(upper)
     low, high = np.where(has_lower, lower, 0.0), np.where(has_upper, upper, 0.0)

@@ -6,6 +6,7 @@ translated, and an entry is optimised and emitted once, with all that it calls.
 
 import contextlib
 import ctypes
+import dis
 import functools
 import gc
 import itertools
@@ -40,7 +41,7 @@ PASSES = (
     typed_passes.NativeLowering,
     typed_passes.NoPythonBackend,
 )
-LONGEST_INLINED = 400  # bytes of bytecode; a longer function gains nothing from it, and would be optimised again
+LONGEST_INLINED = 400  # bytes of bytecode
 # Writes an array's description, as compiled code takes it, to an address.
 describe_array = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)(
     _helperlib.c_helpers["adapt_ndarray"]
@@ -58,17 +59,12 @@ class Code(NamedTuple):
 class _Translation(codegen.JITCodeLibrary):
     """Code that waits, unoptimised, to be linked into an entry."""
 
-    apart = False  # it is never inlined
-
     def add_llvm_module(self, module: Any) -> None:
         self._final_module = module
 
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
-            if not function.is_declaration:
-                describe_tables(function)
-                if self.apart:
-                    function.attributes.add("noinline")
+            describe_tables(function)
         super().add_ir_module(module)
 
     def finalize(self) -> None:
@@ -107,7 +103,16 @@ class _Pipeline(compiler.CompilerBase):
 
 
 @functools.cache
-def _translate(function: Any, arguments: tuple[Any, ...], vectorised: bool, apart: bool) -> Any:
+def _inlining(callee: Any, vectorised: bool, hot: bool) -> list[str]:
+    """Vector code and long loops would be optimised again in each caller, which pays only in a hot one."""
+    loops = any(step.opname == "FOR_ITER" for step in dis.get_instructions(callee))
+    if loops and len(callee.__code__.co_code) > LONGEST_INLINED:
+        return ["noinline"]
+    return ["alwaysinline"] if hot else ["noinline"] if vectorised else []
+
+
+@functools.cache
+def _translate(function: Any, arguments: tuple[Any, ...], vectorised: bool) -> Any:
     flags = compiler.Flags()
     flags.nrt = False
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
@@ -115,7 +120,6 @@ def _translate(function: Any, arguments: tuple[Any, ...], vectorised: bool, apar
     flags.fastmath = {"reassoc", "contract"} if vectorised else False
     context = cpu_target.target_context
     library = _Translation(context.codegen(), function.__name__)
-    library.apart = apart or len(function.__code__.co_code) > LONGEST_INLINED
     return compiler.compile_extra(
         context.typing_context, context, function, arguments, None, flags, {}, library, _Pipeline
     )
@@ -129,14 +133,20 @@ def _declare(function: Any, vectorised: bool) -> None:
         def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
             if keywords:
                 raise TypeError(f"compiled code passes the arguments of {function.__name__} by position")
-            return _translate(function, tuple(map(types.unliteral, arguments)), vectorised, vectorised).signature
+            return _translate(function, tuple(map(types.unliteral, arguments)), vectorised).signature
 
     @extending.lower_builtin(function, types.VarArg(types.Any))
     def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        # Vector code is bulky, so it is copied only into callers that are marked as hot loops themselves.
-        callee = _translate(function, signature.args, vectorised, vectorised and not context.fastmath)
+        callee = _translate(function, signature.args, vectorised)
         context.add_linking_libs([callee.library])
-        return context.call_internal(builder, callee.fndesc, signature, arguments)
+        inlining = _inlining(function, vectorised, hot=bool(context.fastmath))
+        declared = context.declare_function(builder.module, callee.fndesc)
+        status, result = context.call_conv.call_function(
+            builder, declared, signature.return_type, signature.args, arguments, inlining
+        )
+        with cgutils.if_unlikely(builder, status.is_error):
+            context.call_conv.return_status_propagate(builder, status)
+        return result
 
     templates.infer_global(function, types.Function(Typing))
 
@@ -227,7 +237,7 @@ def build(function: Any, kind: TupleKind, symbol: str, helpers: dict[Any, bool])
     with _hurrying():
         for helper, vectorised in list(helpers.items()):
             _declare(helper, vectorised)
-        translated = _translate(function, tuple(map(type_of, kind.members)), helpers.get(function, False), False)
+        translated = _translate(function, tuple(map(type_of, kind.members)), helpers.get(function, False))
         program = _Program(context.codegen(), symbol)
         program.enable_object_caching()
         returns = _write_wrapper(context, program, kind, translated)
@@ -241,9 +251,8 @@ def _write_wrapper(context: Any, program: _Program, kind: TupleKind, translated:
     returns = {types.none: "none", types.boolean: "bool", types.float64: "float"}.get(result, "int")
     returned = types.float64 if returns == "float" else types.int64
     module = program.create_ir_module(program.name)
-    wrapper = ir.Function(
-        module, ir.FunctionType(context.get_value_type(returned), [pointer_to(size_of(kind))]), program.name
-    )
+    form = ir.FunctionType(context.get_value_type(returned), [pointer_to(size_of(kind))])
+    wrapper = ir.Function(module, form, program.name)
     describe_tables(wrapper)
     builder = ir.IRBuilder(wrapper.append_basic_block())
     arguments = [read(context, builder, wrapper.args[0], *at) for at in members_of(kind)]

@@ -10,12 +10,13 @@ from gradswarm.engine.numerics.compiled import bind
 
 WORK_PER_THREAD = 2**19  # multiplications in a tick; less than this is done before another thread has woken
 MOST_THREADS = 8
+CORES = os.cpu_count() or 1
 
 
 def over_lanes(advance: Any, arguments: tuple[Any, ...], lanes: int, variables: int) -> Callable[[], bool]:
     """Binds an `entry` whose last two arguments are a range of lanes. The call returns whether any part did."""
     work = lanes * variables * 3 * min(variables + 10, 50)
-    threads = min(work // WORK_PER_THREAD, lanes, os.cpu_count() or 1, MOST_THREADS)
+    threads = min(work // WORK_PER_THREAD, lanes, CORES, MOST_THREADS)
     if threads < 2:
         return bind(advance, *arguments, 0, lanes)
     edges = [lanes * thread // threads for thread in range(threads + 1)]

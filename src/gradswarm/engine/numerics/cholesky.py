@@ -2,8 +2,8 @@
 
 import math
 
-from gradswarm.engine.numerics.compiled import Floats, compiled, vectorised
-from gradswarm.engine.numerics.vectors import dot
+from gradswarm.engine.numerics.compiled import Floats, vectorised
+from gradswarm.engine.numerics.vectors import add, dot
 
 
 @vectorised
@@ -21,12 +21,11 @@ def factorise(matrix: Floats, size: int) -> bool:
     return True
 
 
-@compiled
+@vectorised
 def solve(factor: Floats, vector: Floats) -> None:
     """Replaces `vector` with the solution of the system that `factorise` left in `factor`."""
     for i in range(len(vector)):
         vector[i] = (vector[i] - dot(factor[i, :i], vector[:i])) / factor[i, i]
     for i in range(len(vector) - 1, -1, -1):
         vector[i] /= factor[i, i]
-        for j in range(i):
-            vector[j] -= factor[i, j] * vector[i]
+        add(vector[:i], -vector[i], factor[i])

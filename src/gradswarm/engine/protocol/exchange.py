@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradswarm.engine.numerics.compiled import Floats, Integers, Records, compiled, entry, record_type
+from gradswarm.engine.numerics.compiled import Floats, Integers, Records, compiled, entry, record_type, vectorised
 from gradswarm.engine.numerics.vectors import copy, fill
 from gradswarm.engine.protocol.differences import offsets, step_length, weight
 from gradswarm.engine.protocol.ledger import Ledger, enter
@@ -52,7 +52,7 @@ def new_batch(space: Space, requests: Requests, gradients: Gradients) -> Batch:
     rows = max(1, min(wanted, BATCH_NUMBERS // max(variables, outputs)))
     return Batch(
         tally=np.array([(0, 0, 0, 0, differences, given)], TALLY),
-        points=np.tile(space.x0, (rows, 1)),
+        points=space.x0[None].repeat(rows, axis=0),
         gradient_below=np.full(lanes, NEVER),
         outputs=np.zeros((rows, outputs)),
         jacobians=np.zeros((lanes if given else 0, outputs, variables)),
@@ -66,14 +66,15 @@ def _wants_gradient(below: float, value: float) -> bool:
     return below == ALWAYS or value < below
 
 
-@compiled
+@vectorised
 def _add_row(batch: Batch, space: Space, point: Floats, lane: int, slot: int) -> int:
     row = batch.tally[0]["count"]
     batch.tally[0]["count"] += 1
     batch.origins[row]["lane"] = lane
     batch.origins[row]["slot"] = slot
+    target = batch.points[row]
     for i in range(len(point)):
-        batch.points[row, space.free[i]] = user_value(space, i, point[i])
+        target[space.free[i]] = user_value(space, i, point[i])
     return row
 
 

@@ -53,6 +53,8 @@ def _natural_sizes(start: Floats, lower: Floats, upper: Floats, whole: Flags) ->
     with np.errstate(over="ignore"):
         sizes = upper - lower
     loose = ~np.isfinite(sizes)
+    if not loose.any():
+        return sizes
     hints = np.where(start != 0, np.abs(start), np.abs(np.where(np.isfinite(lower), lower, upper)))
     known = np.flatnonzero(loose & (hints > 0) & np.isfinite(hints))
     known = known[np.argsort(hints[known])]
@@ -98,11 +100,17 @@ def middle(space: Space, i: int) -> float:
     return 0.5 * (lower + upper) if is_boxed(space, i) else min(max(0.0, lower), upper)
 
 
+def within(space: Space, points: Floats) -> Floats:
+    """`np.clip` to the bounds, which on small arrays is several times slower."""
+    return np.minimum(np.maximum(points, space.lower), space.upper)
+
+
 def to_scaled(space: Space, values: Floats) -> Floats:
     """The user's free variables, along the last axis."""
     logs = space.logarithmic
     points = values / space.scale
-    points[..., logs] = 1.0 + np.log(values[..., logs] / space.user_lower[logs]) / space.scale[logs]
+    if logs.any():
+        points[..., logs] = 1.0 + np.log(values[..., logs] / space.user_lower[logs]) / space.scale[logs]
     return points
 
 
@@ -110,8 +118,9 @@ def to_user(space: Space, points: Floats) -> Floats:
     """Scaled points, (count, d), as the user's points, (count, n)."""
     logs = space.logarithmic
     values = points * space.scale
-    values[:, logs] = space.user_lower[logs] * np.exp(values[:, logs] - space.scale[logs])
-    values = np.clip(values, space.user_lower, space.user_upper)
-    full = np.tile(space.x0, (len(points), 1))
+    if logs.any():
+        values[:, logs] = space.user_lower[logs] * np.exp(values[:, logs] - space.scale[logs])
+    values = np.minimum(np.maximum(values, space.user_lower), space.user_upper)
+    full = space.x0[None].repeat(len(points), axis=0)
     full[:, space.free] = np.where(space.integer, np.floor(values + 0.5), values)
     return full

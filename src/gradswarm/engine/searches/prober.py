@@ -4,6 +4,7 @@ A script is a generator that gets each answer with `yield from`. All that it lea
 run can replay it up to the probe in hand. So a script must change nothing until it ends.
 """
 
+import functools
 from collections.abc import Callable, Generator
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +16,9 @@ from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
 
 Result = TypeVar("Result")
 Script = Generator[None, None, Result]
+
+SCATTER = 0x9E3779B97F4A7C15F39CC0605CEDC835  # odd, and the golden ratio's bits, so that near seeds land far apart
+_ANY_SEED = np.random.SeedSequence(0)
 
 HEAD = record_type(
     seed=np.int64,
@@ -66,7 +70,14 @@ class Prober:
         return bool(self._cursor < self._head["used"])
 
     def generator(self) -> np.random.Generator:
-        return np.random.default_rng(self._head["seed"])
+        """In the same state whenever the present script asks. Setting one is far quicker than seeding one."""
+        state = {"state": int(self._head["seed"]) * SCATTER % 2**128, "inc": SCATTER}
+        self._rng.bit_generator.state = {"bit_generator": "PCG64", "state": state, "has_uint32": 0, "uinteger": 0}
+        return self._rng
+
+    @functools.cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.Generator(np.random.PCG64(_ANY_SEED))
 
     def keep(self, numbers: Any) -> Floats:
         """The numbers as they were when the script first came this way."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.protocol.space import Space, within
 from gradswarm.engine.searches.prober import Prober, Script
 
 OPEN = 10.0  # in natural sizes; a bound this far away leaves room to look
@@ -24,7 +24,7 @@ def look_afar(
         heights = [value]
         while len(heights) < 3 or abs(step).max() <= reach:
             spent += 1
-            heights.append((yield from prober.probe(np.clip(x + step, space.lower, space.upper)))[1])
+            heights.append((yield from prober.probe(within(space, x + step)))[1])
             if not heights[-1] <= min(heights[:-1]) + rounding:
                 break
             step = GROWTH * step

@@ -40,7 +40,7 @@ def look_nearby(
     yield from measure(0)
     yield from measure(RUNGS - 1)
     rounding = 100.0 * precision * abs(value) + NOISES * ledger.account["noise"][0]
-    negligible = NEGLIGIBLE * abs(np.nan_to_num(rises[0], posinf=0.0)).max() + rounding
+    negligible = NEGLIGIBLE * max((abs(rise) for rise in rises[0] if rise < math.inf), default=0.0) + rounding
     if abs(rises[-1]).max() <= negligible and rises[0].max() < math.inf:
         return Status.CONVERGED, negligible
     for rung in range(1, RUNGS - 1):

@@ -11,7 +11,7 @@ import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.requests import SINGLE
-from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.protocol.space import Space, within
 from gradswarm.engine.searches.prober import Prober, Script
 
 FINE = 1e-9  # a spacing, in each variable's size, over which nothing smooth can bend
@@ -34,7 +34,10 @@ class Noise(NamedTuple):
 
 def _roughness(outputs: Floats, order: int) -> Floats:
     """The noise that each output's differences of this order imply. A lone jump or kink does not move the median."""
-    differences = np.sort(abs(np.diff(outputs, order, axis=0)), axis=0)
+    for _ in range(order):
+        outputs = outputs[1:] - outputs[:-1]
+    differences = abs(outputs)
+    differences.sort(axis=0)
     middle = differences[(len(differences) - 1) // 2] + differences[len(differences) // 2]  # np.median is far slower
     return np.where(differences[-1] < math.inf, 0.75 * middle / math.sqrt(math.comb(2 * order, order)), 0.0)
 
@@ -50,8 +53,7 @@ class _Ray:
         (self.precision,) = prober.keep(prober.requests.precision)
 
     def at(self, distances: Floats | list[float]) -> Script[Floats]:
-        points = np.clip(self.x + np.multiply.outer(distances, self.direction), self.space.lower, self.space.upper)
-        return self.prober.outputs(points)
+        return self.prober.outputs(within(self.space, self.x + np.multiply.outer(distances, self.direction)))
 
     def rounding(self, outputs: Floats) -> Floats:
         return (30.0 if self.precision == SINGLE else 1e4) * self.precision * abs(outputs)
@@ -93,7 +95,7 @@ def measure_noise(prober: Prober, space: Space, x: Floats, thorough: bool) -> Sc
     fine = yield from ray.at(ASIDE + FINE * np.arange(3))
     if not np.isfinite(fine).all():
         return None
-    outputs = fine.mean(axis=0)
+    outputs = (fine[0] + fine[1] + fine[2]) / 3.0
     sizes = yield from ray.matters(_roughness(fine, 2), outputs)
     if sizes.any():
         again = yield from ray.at(np.full(3 if ray.precision == SINGLE else 1, ASIDE))  # counts may repeat by chance
@@ -103,7 +105,7 @@ def measure_noise(prober: Prober, space: Space, x: Floats, thorough: bool) -> Sc
         sizes = np.where((sizes > 0.0) & (spread > 0.01 * sizes), np.maximum(spread, 0.3 * sizes), 0.0)
         if sizes.any():
             return Noise(sizes, random, True, outputs)
-    if (fine[:, 0] == fine[0, 0]).all() and ray.direction.any():
+    if fine[0, 0] == fine[1, 0] == fine[2, 0] and ray.direction.any():
         sizes[0] = (yield from _step_height(ray, outputs)) / math.sqrt(12.0)
         sizes = yield from ray.matters(sizes, outputs)
     if thorough and ray.direction.any() and not sizes.any():
