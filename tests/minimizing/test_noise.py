@@ -143,7 +143,8 @@ def test_a_given_gradient_is_not_blamed_for_random_values():
 
 def test_noise_hides_neither_an_edge_nor_an_endless_slope():
     cut = random(lambda x: bowl(x) if x[0] > 2 else np.nan, 0.05)
-    assert not minimize(cut, bounds=BOX[:2], rng=0, max_evals=10_000).success
+    assert not any(minimize(cut, bounds=BOX[:2], rng=seed, max_evals=10_000).success for seed in range(3))
+    assert minimize(random(lambda x: bowl(x) if x[0] > 0 else np.nan, 0.05), bounds=BOX[:2], rng=0).success
     assert "unbounded" in minimize(random(lambda x: x[0] + x[1] ** 2, 0.01), [1.0, 1.0], rng=0).message
 
 

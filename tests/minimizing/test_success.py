@@ -179,3 +179,9 @@ def test_a_swarm_checks_its_answer_too():
     while not swarm.done:
         swarm.tell([(x[0] - 3) ** 2 if x[0] < 2 else np.nan for x in swarm.ask()])
     assert swarm.result().status == 13
+
+
+def test_a_gradient_that_is_wrong_by_a_factor_never_escapes():
+    for seed in range(150):
+        result = minimize(lambda x: (np.sum((x - 0.7) ** 2), 3.0 * (x - 0.7)), np.zeros(3), jac=True, rng=seed)
+        assert not result.success and "gradient" in result.message

@@ -17,7 +17,8 @@ MOST_PROCESSES = 4
 STARTING = 8000  # bytes of Python's bytecode that are compiled in the time that another process takes to start
 EACH = 250  # and what a function costs beyond its own
 SCRIPT = """
-import importlib, inspect, os, pickle, sys
+import gc, importlib, inspect, os, pickle, sys
+gc.disable()
 from gradswarm.engine.compiler.programs import Program
 for module, name, kind in pickle.load(sys.stdin.buffer):
     Program(inspect.unwrap(getattr(importlib.import_module(module), name)), kind).finish()

@@ -36,6 +36,7 @@ ACCOUNT = record_type(
     estimated=np.bool_,  # so the best point is the search's to name, since the lowest value would be a lucky draw
     noise=np.float64,  # the standard deviation of one value of the objective, near the best point
     error=np.float64,  # and that of `best`
+    holed=np.bool_,  # some point has had no answer
 )
 
 
@@ -50,7 +51,7 @@ class Ledger(NamedTuple):
 def new_ledger(
     x0: Floats, max_evals: int, target: float = -np.inf, outputs: int = 1, residuals: bool = False, equalities: int = 0
 ) -> Ledger:
-    exact = (False, False, False, 0.0, 0.0)
+    exact = (False, False, False, 0.0, 0.0, False)
     account = np.array(
         [(Status.RUNNING, 0, 0, max_evals, target, *NO_ANSWER, 0, residuals, equalities, *exact)], ACCOUNT
     )
@@ -138,6 +139,7 @@ def enter(ledger: Ledger, x: Floats, outputs: Floats) -> Grade:
     """Counts one evaluation."""
     grade = grade_of(ledger, outputs)
     ledger.account[0]["evaluations"] += 1
+    ledger.account[0]["holed"] |= grade[0] == math.inf
     if grade < best_grade(ledger.account[0]) and not ledger.account[0]["estimated"]:
         copy(ledger.best_x, x)
         lead(ledger, outputs, grade)

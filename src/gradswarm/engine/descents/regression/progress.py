@@ -79,14 +79,6 @@ def _judge_step(walk: Walk, plan: Plan, account: Record) -> float:
 
 
 @compiled
-def _is_forbidden(outputs: Floats, account: Record) -> bool:
-    forbidden = False
-    for k in range(1 + account["equalities"], len(outputs)):
-        forbidden |= 0.0 < outputs[k] < math.inf
-    return forbidden
-
-
-@compiled
 def _compare_twins(walk: Walk, plan: Plan) -> None:
     record = walk.records[0]
     gap = abs(rise(walk, plan.outputs[0]) - rise(walk, plan.outputs[1])) * math.sqrt(0.5 * record["repeats"])
@@ -104,8 +96,6 @@ def _resizing(walk: Walk, plan: Plan, account: Record) -> float:
         walls += not (
             is_finite(plan.outputs[row]) and rise(walk, plan.outputs[row]) < WALL * (record["scale"] + record["signal"])
         )
-        failed = not is_finite(plan.outputs[row]) and not _is_forbidden(plan.outputs[row], account)
-        record["unanswered"] += (failed - record["unanswered"]) / 30.0
     record["pace"] *= 0.7
     factor = _judge_step(walk, plan, account) if record["stepped"] else IDLE_SHRINK
     if 2 * walls >= answered:

@@ -54,7 +54,6 @@ WALK = record_type(
     twinned=np.bool_,  # the plan's second point is a twin of the step, next to it
     untwinned=np.int64,  # plans since the last twin
     # Progress.
-    unanswered=np.float64,  # the share of recent points that failed, where no constraint forbids them
     first=np.float64,  # the objective at the start
     pace=np.float64,  # the gain of recent steps
     mark=np.float64,  # the merit when it last plainly fell

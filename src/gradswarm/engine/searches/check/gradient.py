@@ -6,7 +6,7 @@ from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.prober import Prober, Script
 
-PLACES = 4  # random points looked at near the start, each along a random direction
+PLACES = 4  # random points looked at near the start, each along a random direction; more after a strike
 STRIKES = 2  # at this many of them the gradient must be plainly wrong; one might be a kink
 ROUGH = 0.2  # of the slope's usual size; on the way down, a gradient this far off still leads to the minimum
 FINE = 1e-4  # at the answer, where an error moves it; more in single precision
@@ -40,9 +40,14 @@ def is_wrong_near_start(prober: Prober, space: Space, sides: Floats) -> Script[b
     lower, upper = np.maximum(space.lower, space.start - 0.3), np.minimum(space.upper, space.start + 0.3)
     prober.requests.lengths[0] = 0.3  # for any output whose gradient comes from differences
     strikes = 0.0
-    for _ in range(PLACES):
-        point = np.where(space.integer, space.start, lower + (upper - lower) * rng.uniform(0.1, 0.9, len(lower)))
+    for place in range(3 * PLACES):
+        if place == PLACES and not strikes:
+            break
         step = ~space.integer * (upper - lower) * rng.uniform(-1, 1, len(lower)) * precision ** (1 / 3)
+        if place != 1 or strikes:
+            point = np.where(space.integer, space.start, lower + (upper - lower) * rng.uniform(0.1, 0.9, len(lower)))
+        else:  # a random direction may be level, and so hide a factor
+            step = np.copysign(step, prober.requests.jacobians[0, 0])
         error, allowed = yield from _compare(prober, sides, point, step, ROUGH, 20.0)
         strikes += prober.keep([(abs(error) > allowed).any()])[0]
         if strikes == STRIKES:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.ledger import Ledger
-from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.protocol.space import Space, within
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.prober import Prober, Script
 
@@ -16,7 +16,15 @@ TOP = 1e-3  # the longest distance, in each variable's size. The shortest is a f
 NEGLIGIBLE = 1e-6  # of the change at the longest
 EDGE_RUNG = 3  # a descent that is pressed against failures gets nearer to them than this
 LEAST_POWER = 1.4  # a rise that grows as a higher power of the distance is that of a smooth minimum
+RAYS = 4  # through a noisy answer, which stands further from an edge
+STRIDES = 0.004 * 1.6 ** np.arange(11)  # along them, in natural sizes
 POLE = 0.6  # over three rungs, a cusp's fall slows to less than this share, and a logarithm's not at all
+
+
+def _is_fenced(prober: Prober, ledger: Ledger) -> bool:
+    """Whether an inequality forbids the point that was last probed."""
+    inequalities = prober.requests.outputs[0, 1 + ledger.account["equalities"][0] :]
+    return bool(prober.keep([((inequalities > 0.0) & (inequalities < math.inf)).any()])[0])
 
 
 def look_nearby(
@@ -34,8 +42,7 @@ def look_nearby(
             violation, _, objective = yield from prober.probe(x + step)
             rises[rung, side] = objective - value if violation < math.inf else math.inf
             if rung == 0 and violation == math.inf:
-                inequalities = prober.requests.outputs[0, 1 + ledger.account["equalities"][0] :]
-                fenced[side] = prober.keep([((inequalities > 0.0) & (inequalities < math.inf)).any()])[0]
+                fenced[side] = _is_fenced(prober, ledger)
 
     yield from measure(0)
     yield from measure(RUNGS - 1)
@@ -55,3 +62,19 @@ def look_nearby(
     bottomless = (falls > rounding).all(axis=0) & (falls[-1] > POLE * falls[0])
     pole = bottomless.any() and abs(rises[-1]).min() > negligible  # where one side is level, a bound holds the answer
     return Status.NOT_A_MINIMUM if pole else Status.CONVERGED, negligible
+
+
+def is_at_noisy_edge(prober: Prober, space: Space, ledger: Ledger, x: Floats, value: float) -> Script[bool]:
+    """Whether the function ends, on some side, before it has been seen to rise. One failure alone may be chance."""
+    loose = ~space.integer & (np.minimum(x - space.lower, space.upper - x) > STRIDES[0])
+    rays = prober.generator().normal(size=(RAYS, len(x))) * loose / math.sqrt(max(loose.sum(), 1))
+    for ray in (*rays, *-rays):
+        failures = 0
+        for stride in STRIDES:
+            violation, _, objective = yield from prober.probe(within(space, x + stride * ray))
+            failures = failures + 1 if violation == math.inf and not _is_fenced(prober, ledger) else 0
+            if not failures and (violation > 0.0 or objective > value + 3.0 * ledger.account["noise"][0]):
+                break
+        if failures > 2:
+            return True
+    return False

@@ -14,7 +14,7 @@ from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.check import gradient
 from gradswarm.engine.searches.check.afar import look_afar
 from gradswarm.engine.searches.check.hills import behind_hills
-from gradswarm.engine.searches.check.nearby import NOISES, look_nearby
+from gradswarm.engine.searches.check.nearby import NOISES, is_at_noisy_edge, look_nearby
 from gradswarm.engine.searches.prober import Prober, Script
 
 RUNNING = int(Status.RUNNING)
@@ -115,6 +115,9 @@ class Review:
         verdict, negligible = yield from look_nearby(prober, space, self._ledger, x, value, sizes, precision)
         if verdict == Status.NOT_A_MINIMUM or (verdict == Status.AT_EDGE and status != RUNNING):
             return verdict
+        holed = status != RUNNING and account["noisy"] and prober.keep([account["holed"]])[0]
+        if holed and (yield from is_at_noisy_edge(prober, space, self._ledger, x, value)):
+            return Status.AT_EDGE
         rounding = 100.0 * precision * abs(value) + NOISES * account["noise"]
         travelled = abs(x - space.start).max()
         strayed = travelled > STRAYED

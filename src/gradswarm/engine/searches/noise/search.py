@@ -16,7 +16,6 @@ from gradswarm.engine.descents.regression.plans import store
 from gradswarm.engine.descents.regression.state import (
     MOST_BATCH,
     MOST_VARIABLES,
-    SHELF,
     capacity,
     new_fit,
     new_regression,
@@ -52,7 +51,6 @@ UNLIMITED_SHARE = 0.1  # of the run so far, where the budget allows
 FEWEST_REPEATS = 8
 MOST_REPEATS = 2000
 CHECKING = 50  # evaluations left for the check of an answer
-EDGE = 0.18  # a walk that has lately seen this share of its points fail is pressed against them
 NARROW = 0.2  # of a first descent's usual radius
 COARSEST = 1e-2  # precision
 
@@ -319,9 +317,6 @@ class NoisySearch:
         self._requests.known[:] = False
         self._requests.gradient_below[:] = NEVER
         record["stage"] = EXPLORING
-        shelf = self.state.regression.walks.records[-SHELF:, 0]
-        if status == Status.CONVERGED and shelf["unanswered"][shelf["rank"].argmin()] > EDGE:
-            status = Status.AT_EDGE
         if not account["random"]:
             return RUNNING if status == Status.MAX_EVALS else status  # the little that is left goes on exploring
         spent = int(account["evaluations"])
