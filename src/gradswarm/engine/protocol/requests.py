@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers, compiled
-from gradswarm.engine.numerics.vectors import fill
 from gradswarm.engine.protocol.ledger import Grade
 
 NEVER = -np.inf  # as `gradient_below`
@@ -68,15 +67,6 @@ def new_requests(lanes: int, width: int, variables: int, outputs: int = 1, all_o
 @compiled
 def grade_answered(requests: Requests, lane: int, slot: int) -> Grade:
     return requests.violations[lane, slot], requests.values[lane, slot]
-
-
-@compiled
-def ask_differences(requests: Requests, lane: int) -> None:
-    """At the point just answered."""
-    for k in range(requests.jacobians.shape[1]):
-        fill(requests.jacobians[lane, k], 0.0)
-    requests.known[lane] = True
-    requests.gradient_below[lane] = ALWAYS
 
 
 @compiled

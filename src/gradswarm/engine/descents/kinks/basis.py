@@ -1,66 +1,50 @@
-"""The basis, whose rows span where the minimum may still be, and the finite differences that suit its size."""
+"""The basis, whose rows span where the minimum may still be. Every slope is measured along those rows."""
 
 import math
 
 from gradswarm.engine.descents.kinks.state import Kinks
-from gradswarm.engine.numerics.compiled import compiled
-from gradswarm.engine.numerics.matrices import combine, times
+from gradswarm.engine.numerics.compiled import Floats, compiled
+from gradswarm.engine.numerics.matrices import combine
 from gradswarm.engine.numerics.vectors import add, copy, dot, multiply
-from gradswarm.engine.protocol.requests import Requests
 
 DILATION = 3.0  # Shor's coefficient
-BLURRED = 0.3  # of a step's fall; forward differences that may be this far off give way to central ones
+CREEPING = 1.3  # spreads gained in as many lines as there are variables; more means that the basis is too small
+INFLATION = 2.5  # it then grows by this, over the number of variables, at each line. That outruns the dilations
+
+
+@compiled
+def _squeeze(vector: Floats, axis: Floats, factor: float, scale: float) -> None:
+    """Multiplies a vector by `scale`, and its part along a unit axis by `factor` as well."""
+    add(vector, (factor - 1.0) * dot(vector, axis), axis)
+    multiply(vector, scale)
 
 
 @compiled
 def dilate(kinks: Kinks, index: int) -> None:
-    """Shrinks the basis along the change in the gradient, and aims down the steepest slope that is left.
+    """Shrinks the basis along the change in the slopes, and aims down the steepest slope that is left.
 
     The whole basis grows with the line's stride, but never shrinks, so a valley that no kink crosses stays in reach.
     """
     kink = kinks.records[index]
     basis = kinks.basis[index]
-    image = kinks.image[index]
-    jump = kinks.work[index]
+    slopes = kinks.slopes[index]
+    axis = kinks.earlier[index]
     direction = kinks.direction[index]
-    copy(jump, image)
-    times(image, basis, kinks.gradient[index])
-    add(jump, -1.0, image)
-    squared = dot(jump, jump)
-    shrink = (1.0 / DILATION - 1.0) / squared if kink["lines"] and squared > 0.0 else 0.0
-    combine(direction, jump, basis)
+    scale = kink["stride"]
+    if kink["pace"] * len(basis) > CREEPING * kink["spread"]:
+        scale *= 1.0 + INFLATION / len(basis)
+    add(axis, -1.0, slopes)
+    jump = math.sqrt(dot(axis, axis))
+    multiply(axis, 1.0 / jump if kink["lines"] and jump > 0.0 else 0.0)
+    combine(direction, axis, basis)
     for i in range(len(basis)):
-        add(basis[i], shrink * jump[i], direction)
-        multiply(basis[i], kink["stride"])
-    add(image, shrink * dot(jump, image), jump)
-    multiply(image, kink["stride"])
-    kink["fall"] = math.sqrt(dot(image, image))
-    combine(direction, image, basis)
+        add(basis[i], (1.0 / DILATION - 1.0) * axis[i], direction)
+        multiply(basis[i], scale)
+    for cut in range(min(kink["cuts"], kinks.levels.shape[1])):
+        _squeeze(kinks.cuts[index, cut], axis, 1.0 / DILATION, scale)
+    _squeeze(slopes, axis, 1.0 / DILATION, scale)
+    _squeeze(kinks.gauge[index], axis, DILATION, 1.0 / scale)
+    kink["fall"] = math.sqrt(dot(slopes, slopes))
+    combine(direction, slopes, basis)
     multiply(direction, -1.0 / kink["fall"])
-
-
-@compiled
-def fit_differences(kinks: Kinks, requests: Requests, index: int, rounding: float) -> int:
-    """A difference must rise well above the rounding, and far less than it takes to reach a kink. Returns how many."""
-    kink = kinks.records[index]
-    sizes = kinks.sizes[index]
-    precision = requests.precision[0]
-    extent = 0.0  # of the merit across the basis, were its slopes not to cancel
-    for i in range(len(sizes)):
-        for j in range(len(sizes)):
-            term = kinks.basis[index, i, j] * sizes[j]
-            extent += term * term
-    extent = math.sqrt(extent)
-    near = min(kink["fall"], kink["spread"])
-    fineness = rounding / near + 1e-16
-    requests.central[index] |= extent * math.sqrt(fineness) > BLURRED * near
-    rise = near * min(1.5 * math.exp(math.log(fineness) / (3.0 if requests.central[index] else 2.0)), 0.1)
-    kink["blur"] = extent * rounding / rise
-    count = 0
-    for i in range(len(sizes)):
-        x = requests.points[index, 0, i]
-        step = max(min(rise / sizes[i], 30.0 * math.sqrt(precision) * (0.3 + abs(x))), 4.0 * precision * abs(x))
-        moves = sizes[i] > 0.0 and x == kinks.point[index, i]
-        requests.lengths[index, i] = -step if moves else 0.0
-        count += moves
-    return count * (2 if requests.central[index] else 1)
+    copy(kinks.earlier[index], slopes)

@@ -1,4 +1,4 @@
-"""Saves differences. A point whose value lies on an earlier tangent plane is taken to have that plane's gradient.
+"""Saves differences. A point whose value lies on an earlier tangent plane is taken to have that plane's slopes.
 
 A minimax descent comes back to the same few pieces again and again.
 """
@@ -12,19 +12,19 @@ FIT = 0.2  # of the fall that a step promises; a plane this near to a value is a
 
 @compiled
 def recall(kinks: Kinks, index: int) -> bool:
-    """At the end of a line, sets the gradient from a plane that fits and that rises along the line, if there is one."""
+    """At the end of a line, takes the slopes of a plane that fits and that rises along the line, if there is one."""
     kink = kinks.records[index]
     levels = kinks.levels[index]
     least = FIT * kink["fall"] * kink["stride"]
     chosen = -1
     for cut in range(min(kink["cuts"], len(levels))):
-        rise = kink["travel"] * dot(kinks.cuts[index, cut], kinks.direction[index])
+        rise = -kink["travel"] * dot(kinks.cuts[index, cut], kinks.earlier[index]) / kink["fall"]
         levels[cut] += rise
         if rise > 0.0 and abs(levels[cut] - kink["merit"]) < least:
             least = abs(levels[cut] - kink["merit"])
             chosen = cut
     if chosen >= 0:
-        copy(kinks.gradient[index], kinks.cuts[index, chosen])
+        copy(kinks.slopes[index], kinks.cuts[index, chosen])
     return chosen >= 0
 
 
@@ -32,6 +32,6 @@ def recall(kinks: Kinks, index: int) -> bool:
 def remember(kinks: Kinks, index: int) -> None:
     kink = kinks.records[index]
     cut = kink["cuts"] % kinks.levels.shape[1]
-    copy(kinks.cuts[index, cut], kinks.gradient[index])
+    copy(kinks.cuts[index, cut], kinks.slopes[index])
     kinks.levels[index, cut] = kink["merit"]
     kink["cuts"] += 1

@@ -6,18 +6,19 @@ back, so it keeps about as far from every kink as from the minimum, and differen
 
 import math
 
-from gradswarm.engine.descents.kinks.basis import dilate, fit_differences
+from gradswarm.engine.descents.kinks.basis import dilate
 from gradswarm.engine.descents.kinks.cuts import recall, remember
-from gradswarm.engine.descents.kinks.merit import gather_slopes, penalised, reweigh
+from gradswarm.engine.descents.kinks.merit import penalised, reweigh, trespass
+from gradswarm.engine.descents.kinks.slopes import ask_probes, open_probes, read_gradient, read_probes
 from gradswarm.engine.descents.kinks.state import Kinks
 from gradswarm.engine.descents.kinks.verdicts import ASTRAY, note_line, verdict
 from gradswarm.engine.descents.lanes import DIVERGED, FAR, GOING, SETTLED, STALLED, Lanes
 from gradswarm.engine.numerics.compiled import compiled
-from gradswarm.engine.numerics.vectors import copy, distance, dot, fill
-from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests, ask_differences
+from gradswarm.engine.numerics.vectors import add, copy, distance, dot, fill
+from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
 from gradswarm.engine.protocol.space import Space
 
-ONWARD = 0.65  # a line goes on while its steps fall by this share of what its first slope promises
+ONWARD = 0.75  # a line goes on while its steps fall by this share of what its first slope promises
 HASTE = 0.1  # the stride grows by this share more at each step of a line
 MOST_FAILURES = 30
 MOST_RETURNS = 10
@@ -26,12 +27,11 @@ MOST_RETURNS = 10
 @compiled
 def _step(kinks: Kinks, space: Space, requests: Requests, index: int, stride: float) -> None:
     kink = kinks.records[index]
-    point = kinks.point[index]
+    add(kinks.point[index], stride, kinks.direction[index])
     kink["travel"] += stride
-    kink["differencing"] = False
-    for i in range(len(point)):
-        point[i] += stride * kinks.direction[index, i]
-        requests.points[index, 0, i] = min(max(point[i], space.lower[i]), space.upper[i])
+    kink["probed"] = -1
+    kink["fine"] = kink["wall"] * trespass(space, kinks.point[index], requests.points[index, 0])
+    requests.wanted[index] = 1
     requests.gradient_below[index] = NEVER if kink["differences"] else ALWAYS
 
 
@@ -45,18 +45,19 @@ def _set_out(kinks: Kinks, lanes: Lanes, space: Space, requests: Requests, index
     kink["spread"] = kink["fall"] = kink["wall"] * math.sqrt(len(x)) * radius
     kink["span"] = radius
     kink["steepness"] = kink["stride"] = 1.0
-    kink["excess"] = kink["travel"] = 0.0
+    kink["excess"] = kink["pace"] = kink["gain"] = kink["travel"] = 0.0
+    kink["gentlest"] = math.inf
     kink["merit"] = -math.inf
     for i in range(len(x)):
         moves = not space.integer[i]
         fill(kinks.basis[index, i], 0.0)
         kinks.basis[index, i, i] = radius * moves
-        kinks.sizes[index, i] = kink["wall"] * moves
-        kinks.direction[index, i] = kinks.image[index, i] = 0.0
+        kinks.direction[index, i] = 0.0
+        kinks.gauge[index, i] = math.cos((i + 0.5) * (i + 0.5)) / (kink["wall"] * math.sqrt(len(x)) * radius)
     copy(kinks.point[index], x)
     requests.central[index] = False
+    fill(requests.lengths[index], 0.3)  # for constraints that have no gradient, beside an objective that has
     _step(kinks, space, requests, index, 0.0)
-    fit_differences(kinks, requests, index, requests.precision[0] * abs(lanes.records[index]["value"]))
 
 
 @compiled
@@ -89,9 +90,8 @@ def _come_back(kinks: Kinks, lanes: Lanes, space: Space, requests: Requests, ind
 @compiled
 def _rounding(kinks: Kinks, requests: Requests, index: int) -> float:
     """Of the merit: its own, and what that of the variables adds."""
-    size = abs(kinks.records[index]["merit"])
-    for i in range(kinks.point.shape[1]):
-        size += kinks.sizes[index, i] * abs(kinks.point[index, i]) / math.sqrt(kinks.point.shape[1])
+    kink = kinks.records[index]
+    size = abs(kink["merit"]) + kink["wall"] * math.sqrt(dot(kinks.point[index], kinks.point[index]))
     return requests.precision[0] * size
 
 
@@ -108,13 +108,12 @@ def _take_value(kinks: Kinks, lanes: Lanes, requests: Requests, index: int) -> f
         kink["cuts"] = 0
     merit = penalised(kinks, index, outputs)
     if merit < kink["best"] or kink["best"] == math.inf:
+        kink["gain"] += max(lane["value"] - merit, 0.0)
         lane["drop"] += max(lane["value"] - merit, 0.0)
         kink["best"] = lane["value"] = merit
         copy(lanes.position[index], trial)
         copy(kinks.outputs[index], outputs)
-    for i in range(len(trial)):
-        merit += kink["wall"] * abs(kinks.point[index, i] - trial[i])
-    return merit
+    return merit + kink["fine"]
 
 
 @compiled
@@ -136,29 +135,10 @@ def _next_stride(kinks: Kinks, index: int, merit: float) -> float:
 
 
 @compiled
-def advance(kinks: Kinks, lanes: Lanes, space: Space, requests: Requests, index: int) -> int:
-    """Reads the lane's answer, and asks again unless it returns an outcome. The lane then has its slack and reach."""
+def _turn(kinks: Kinks, lanes: Lanes, space: Space, requests: Requests, index: int, rounding: float) -> int:
+    """Ends a line, whose last slopes are known, and begins the next unless it returns an outcome."""
     kink = kinks.records[index]
     lane = lanes.records[index]
-    if not kink["differencing"]:
-        stride = _next_stride(kinks, index, _take_value(kinks, lanes, requests, index))
-        if dot(lanes.position[index], lanes.position[index]) > FAR * FAR:
-            return DIVERGED
-        if kink["failures"] == MOST_FAILURES:
-            return STALLED
-        if stride:
-            _step(kinks, space, requests, index, stride)
-            return GOING
-    rounding = _rounding(kinks, requests, index)
-    if kink["differencing"] or not kink["differences"]:
-        gather_slopes(kinks, index, requests.points[index, 0], requests.outputs[index], requests.jacobians[index])
-        if kink["differences"]:
-            remember(kinks, index)
-    elif not recall(kinks, index):
-        lane["cost"] += fit_differences(kinks, requests, index, rounding)
-        kink["differencing"] = True
-        ask_differences(requests, index)
-        return GOING
     if kink["lines"]:
         note_line(kinks, index)
     outcome = verdict(kinks, lanes, index, rounding)
@@ -175,6 +155,34 @@ def advance(kinks: Kinks, lanes: Lanes, space: Space, requests: Requests, index:
     kink["travel"] = 0.0
     kink["stride"] = 1.0
     _step(kinks, space, requests, index, 1.0)
-    if kinks.weights.shape[1] > 1 and not kink["differences"]:  # some constraints may need them all the same
-        fit_differences(kinks, requests, index, rounding)
     return GOING
+
+
+@compiled
+def advance(kinks: Kinks, lanes: Lanes, space: Space, requests: Requests, index: int) -> int:
+    """Reads the lane's answer, and asks again unless it returns an outcome. The lane then has its slack and reach."""
+    kink = kinks.records[index]
+    lane = lanes.records[index]
+    if kink["probed"] < 0:
+        stride = _next_stride(kinks, index, _take_value(kinks, lanes, requests, index))
+        if dot(lanes.position[index], lanes.position[index]) > FAR * FAR:
+            return DIVERGED
+        if kink["failures"] == MOST_FAILURES:
+            return STALLED
+        if stride:
+            _step(kinks, space, requests, index, stride)
+            return GOING
+    rounding = _rounding(kinks, requests, index)
+    if not kink["differences"]:
+        read_gradient(kinks, requests, index)
+    elif kink["probed"] >= 0:
+        read_probes(kinks, requests, index)
+    elif not recall(kinks, index):
+        open_probes(kinks, index, rounding)
+    if kink["probed"] >= 0:
+        lane["cost"] += ask_probes(kinks, space, requests, index)
+        if requests.wanted[index]:
+            return GOING
+        requests.wanted[index] = 1
+        remember(kinks, index)
+    return _turn(kinks, lanes, space, requests, index, rounding)

@@ -21,11 +21,12 @@ LEVEL = 1e-4  # of the mean slope; a gradient below this has as good as vanished
 
 
 @compiled
-def open_case(kink: Record, radius: float) -> None:
-    """At the start of a descent."""
+def open_case(kink: Record, radius: float, revocable: bool) -> None:
+    """At the start of a smooth descent."""
     kink["active"] = False
     kink["strikes"] = 0.0
     kink["radius"] = radius
+    kink["revocable"] = revocable
     kink["way"] *= FADING
 
 
@@ -54,10 +55,10 @@ def note_step(kink: Record, space: Space, x: Floats, step: Floats, change: Float
 
 
 @compiled
-def is_kinked(kink: Record, x: Floats, outcome: int, steepness: float) -> bool:
+def is_kinked(kink: Record, x: Floats, outcome: int, drop: float, steepness: float) -> bool:
     """`outcome` is the smooth descent's verdict. Differences that straddle a kink can make it seem to settle."""
     if not (kink["able"] and dot(x, x) < COARSE * COARSE) or outcome not in (GOING, SETTLED, STALLED):
         return False
-    if outcome == STALLED and steepness > LEVEL * kink["slope"]:
+    if outcome == STALLED and max(steepness, drop / (kink["way"] + 1e-300)) > LEVEL * kink["slope"]:
         return True
     return kink["strikes"] > (STRIKES if outcome == GOING else LAST_STRIKES)

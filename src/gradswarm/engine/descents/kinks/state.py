@@ -9,6 +9,7 @@ from gradswarm.engine.numerics.compiled import Floats, Integers, Records, record
 ALWAYS_DILATED = 40  # variables
 MOST_ENTRIES = 2**18  # in all lanes' bases; with more variables than that allows, a descent stalls on a kink
 MOST_CUTS = 128
+MOST_PROBES = 16  # at once
 
 KINK = record_type(
     differences=np.bool_,
@@ -20,6 +21,7 @@ KINK = record_type(
     strikes=np.float64,  # steps that looked like a kink, fading with each step since
     # This descent.
     active=np.bool_,
+    revocable=np.bool_,  # the smooth descent may still have it back
     equalities=np.int64,
     wall=np.float64,  # the slope of the merit outside the bounds
     best=np.float64,  # merit, at the lane's position
@@ -29,29 +31,35 @@ KINK = record_type(
     failures=np.int64,  # points with no answer
     spread=np.float64,  # the mean fall that recent lines promised, which is how well the minimum is known
     excess=np.float64,  # the mean height of their ends over `best`
-    steepness=np.float64,  # the length of recent gradients, over that of the first
+    steepness=np.float64,  # recent slopes along the gauge
+    pace=np.float64,  # their mean gain in `best`
     span=np.float64,  # their mean length
-    blur=np.float64,  # the error of the differences, times the width of the basis
+    gentlest=np.float64,  # the least that it has been
     # This line.
-    differencing=np.bool_,  # its end is known, and the gradient there has been asked for
+    probed=np.int64,  # rows whose differences have been asked for, at its end; -1 until then
+    probe=np.float64,  # their length, in rows
+    gain=np.float64,
     steps=np.int64,
     stride=np.float64,  # of the next step, in directions
     travel=np.float64,  # of all steps
     fall=np.float64,  # of the merit in one direction, at the slope where the line began
     merit=np.float64,  # at the last point
+    fine=np.float64,  # the part of that which is for leaving the bounds
 )
+PROBE = record_type(row=np.int64, fine=np.float64)
 
 
 class Kinks(NamedTuple):
     records: Records  # (lanes,)
     point: Floats  # (lanes, d) it may lie outside the bounds
     direction: Floats
-    gradient: Floats  # of the merit
-    image: Floats  # the last gradient, in the basis
     work: Floats
-    sizes: Floats  # of each variable's recent slopes; 0 if it may not move
     basis: Floats  # (lanes, d, d) rows that span where the minimum may still be
-    cuts: Floats  # (lanes, c, d) recent gradients
+    slopes: Floats  # (lanes, d) of the merit, along those rows
+    earlier: Floats  # the same, where the line began
+    gauge: Floats  # a fixed step in no special direction, in rows, along which the first gradient rises by about 1
+    probes: Records  # (lanes, p) the differences that are out
+    cuts: Floats  # (lanes, c, d) recent slopes
     levels: Floats  # (lanes, c) the height of each one's tangent plane, where the line began
     outputs: Floats  # (lanes, m) at the lane's position
     weights: Floats  # (lanes, m) of the constraints in the merit
@@ -65,10 +73,10 @@ def new_kinks(lanes: int, variables: int, outputs: int, differences: bool) -> Ki
     records = np.zeros(lanes, KINK)
     records["differences"] = differences
     records["able"] = able
-    point, direction, gradient, image, work, sizes = (np.zeros((lanes, d)) for _ in range(6))
+    point, direction, work, slopes, earlier, gauge = (np.zeros((lanes, d)) for _ in range(6))
     return Kinks(
-        *(records, point, direction, gradient, image, work, sizes),
-        basis=np.zeros((lanes, d, d)),
+        *(records, point, direction, work, np.zeros((lanes, d, d)), slopes, earlier, gauge),
+        probes=np.zeros((lanes, min(d, MOST_PROBES)), PROBE),
         cuts=np.zeros((lanes, cuts, d)),
         levels=np.zeros((lanes, cuts)),
         outputs=np.zeros((lanes, outputs)),

@@ -59,7 +59,7 @@ def _accept(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index:
         walks.curvature.records[index]["steps"] = 0
         walk["plain_size"] = 0.0
         walk["restarts"] = 0
-        open_case(walks.kinks.records[index], lane["radius"])
+        open_case(walks.kinks.records[index], lane["radius"], True)
         fill(walks.stiffness[index], 0.0)
     elif stepped:
         learn_from_step(walks, lanes, space, requests, index)
@@ -102,7 +102,7 @@ def _turn_to_kink(walks: Walks, lanes: Lanes, space: Space, requests: Requests, 
     """Hands the lane over if there is evidence of a kink. A pulled one lands, to be released first."""
     walk = walks.records[index]
     lane = lanes.records[index]
-    if not is_kinked(walks.kinks.records[index], lanes.position[index], outcome, walk["steepness"]):
+    if not is_kinked(walks.kinks.records[index], lanes.position[index], outcome, lane["drop"], walk["steepness"]):
         return False
     walk["refusals"] = 0
     lane["stiffness"] = 0.0
@@ -118,7 +118,7 @@ def _take_back(walks: Walks, lanes: Lanes, requests: Requests, index: int) -> No
     """Goes on from the lane's position, with a new model."""
     lane = lanes.records[index]
     lane["radius"] = 0.1 * lane["reach"]
-    open_case(walks.kinks.records[index], lane["radius"])
+    open_case(walks.kinks.records[index], lane["radius"], False)
     walks.records[index]["fraction"] = 0.0
     walks.curvature.records[index]["steps"] = 0
     copy(requests.points[index, 0], lanes.position[index])

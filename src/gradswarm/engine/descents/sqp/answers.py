@@ -13,11 +13,11 @@ from gradswarm.engine.descents.sqp.model import (
     learn,
     linearise,
     remoteness,
-    stand_at,
     stretch,
 )
 from gradswarm.engine.descents.sqp.state import (
     MEND,
+    MENDING,
     ORDINARY,
     SLOPES,
     TRIAL,
@@ -29,7 +29,7 @@ from gradswarm.engine.numerics.compiled import Floats, Record, compiled
 from gradswarm.engine.numerics.quadratic import Programme
 from gradswarm.engine.numerics.vectors import copy, distance, dot, fill
 from gradswarm.engine.protocol.ledger import NO_ANSWER, Ledger, grade_of
-from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests, ask_differences
+from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
 from gradswarm.engine.protocol.space import Space
 
 WAIT, PLAN, CORRECT, CLOSE = range(4)  # what is left to do for a lane in this tick
@@ -62,6 +62,7 @@ def _begin(
     if not lane["inherited"]:
         lane["radius"] = max(lane["radius"], FRESH_RADIUS)
     walk["stage"] = SLOPES
+    walk["kind"] = ORDINARY
     walk["first_value"] = math.nan
     walk["first_radius"] = lane["radius"]
     walk["lessons"] = walk["slow"] = walk["rescues"] = 0
@@ -114,6 +115,14 @@ def _try(model: Model, programme: Programme, account: Record, walk: Record, lane
         walk["excess"] = excess
         return CORRECT
     return PLAN
+
+
+@compiled
+def _ask_differences(requests: Requests, index: int) -> None:
+    for k in range(requests.jacobians.shape[1]):
+        fill(requests.jacobians[index, k], 0.0)
+    requests.known[index] = True
+    requests.gradient_below[index] = ALWAYS
 
 
 @compiled
@@ -199,10 +208,12 @@ def read_answer(
             return WAIT
         if walk["differences"]:
             integers.ask_secants(model.variables, space, trial, requests.lengths[index], True)
-            ask_differences(requests, index)
+            _ask_differences(requests, index)
             return WAIT
-    copy(x, trial)
-    stand_at(model, space, x)
+    for i in range(len(x)):
+        x[i] = trial[i]
+        model.variables[i]["below"] = x[i] - space.lower[i]
+        model.variables[i]["above"] = space.upper[i] - x[i]
     if walk["stage"] == SLOPES:
         _arrive(model, programme, kinks, walk, lane, space, requests, index)
         lane["drop"] = abs(walk["first_value"] - outputs[0])
@@ -212,4 +223,6 @@ def read_answer(
     fit_tolerances(model, ledger.tolerances, len(x) < len(space.x0))
     if lane["age"] == 1:  # a first step may need to be long, just to reach the constraints
         lane["radius"] = max(lane["radius"], min(2.0 * remoteness(model, ledger, outputs), 1.0))
+    if walk["kind"] == MENDING:
+        walk["stage"] = MEND
     return CLOSE if walk["stage"] == MEND else PLAN

@@ -11,7 +11,7 @@ from gradswarm.engine.descents.kinks.descent import advance
 from gradswarm.engine.descents.kinks.evidence import open_case
 from gradswarm.engine.descents.lanes import BALK, DESCENDING, GOING, STALLED, Descent, Lanes
 from gradswarm.engine.descents.sqp import integers, kinked
-from gradswarm.engine.descents.sqp.answers import CLOSE, CORRECT, MOST_MENDS, PLAN, WAIT, read_answer
+from gradswarm.engine.descents.sqp.answers import CORRECT, MOST_MENDS, PLAN, WAIT, read_answer
 from gradswarm.engine.descents.sqp.exchanges import exchange
 from gradswarm.engine.descents.sqp.model import remoteness
 from gradswarm.engine.descents.sqp.state import (
@@ -116,14 +116,6 @@ def _plan(
     walk["excess"] = math.inf
 
 
-@compiled
-def _close(walk: Record) -> None:
-    walk["stage"] = MEND
-    walk["kind"] = MENDING
-    walk["leaping"] = False
-    walk["corrections"] = 0
-
-
 @entry
 def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, first: int, last: int) -> bool:
     steer = False
@@ -144,17 +136,12 @@ def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, 
         )  # fmt: skip
         task = WAIT
         if lane["phase"] == DESCENDING and lane["age"] == 0:
-            open_case(kinks.records[i], lane["radius"])
+            open_case(kinks.records[i], lane["radius"], False)
             kinks.records[i]["equalities"] = equalities
         if lane["phase"] == DESCENDING and kinks.records[i]["active"]:
             walk["outcome"] = advance(kinks, lanes, space, requests, i)
-            if walk["outcome"] == GOING:
-                continue
-            kinked.take_back(kinks, model, programme.normals, ledger, space, x, requests.jacobians[i], i)
-            lane["radius"] = lane["reach"]
-            walk["length"] = lane["reach"] / 3.0
-            _close(walk)
-            task = CLOSE
+            if walk["outcome"] != GOING:
+                kinked.take_back(kinks, model, walk, lanes, requests, i)
         elif lane["phase"] == DESCENDING:
             task = read_answer(model, programme, kinks, ledger, walk, lanes, space, requests, i)
         if task == CORRECT:
@@ -180,7 +167,9 @@ def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, 
                 continue
             copy(trial, x)
             walk["outcome"] = STALLED if walk["outcome"] == GOING else walk["outcome"]
-            _close(walk)
+            walk["stage"] = MEND
+            walk["kind"] = MENDING
+            walk["leaping"] = False
         if task != WAIT:  # the descent is over, but for mending
             walk["corrections"] += 1
             requests.gradient_below[i] = NEVER

@@ -4,11 +4,10 @@ from gradswarm.engine.descents.kinks import descent
 from gradswarm.engine.descents.kinks.evidence import is_kinked
 from gradswarm.engine.descents.kinks.state import Kinks
 from gradswarm.engine.descents.lanes import Lanes
-from gradswarm.engine.descents.sqp.model import fit_tolerances, linearise, stand_at
-from gradswarm.engine.descents.sqp.state import ORDINARY, Model
-from gradswarm.engine.numerics.compiled import Floats, Record, compiled
-from gradswarm.engine.protocol.ledger import Ledger
-from gradswarm.engine.protocol.requests import Requests
+from gradswarm.engine.descents.sqp.state import MENDING, ORDINARY, SLOPES, Model
+from gradswarm.engine.numerics.compiled import Record, compiled
+from gradswarm.engine.numerics.vectors import copy
+from gradswarm.engine.protocol.requests import ALWAYS, Requests
 from gradswarm.engine.protocol.space import Space
 
 
@@ -20,7 +19,13 @@ def hand_over(
     steepness = model.rows[0]["norm"]
     if walk["kind"] != ORDINARY:
         return False
-    if not is_kinked(kinks.records[index], lanes.position[index], walk["outcome"], walk["promised"] / walk["length"]):
+    if not is_kinked(
+        kinks.records[index],
+        lanes.position[index],
+        walk["outcome"],
+        lanes.records[index]["drop"],
+        walk["promised"] / walk["length"],
+    ):
         return False
     for k in range(1, len(model.outputs)):
         row = model.rows[k]
@@ -32,13 +37,17 @@ def hand_over(
 
 
 @compiled
-def take_back(
-    kinks: Kinks, model: Model, normals: Floats, ledger: Ledger, space: Space, x: Floats, jacobian: Floats, index: int
-) -> None:
-    """The last Jacobian was taken near enough to `x` to mend by."""
+def take_back(kinks: Kinks, model: Model, walk: Record, lanes: Lanes, requests: Requests, index: int) -> None:
+    """Asks for the slopes at the lane's position, to mend it by."""
+    lane = lanes.records[index]
     kinks.records[index]["active"] = False
-    stand_at(model, space, x)
-    linearise(model, normals, x, kinks.outputs[index], jacobian)
-    fit_tolerances(model, ledger.tolerances, len(x) < len(space.x0))
     for k in range(1, len(model.outputs)):
-        model.rows[k]["multiplier"] = kinks.weights[index, k] * (model.outputs[k] > -1e-6 * model.rows[k]["norm"])
+        binding = kinks.outputs[index, k] > -1e-6 * model.rows[k]["norm"]
+        model.rows[k]["multiplier"] = kinks.weights[index, k] * binding
+    walk["stage"] = SLOPES
+    walk["kind"] = MENDING
+    walk["leaping"] = walk["lagging"] = False
+    walk["corrections"] = 0
+    walk["length"] = lane["radius"] = lane["reach"] / 3.0
+    copy(requests.points[index, 0], lanes.position[index])
+    requests.gradient_below[index] = ALWAYS

@@ -7,7 +7,6 @@ from gradswarm.engine.numerics.compiled import Floats, Record, compiled
 from gradswarm.engine.numerics.quadratic import Programme
 from gradswarm.engine.numerics.vectors import add, copy, dot, fill, multiply
 from gradswarm.engine.protocol.ledger import FEASIBLE, Ledger, violation
-from gradswarm.engine.protocol.space import Space
 
 NEAR = 1e-4  # in natural sizes; this near to a constraint's edge, its slope tells its units
 ROUNDING = 2.0  # an output may be off by this many times the precision, times the size of its terms
@@ -35,13 +34,6 @@ def linearise(model: Model, normals: Floats, x: Floats, outputs: Floats, jacobia
             row["norm"] = largest * math.sqrt(dot(normal, normal))
             multiply(normal, largest / row["norm"])
         row["opaque"] |= row["norm"] == 0.0 and outputs[k] > 0.0
-
-
-@compiled
-def stand_at(model: Model, space: Space, x: Floats) -> None:
-    for i in range(len(x)):
-        model.variables[i]["below"] = x[i] - space.lower[i]
-        model.variables[i]["above"] = space.upper[i] - x[i]
 
 
 @compiled
