@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 from benchmarks.kinks import kinked
 from gradswarm import Swarm, minimize
 
-CONVEX = [f for f in kinked.DESIGN + kinked.ASIDE if f not in (kinked.kinked_rosenbrock, kinked.happy_cat)]
+CURVED = (kinked.kinked_rosenbrock, kinked.happy_cat, kinked.robust_phase_retrieval)
+CONVEX = [family for family in kinked.DESIGN + kinked.ASIDE if family not in CURVED]
 CENTRE = np.array([0.3, -1.1, 1.7, 0.6])
 AXES = np.linalg.qr(np.random.default_rng(0).normal(size=(4, 4))).Q
 BOX = [(-5, 5)] * 4

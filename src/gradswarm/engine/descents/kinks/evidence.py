@@ -39,6 +39,14 @@ def note_way(kink: Record, way: float, drop: float) -> None:
 
 
 @compiled
+def note_jump(kink: Record, length: float, jump: float) -> None:
+    """For a step of this length, at which the gradient has changed by `jump` in a way that no parabola's would."""
+    share = length / kink["way"]
+    strike = share < SHORT and jump > max(SHARP, STIFF * share) * kink["slope"]
+    kink["strikes"] = FORGIVING * kink["strikes"] + strike
+
+
+@compiled
 def note_step(kink: Record, space: Space, x: Floats, step: Floats, change: Floats, cubic: float) -> None:
     """For a step to `x` and its change of gradient. `cubic` is the cubic term along it, over the quadratic one.
 
@@ -48,10 +56,7 @@ def note_step(kink: Record, space: Space, x: Floats, step: Floats, change: Float
     for i in range(len(x)):
         if min(x[i] - space.lower[i], space.upper[i] - x[i]) > 5.0 * abs(step[i]):
             jump += change[i] * change[i]
-    share = math.sqrt(dot(step, step)) / kink["way"]
-    sharp = math.sqrt(jump) > max(SHARP, STIFF * share) * kink["slope"]
-    strike = share < SHORT and sharp and LEAST_CUBIC < abs(cubic) < MOST_CUBIC
-    kink["strikes"] = FORGIVING * kink["strikes"] + strike
+    note_jump(kink, math.sqrt(dot(step, step)), math.sqrt(jump) if LEAST_CUBIC < abs(cubic) < MOST_CUBIC else 0.0)
 
 
 @compiled

@@ -2,7 +2,7 @@
 
 import math
 
-from gradswarm.engine.descents.kinks.evidence import note_step
+from gradswarm.engine.descents.kinks.evidence import note_jump, note_step
 from gradswarm.engine.descents.lanes import Lanes
 from gradswarm.engine.descents.quasi_newton.curvature import apply, embolden, learn
 from gradswarm.engine.descents.quasi_newton.probing import note_stiffness
@@ -17,6 +17,7 @@ GROWTH = 3.0  # of the trust radius over the last step
 PARABOLIC = 0.01  # a cubic term below this share of the quadratic one counts as none
 SHORTEST = 1e-10  # step, as a share of the way come; the descent that finishes a round starts its way anew
 MOST_REFUSALS = 30
+UNBENT = 0.01  # of the bend that a refused step foretold
 
 
 @compiled
@@ -47,6 +48,7 @@ def aim(walks: Walks, lanes: Lanes, space: Space, index: int) -> None:
     walk["predicted"] = -0.5 * dot(direction, gradient)
     walk["shortest"] = SHORTEST * distance(x, lanes.origin[index])
     walk["refusals"] = 0
+    walk["rebuff"] = 0.0
     # After a cliff the model may be far too timid, so a step is always long enough to show whether it is.
     walk["fraction"] = max(min(walk["length"], radius), 1.5 * walk["shortest"]) / walk["length"]
 
@@ -93,6 +95,7 @@ def back_off(walks: Walks, index: int, rise: float) -> None:
     """Shortens a refused step to the bottom of the parabola through what is known."""
     walk = walks.records[index]
     shrink = -0.5 * walk["slope"] / (rise - walk["slope"]) if rise < math.inf else 0.3
+    walk["rebuff"] = 2.0 * (rise - walk["slope"]) / (walk["fraction"] * walk["fraction"]) if rise < math.inf else 0.0
     walk["fraction"] *= min(max(shrink, 0.07), 0.5)
     walk["refusals"] += 1
 
@@ -111,6 +114,11 @@ def learn_from_step(walks: Walks, lanes: Lanes, space: Space, requests: Requests
         step[i] = trial[i] - x[i]
         change[i] = after[i] - before[i] if step[i] != 0.0 else 0.0
     bend = dot(step, change)
+    length = math.sqrt(dot(step, step))
+    foreseen = walk["rebuff"] * walk["fraction"] * walk["fraction"]
+    walled = abs(bend) < UNBENT * foreseen
+    if walled:  # the ground is straight, up to where the last step was refused
+        note_jump(walks.kinks.records[index], length, foreseen / length)
     if 0.0 < bend < math.inf:
         walk["plain_size"] = bend / dot(change, change)
         if walk["differences"]:
@@ -118,10 +126,11 @@ def learn_from_step(walks: Walks, lanes: Lanes, space: Space, requests: Requests
         # The two values fix a cubic along the step, which gives the curvature at its end and not the mean.
         above_rounding = bend > 1e3 * requests.precision[0] * abs(lane["value"])
         cubic = (gain + walk["slope"] + 0.5 * bend) / bend if above_rounding else 0.0
-        note_step(walks.kinks.records[index], space, trial, step, change, cubic)
+        if not walled:
+            note_step(walks.kinks.records[index], space, trial, step, change, cubic)
         multiply(change, min(max(1.0 + 6.0 * cubic, 0.3), 3.0))
         learn(walks.curvature, index, step, change, abs(cubic) < PARABOLIC)
     else:
         embolden(walks.curvature, index)
     walk["gain"] = max(gain, 0.3 * walk["gain"])
-    lane["radius"] = max(0.0 if walk["refusals"] else lane["radius"], GROWTH * math.sqrt(dot(step, step)))
+    lane["radius"] = max(0.0 if walk["refusals"] else lane["radius"], GROWTH * length)

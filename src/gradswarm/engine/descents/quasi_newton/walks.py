@@ -22,6 +22,7 @@ WALK = record_type(
     shortest=np.float64,  # step worth taking
     slope=np.float64,  # gradient · trial step
     refusals=np.int64,  # since the last accepted step
+    rebuff=np.float64,  # the bend of the parabola through the last of them, over its fraction squared
     plain_size=np.float64,  # what the last step says the inverse Hessian is, as one number
     steepness=np.float64,  # the length of the gradient, over the variables that may move
     flat=np.bool_,  # the whole gradient is 0
