@@ -1,5 +1,7 @@
 """`hess_inv`, against Hessians known by hand."""
 
+import zlib
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -57,3 +59,24 @@ def test_variables_that_are_not_separately_determined_get_no_small_errors():
 def test_constraints_are_refused_before_anything_runs():
     with pytest.raises(ValueError, match="hess_inv"):
         minimize(lambda x: 1 / 0, [0, 0], constraints=LinearConstraint([1, 1], 1), hess_inv=True)
+
+
+@pytest.mark.parametrize("size", [1e-7, 1e-4, 1e-2, 3.0])
+@pytest.mark.parametrize("random", [True, False])
+def test_under_noise_it_is_right_or_nan(random, size):
+    hessian = np.array([[2.0, 1.9, 0.0], [1.9, 2.0, 0.3], [0.0, 0.3, 30.0]])
+    inverse = np.linalg.inv(hessian)
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+
+        def fun(x, rng=rng):
+            return 0.5 * x @ hessian @ x + size * (rng.normal() if random else zlib.crc32(x.tobytes()) / 2**31 - 1)
+
+        result = minimize(fun, bounds=[(-40, 50)] * 3, rng=seed, max_evals=700, hess_inv=True)
+        errors = abs(result.hess_inv - inverse) / np.sqrt(np.outer(np.diag(inverse), np.diag(inverse)))
+        assert errors.max() < 0.1 or (size > 1 and np.isnan(result.hess_inv).all())
+
+
+def test_the_published_method_has_it_too():
+    result = minimize(lambda x: x @ (x * [1, 4]), [1.0, 1.0], method="deng-fan", rng=0, max_evals=3000, hess_inv=True)
+    assert_allclose(result.hess_inv, np.diag([0.5, 0.125]), atol=1e-6)

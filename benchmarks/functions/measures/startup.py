@@ -1,7 +1,6 @@
-"""Wall time of a new process that imports gradswarm and solves a small problem: the first time, and later."""
+"""Wall time of a new process that imports gradswarm and solves a small problem of each kind: at first, and later."""
 
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -14,24 +13,34 @@ import gradswarm
 from ..report import table
 from ..settings import Settings
 
-OURS = "from gradswarm import minimize; minimize(lambda x: x @ x, bounds=[(-1, 2)] * 2, rng=0)"
+START = """
+import numpy as np, gradswarm
+rough, box = lambda x: x @ x + np.cos(5 * x).sum(), [(-2, 3)] * 3
+noise, t = np.random.default_rng(0).normal, np.linspace(0, 5, 50)
+"""
+KINDS = {
+    "minimize": "gradswarm.minimize(rough, bounds=box, rng=0)",
+    "With constraints": "gradswarm.minimize(rough, bounds=box, rng=0, constraints={'type': 'ineq', 'fun': np.sum})",
+    "With noise": "gradswarm.minimize(lambda x: x @ x + noise(0, 0.01), bounds=box, rng=0, max_evals=300)",
+    "fit": "gradswarm.fit(lambda t, a, b: a * np.cos(b * t), t, 2 * np.cos(3 * t) + noise(0, 0.01, 50), rng=0)",
+}
 SCIPY = "from scipy.optimize import dual_annealing; dual_annealing(lambda x: x @ x, [(-1, 2)] * 2, rng=0)"
 
 
+def seconds(code: str, cache: str) -> float:
+    environment = os.environ | {"PYTHONPATH": str(Path(gradswarm.__file__).parents[1]), "NUMBA_CACHE_DIR": cache}
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+    return time.perf_counter() - began
+
+
 def measure(settings: Settings):
-    with tempfile.TemporaryDirectory() as folder:
-        # A copy of the package, with empty caches: as after a fresh install.
-        ignored = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(Path(gradswarm.__file__).parent, Path(folder, "gradswarm"), ignore=ignored)
-        environment = os.environ | dict.fromkeys(["PYTHONPATH", "NUMBA_CACHE_DIR", "XDG_CACHE_HOME"], folder)
+    def later(code: str, cache: str) -> float:
+        return statistics.median(seconds(code, cache) for _ in range(min(settings.seeds, 3)))
 
-        def seconds(code: str) -> float:
-            began = time.perf_counter()
-            subprocess.run([sys.executable, "-c", code], cwd=folder, env=environment, check=True)
-            return time.perf_counter() - began
-
-        first = seconds(OURS)
-        later = [(seconds(OURS), seconds(SCIPY)) for _ in range(min(settings.seeds, 5))]
-    ours, scipy = map(statistics.median, zip(*later, strict=True))
-    rows = [["gradswarm, the first time", first], ["gradswarm, later", ours], ["SciPy's dual_annealing", scipy]]
-    yield "startup", f"## Import and first solve\n\n{table(['Process', 'Seconds'], rows)}"
+    rows = []
+    for kind, code in KINDS.items():
+        with tempfile.TemporaryDirectory() as cache:
+            rows.append([kind, seconds(START + code, cache), later(START + code, cache)])
+    rows.append(["SciPy's dual_annealing", "", later(SCIPY, "")])
+    yield "startup", f"## Import and first solve\n\n{table(['Seconds', 'With an empty cache', 'Later'], rows)}"

@@ -21,7 +21,7 @@ def evaluations_to_keep(variables: int, constrained: bool, max_evals: int) -> in
     return min(most_evaluations(variables), max_evals // 2)
 
 
-def measure_inverse(run: Run, evaluator: Evaluator, searched: Space, x: Floats) -> Floats:
+def measure_inverse(run: Run, evaluator: Evaluator, searched: Space, x: Floats, noise: float) -> Floats:
     lower, upper, scale = np.tile(x, (3, 1))
     integer = np.zeros(len(x), bool)
     lower[searched.free] = searched.user_lower
@@ -29,7 +29,7 @@ def measure_inverse(run: Run, evaluator: Evaluator, searched: Space, x: Floats) 
     integer[searched.free] = searched.integer
     scale[searched.free] = np.where(searched.logarithmic, x[searched.free], searched.scale)
     space = make_space(x, lower, upper, integer, scale)
-    search = HessianSearch(space)
+    search = HessianSearch(space, noise)
     run.drive(Engine(search, space, new_ledger(x, run.left), evaluator.gradients), evaluator, watched=False)
     inverse = np.full((len(x), len(x)), np.nan)
     inverse[np.ix_(space.free, space.free)] = search.inverse * np.outer(space.scale, space.scale)

@@ -79,6 +79,7 @@ def minimize(
         vectorized: `fun` takes shape (n, S), a column for each point, and returns (S,). `jac` returns (n, S).
         lanes: The number of descents in flight. One needs the fewest evaluations; more fill a batch or workers.
         workers: A number of processes (-1 for one on each core), an executor, a Dask client, a pool or a `map`.
+            For a function compiled with Numba, which runs with no Python between its calls, the number is of threads.
         catch: Types of exception that only cost their point, as NaN does. `result.failures` counts them.
         eval_timeout: Seconds after which an evaluation is given up, and counted as a failure. Even with `workers=1`,
             `fun` then runs in another process.
@@ -140,6 +141,6 @@ def minimize(
             outcome = run.drive(engine, evaluator)
         result = run.report(outcome)
         if hess_inv:
-            result.hess_inv = hessian.measure_inverse(run, evaluator, space, outcome.x)
+            result.hess_inv = hessian.measure_inverse(run, evaluator, space, outcome.x, outcome.noise)
             result.nfev = run.evaluations
         return result

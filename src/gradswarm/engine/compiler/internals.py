@@ -1,4 +1,4 @@
-"""Drives Numba's compiler. Only this file uses its private interfaces.
+"""Drives Numba's compiler, through its private interfaces.
 
 Numba would optimise and emit each function on its own, and again inside each caller. Here a function is only
 translated, and an entry is optimised and emitted once, with all that it calls.
