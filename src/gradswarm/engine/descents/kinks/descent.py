@@ -67,7 +67,7 @@ def begin(kinks: Kinks, lanes: Lanes, space: Space, requests: Requests, index: i
     x = lanes.position[index]
     # A basis grows much faster than it shrinks, so it had better start too small.
     kink["radius"] = 0.005 * distance(x, lanes.origin[index]) + 0.05 * min(kink["radius"], 0.01)
-    kink["active"] = True
+    kink["active"] = lanes.records[index]["jammed"] = True
     kink["wall"] = steepness / math.sqrt(len(x))
     kink["best"] = math.inf
     kink["returns"] = 0

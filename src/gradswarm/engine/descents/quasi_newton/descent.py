@@ -201,7 +201,7 @@ def descend(walks: Walks, lanes: Lanes, space: Space, requests: Requests, first:
             _advance(walks, lanes, space, requests, index)
             walk = walks.records[index]
             lanes.records[index]["balked"] = walk["refusals"] == BALK or (walk["differences"] and walk["flat"])
-        steer |= lanes.records[index]["phase"] != DESCENDING or lanes.records[index]["balked"]
+        steer |= lanes.records[index]["phase"] != DESCENDING or lane["balked"] or lane["jammed"]
     return steer
 
 

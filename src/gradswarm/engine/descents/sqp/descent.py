@@ -162,6 +162,7 @@ def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, 
                 copy(trial, x)
                 continue
             if kinked.hand_over(kinks, model, walk, lanes, space, requests, i):
+                steer = True
                 continue
             if walk["outcome"] == GOING and remoteness(model, ledger, model.outputs) < math.inf:
                 continue

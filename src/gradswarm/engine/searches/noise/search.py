@@ -108,7 +108,8 @@ class NoisySearch:
     @property
     def wants_a_close_look(self) -> bool:
         """Only differences are upset by jumps, and a mere balk is too common to be worth many evaluations."""
-        return self._differences and self._swarm.state.steering.course["roughness"][0] > 0.0
+        jammed = self._swarm.state.descents.kinks.records["active"].any()
+        return self._differences and (jammed or self._swarm.state.steering.course["roughness"][0] > 0.0)
 
     def adopt(self, noise: Noise, x: Floats) -> None:
         """Takes in the first measurement of the noise, made at `x`, and begins the search again from there."""

@@ -138,7 +138,8 @@ def _begin_move(steering: Steering, lanes: Lanes, space: Space, requests: Reques
 def _watch(steering: Steering, lane: Record) -> None:
     """Suspects noise at the run's first balk, and at the 1st, 4th, 16th and so on of its leading descents' stalls."""
     course = steering.course[0]
-    stalled = lane["phase"] == LANDED and (lane["outcome"] == STALLED or lane["balked"])
+    stalled = lane["jammed"] or (lane["phase"] == LANDED and (lane["outcome"] == STALLED or lane["balked"]))
+    lane["jammed"] = False
     if lane["balked"]:
         course["balks"] += 1
         course["suspicious"] |= course["balks"] == 1 and course["watchful"]
