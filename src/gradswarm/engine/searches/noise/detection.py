@@ -22,7 +22,7 @@ RUNGS = (1e-4, 1e-3, 1e-2)  # spacings at which a solver's jumps may show, all l
 RUNG_POINTS = 8
 LEVEL = 4.0  # roughness that grows by less than this over a tenfold spacing is noise
 STAIRS = 1e-6 * 4.0 ** np.arange(10)  # distances at which to look for the edge of a flat step
-MOST_POINTS = 60  # in one measurement
+MOST_POINTS = 76  # in one measurement
 
 
 class Noise(NamedTuple):
@@ -80,8 +80,11 @@ def _step_height(ray: _Ray, outputs: Floats) -> Script[float]:
 def _jumps(ray: _Ray) -> Script[Floats]:
     """The roughness that stays level from one spacing to the next, as that of an adaptive solver does."""
     finer = np.zeros(1)
-    for spacing in RUNGS:
-        roughness = _roughness((yield from ray.at(RUNGS[-1] + spacing * np.arange(RUNG_POINTS, dtype=float))), 4)
+    steps = np.arange(RUNG_POINTS, dtype=float)
+    for rung, spacing in enumerate(RUNGS):
+        roughness = _roughness((yield from ray.at(RUNGS[-1] + spacing * steps)), 4)
+        if (roughness < LEVEL * finer).any():  # a lone kink may have lain on the finer stretch, but not on another too
+            finer = np.minimum(finer, _roughness((yield from ray.at(3.0 * RUNGS[-1] + RUNGS[rung - 1] * steps)), 4))
         level = np.where(roughness < LEVEL * finer, np.sqrt(roughness) * np.sqrt(finer), 0.0)
         if level.any():
             break

@@ -7,7 +7,7 @@ among the three stages beforehand.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -108,7 +108,8 @@ class NoisySearch:
     @property
     def wants_a_close_look(self) -> bool:
         """Only differences are upset by jumps, and a mere balk is too common to be worth many evaluations."""
-        jammed = self._swarm.state.descents.kinks.records["active"].any()
+        descents: Any = self._swarm.state.descents
+        jammed = descents.kinks.records["active"].any()
         return self._differences and (jammed or self._swarm.state.steering.course["roughness"][0] > 0.0)
 
     def adopt(self, noise: Noise, x: Floats) -> None:
