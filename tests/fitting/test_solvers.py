@@ -85,3 +85,22 @@ def test_the_watchdog_works_in_any_thread_and_counts_only_its_own():
         return True
 
     assert call_within(0.05, waits_for_another, 0.2)
+
+
+@pytest.mark.parametrize("kind", ["rounded", "random"])
+def test_a_rough_model_gets_differences_that_suit_it_from_the_start(kind):
+    rng = np.random.default_rng(0)
+
+    def exact(t, a, tau):
+        return a * np.exp(-t / tau)
+
+    def rough(t, a, tau):
+        curve = exact(t, a, tau)
+        return np.round(curve, 4) if kind == "rounded" else curve * rng.normal(1, 1e-4, curve.shape)
+
+    t = np.linspace(0, 8, 30)
+    y = exact(t, 2, 1.7) + rng.normal(0, 0.02, 30)
+    result, expected = fit(rough, t, y, rng=0), fit(exact, t, y, rng=0)
+    assert result.success and result.nfev < 4 * expected.nfev
+    assert_allclose(result.popt, expected.popt, rtol=3e-3)
+    assert_allclose(result.pcov, expected.pcov, rtol=0.1)

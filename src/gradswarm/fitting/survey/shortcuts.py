@@ -6,11 +6,13 @@ import numpy as np
 
 from gradswarm.engine.descents.lanes import SETTLED
 from gradswarm.engine.numerics.compiled import Floats, Record
-from gradswarm.engine.protocol.differences import FEWEST_ULPS
 from gradswarm.fitting.stages import Problem, Seeds, first_seeds
 from gradswarm.fitting.survey.linearity import find_linear, still_linear
+from gradswarm.fitting.survey.precision import precision_at
 from gradswarm.fitting.survey.solvers import within_quick_calls
 from gradswarm.problem.models.model import CHUNK_NUMBERS
+
+PLAINLY_ROUGH = 1e-9  # an error that differences for double precision would hardly rise above
 
 
 def surveyed(problem: Problem, broadcast: bool) -> Problem:
@@ -20,10 +22,21 @@ def surveyed(problem: Problem, broadcast: bool) -> Problem:
         problem = problem.where(broadcasts=broadcast and broadcasts(problem, problem.trials[:5]))
         problem = within_quick_calls(problem)
         problem = within_quick_calls(replace(problem, linear=find_linear(problem)))
+        if problem.model.exactness is None and (precision := _first_precision(problem)):
+            rough = problem.where(precision=precision, exactness=problem.model.precision)
+            problem = replace(rough, linear=find_linear(rough))
         if callable(problem.model.jac) and problem.model.first is not None:
             first = first_seeds(problem.model.first[0][None], problem.lower, problem.upper)
             problem = problem.where(jac=None) if jac_is_wrong(problem, first) else problem  # the fit has the last word
     return problem
+
+
+def _first_precision(problem: Problem) -> float:
+    """0 unless the model is plainly rough at its first point. A search with differences of mere noise would be long."""
+    if problem.model.first is None:
+        return 0.0
+    precision = precision_at(problem, first_seeds(problem.model.first[0][None], problem.lower, problem.upper), 0.0)
+    return precision if precision > max(PLAINLY_ROUGH, 10.0 * problem.model.precision) else 0.0
 
 
 def reviewed(problem: Problem, best: Seeds, data_set: Record) -> Problem:
@@ -32,11 +45,14 @@ def reviewed(problem: Problem, best: Seeds, data_set: Record) -> Problem:
     around = np.clip(np.outer([1.0, 1.0001, 0.9, -1.0], point), problem.lower, problem.upper)
     if problem.model.broadcasts and not broadcasts(problem, around):
         return problem.where(broadcasts=False)
-    uneasy = (
-        data_set["outcome"] != SETTLED or data_set["doubt"] > 1.0
-    )  # as a descent is if differences are mostly noise
-    if uneasy and (precision := _precision_at(problem, best, data_set["noise"])) > 10.0 * problem.model.precision:
-        return surveyed(problem.where(precision=precision), problem.model.broadcasts)
+    model = problem.model
+    provisional = bool(model.exactness)
+    uneasy = data_set["outcome"] != SETTLED or data_set["doubt"] > 1.0  # as when differences are mostly noise
+    if uneasy or provisional:
+        exactness = model.exactness or model.precision
+        precision = max(precision_at(problem, best, data_set["noise"] * exactness / model.precision), exactness)
+        if precision > 10.0 * model.precision or precision < 0.1 * model.precision:
+            return surveyed(problem.where(precision=precision, exactness=0.0), model.broadcasts)
     linear = still_linear(problem, point)
     return problem if (linear == problem.linear).all() else replace(problem, linear=linear)
 
@@ -58,27 +74,6 @@ def broadcasts(problem: Problem, points: Floats) -> bool:
     finite = np.isfinite(singly)
     margin = 1e3 * model.precision * np.abs(singly).max(axis=1, keepdims=True, where=finite, initial=0.0)
     return bool(np.where(finite, np.abs(together - singly) <= margin, ~np.isfinite(together)).all() and finite.any())
-
-
-def _precision_at(problem: Problem, best: Seeds, noise: float) -> float:
-    """The relative error of a model that rounds its output, or rests on a loose solver. 0 if `noise` accounts for it.
-
-    High differences along a short line hold nothing but that error (Moré and Wild, 2011).
-    """
-    (point, lengths) = best
-    inward = np.where(problem.upper - point > point - problem.lower, 1.0, -1.0) * (problem.free & ~problem.linear)
-    if problem.model.automatic or not inward.any():
-        return 0.0
-    for share in (1e-6, 1e-3):
-        step = inward * np.maximum(share * lengths, FEWEST_ULPS * problem.model.precision * np.abs(point))
-        curves = problem.evaluate(np.clip(point + np.arange(7)[:, None] * step, problem.lower, problem.upper))
-        if (changed := np.ptp(curves, axis=0) > 0).sum() >= 0.25 * len(changed):  # fewer may be a jump or a kink
-            errors = np.linalg.norm(np.diff(curves, 5, axis=0), axis=0) / np.sqrt(2 * 252)  # 252 is 10 choose 5
-            errors = np.minimum(errors, np.sort(errors[changed])[3 * changed.sum() // 4])
-            shows = np.linalg.norm(problem.data.weigh(errors[None].copy(), 0)) > 30.0 * noise
-            small = errors.max() < 0.03 * np.ptp(curves[0])
-            return float(3.0 * np.linalg.norm(errors) / np.linalg.norm(curves[0])) if shows and small else 0.0
-    return 0.0
 
 
 def jac_is_wrong(problem: Problem, best: Seeds) -> bool:

@@ -242,8 +242,9 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
         lane["value"] += 3.0 * rounding
     cost = lane["value"]
     shapes = len(clues.linear) - settings["linear"]
-    same = SAME_COST * cost + 100.0 * rounding
-    same = min(same, SAME_COST * cost + 1e-8 * lane["signal"] ** 2)
+    error = settings["precision"] * data["size"]  # the model's own, with no terms that cancel
+    unavoidable = error * (error + math.sqrt(2.0 * cost / descents.residuals.shape[1]))
+    same = SAME_COST * cost + min(100.0 * rounding, 1e-8 * lane["signal"] ** 2 + unavoidable)
     improved = cost + same < max(lane["home_cost"], data["best"])
     data["descents"] += 1
     if cost < math.inf:
