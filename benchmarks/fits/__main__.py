@@ -9,7 +9,16 @@ import warnings
 import numpy as np
 
 import gradswarm
-from benchmarks.fits import field_aside, field_problems, lab_aside, lab_problems, many_problems, nist_problems, peers
+from benchmarks.fits import (
+    field_aside,
+    field_later,
+    field_problems,
+    lab_aside,
+    lab_problems,
+    many_problems,
+    nist_problems,
+    peers,
+)
 from benchmarks.fits.problem import Problem
 
 
@@ -148,6 +157,7 @@ def main():
     suites |= {"lab": functools.partial(lab, lab_problems.DESIGN), "aside": functools.partial(lab, lab_aside.ASIDE)}
     suites["field"] = functools.partial(field, field_problems.FIELD)
     suites["field-aside"] = functools.partial(field, field_aside.FIELD_ASIDE)
+    suites["field-later"] = functools.partial(field, field_later.FIELD_LATER)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=suites)
     parser.add_argument("folder", nargs="?", help="holds NIST's files, such as Misra1a.dat")

@@ -241,7 +241,7 @@ def search(
 
 def polish(problem: Problem, seeds: Seeds, iterations: int = 300) -> Stage:
     tolerance = min(1e-17 * len(seeds.points) * problem.model.size, 1e-10)  # the last digits are cheap in a small fit
-    return search(problem, seeds, Plan(polish=True, tolerance=tolerance, iterations=iterations))
+    return search(problem, seeds, Plan(polish=True, central=True, tolerance=tolerance, iterations=iterations))
 
 
 def best_of(stage: Stage, problem: Problem) -> Seeds:

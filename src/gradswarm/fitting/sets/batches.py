@@ -59,11 +59,12 @@ class Batches:
         """Where a descent from each seed ends, and the cost there."""
         ends = Seeds(seeds.points.copy(), seeds.lengths.copy())
         costs = np.full(len(sets), np.inf)
-        plan = Plan(polish=True, tolerance=tolerance, iterations=LONGEST_REFIT)
         for places, problem in self.parts(sets):
             if (pinned[places] | ~problem.free).all():
                 costs[places] = np.nan_to_num(problem.costs(seeds.points[places]), nan=np.inf, posinf=np.inf)
                 continue
+            central = tolerance < 1e5 * problem.model.precision
+            plan = Plan(polish=True, central=central, tolerance=tolerance, iterations=LONGEST_REFIT)
             stage = search(problem, seeds.take(places), plan, pinned=pinned[places])
             if stage.outcome.status != Status.CONVERGED and not stage.data_sets["done"].all():
                 raise StoppedError

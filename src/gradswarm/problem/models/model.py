@@ -33,7 +33,9 @@ class Model:
     workers: Any = 1
     broadcasts: bool = False  # parameters of shape (count, 1) give outputs of shape (count, m)
     precision: float = DOUBLE
-    exactness: float | None = None  # of its arithmetic, while `precision` is only a first estimate; 0 once that is final
+    exactness: float | None = (
+        None  # of its arithmetic, while `precision` is only a first estimate; 0 once that is final
+    )
     seconds: float = 0.0  # for one call
     first: tuple[Floats, Floats] | None = None  # the first point that it accepted, and the outputs there
     log: Log = field(default_factory=Log)

@@ -250,10 +250,10 @@ def descend(
         for i in range(len(factor)):
             copy(factor[i], scratch.factor[i])
         blurred = _measure(lane, index, settings, data, descents, scratch.flags[USED])
-        if (blurred and lane["age"] < settings["iterations"]) or (settings["polish"] and not lane["central"]):
+        if (blurred and lane["age"] < settings["iterations"]) or (settings["central"] and not lane["central"]):
             lane["purpose"] = FIRST
             lane["value"] = math.inf
-            lane["central"] = lane["central"] or not blurred or lane["age"] >= settings["iterations"]
+            lane["central"] |= settings["central"] and (not blurred or lane["age"] >= settings["iterations"])
             return
     elif before == math.inf:
         land(lane, FAILED, 0.0, 0.0)

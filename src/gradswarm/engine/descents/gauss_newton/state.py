@@ -12,7 +12,8 @@ from gradswarm.engine.numerics.compiled import Flags, Floats, record_type
 SETTINGS = record_type(
     precision=np.float64,  # the relative rounding error of the model's output
     linear=np.int64,  # how many parameters are
-    polish=np.bool_,  # go on as far as rounding allows
+    polish=np.bool_,  # one descent from each seed, on costs that were evaluated
+    central=np.bool_,  # differences, once their steps are known
     thrifty=np.bool_,  # derivatives may wait to see whether the value is an improvement
     iterations=np.int64,  # the longest descent
     tolerance=np.float64,  # a descent ends when it can gain only this share of its cost

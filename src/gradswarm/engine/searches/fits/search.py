@@ -24,6 +24,7 @@ class Plan(NamedTuple):
 
     precision: float = DOUBLE
     polish: bool = False
+    central: bool = False
     seeded: bool = True
     trusted: bool = False
     thrifty: bool = True
