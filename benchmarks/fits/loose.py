@@ -84,9 +84,7 @@ def main():
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     gradswarm.fit(lambda x, a, b: a * np.exp(b * x), [1, 2, 3], [1, 2, 4.1])  # compiles, or loads what was
-    print(
-        "| Model | Successes | Off by | Errors off by | Evaluations | Seconds | SciPy from the truth: off by | Errors off by |"
-    )
+    print("| Model | Successes | Off by | Errors off by | Evaluations | Seconds | SciPy off by | Its errors off by |")
     print("|---|---|---|---|---|---|---|---|")
     for model, (x, truth, noise) in PROBLEMS.items():
         if arguments.only and model.__name__ not in arguments.only:
@@ -104,8 +102,8 @@ def main():
         successes, evaluations, seconds = np.sum(rows, axis=0)[:3] / [1, len(rows), len(rows)]
         worst = np.max(rows, axis=0)[3:]
         print(
-            f"| {model.__name__} | {successes:.0f} of {len(rows)} | {worst[0]:.2f} | {worst[1]:.0%} | {evaluations:,.0f} "
-            f"| {seconds:.1f} | {worst[2]:.2f} | {worst[3]:.0%} |",
+            f"| {model.__name__} | {successes:.0f} of {len(rows)} | {worst[0]:.2f} | {worst[1]:.0%} "
+            f"| {evaluations:,.0f} | {seconds:.1f} | {worst[2]:.2f} | {worst[3]:.0%} |",
             flush=True,
         )
 
