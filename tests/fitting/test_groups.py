@@ -214,3 +214,14 @@ def test_a_budget_holds_and_is_named(limit, shared):
 def test_bad_groups_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         fit(decay, np.arange(8), np.arange(8), **options)
+
+
+def test_another_shared_value_that_fits_as_well_is_a_rival_and_within_the_interval():
+    def peak(x, height, centre):
+        return height * np.exp(-4 * (x - centre) ** 2)
+
+    x, heights = np.linspace(0, 10, 50), np.array([[1], [2], [3]])
+    ys = peak(x, heights, 2.5) + peak(x, 0.99 * heights, 7.5)
+    result = fit(peak, x, ys, groups=[1, 2, 3], shared=["centre"], rng=0)
+    assert_allclose([result.params["centre"], result.rivals[0].params["centre"]], [2.5, 7.5], atol=0.01)
+    assert_allclose(result.intervals()["centre"], [2.4, 7.6], atol=0.05)

@@ -145,3 +145,10 @@ def test_r_square_and_aicc_are_the_textbook_ones():
 )
 def test_values_are_rounded_to_their_errors(value, error, text):
     assert rounded(value, error) == text
+
+
+def test_the_profile_of_a_frequency_on_time_stamps_turns_the_phase_with_it():
+    t = 1.7e9 + np.linspace(0, 600, 50)
+    result = fit(lambda t, a, w, phase: a * np.sin(w * t + phase), t, np.sin(0.1 * (t - 1.7e9)) + 0.1 * NOISE, rng=0)
+    reach = stats.t.ppf(0.975, 47) * result.errors["w"]
+    assert_allclose(np.subtract(result.intervals(names=["w"])["w"], result.params["w"]), [-reach, reach], rtol=0.02)

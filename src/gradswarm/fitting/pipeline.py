@@ -90,6 +90,7 @@ def _sent_back(problem: Problem, solution: Solution) -> Problem | None:
 def _solve_on(problem: Problem, sample: Problem, seeds: Seeds, wishes: Wishes) -> Solution:
     run = problem.run
     count = len(seeds.points)
+    problem.model.log.lenient = False
     if has_peaks(problem):
         solution = explore_peaks(problem, wishes.broadcast)
         solution.problem = exact(problem.where(broadcasts=solution.sample.model.broadcasts))
@@ -146,7 +147,7 @@ def exact(problem: Problem) -> Problem:
     if problem.shifted is None:
         return problem
     model = problem.model
-    log = replace(model.log, usual=12.0 * model.log.usual, least=12.0 * model.log.allowance)
+    log = replace(model.log, usual=12.0 * model.log.usual, least=12.0 * model.log.least, lenient=True)
     precision = max(model.precision, SETTLED)
     problem = problem.where(function=problem.shifted, shape=(model.size,), seconds=12.0 * model.seconds, log=log)
     problem = replace(
@@ -198,7 +199,7 @@ def _finish(solution: Solution, sets: Integers, wishes: Wishes) -> bool:
                 best = contest(solution, sets, best)
     log = problem.model.log
     solution.abandoned = log.abandoned
-    log.least = 3.0 * log.allowance  # a call that only just ended in the search must end again
+    log.lenient = True
     # A fit to a sample that is still far from the fit to all the data is better sent back than followed.
     iterations = FIRST_POLISH if wishes.provisional else wishes.iterations * (1 if has_peaks(problem) else 10)
     polished = polish(problem, best, min(iterations, run.left // each_step - 4))

@@ -22,7 +22,7 @@ from gradswarm.fitting.report.summary import mishaps_in
 from gradswarm.fitting.report.text import listed
 from gradswarm.fitting.sets.batches import batches_of
 from gradswarm.fitting.sets.fits import UNFINISHED, Fits, Solver, workers_for
-from gradswarm.fitting.sets.sharing import Shared, fit_shared
+from gradswarm.fitting.sets.sharing import SharedSearch, Verdict
 from gradswarm.fitting.stacks import Stack
 from gradswarm.fitting.stages import Problem
 from gradswarm.problem.models.calls import Curve
@@ -65,7 +65,9 @@ def fit_groups(
         require_points(sizes.sum(), own * count + int(flags.sum()))
         solver = Solver(batches, run, wishes, pool)
         with run.keeping(min(count, run.left // 2)):  # for the residuals
-            found = fit_shared(solver, flags) if flags.any() else _apart(solver.fits(np.arange(count)))
+            found = (
+                SharedSearch(solver, flags, sizes).verdict() if flags.any() else _apart(solver.fits(np.arange(count)))
+            )
         stop = run.cause or (None if found.ended else Status.MAX_EVALS)
         residuals = _residuals(found.fits, first)
     estimates = Estimates.of(problem, found.fits, sizes, absolute, flags, [each.best for each in found.rivals])
@@ -103,10 +105,10 @@ def fit_groups(
     return result
 
 
-def _apart(fits: Fits) -> Shared:
+def _apart(fits: Fits) -> Verdict:
     """The evidence is that of the group which has least."""
     weakest = fits.agreed.argmin()
-    return Shared(fits, "", UNFINISHED not in fits.messages, int(fits.starts[weakest]), int(fits.agreed[weakest]))
+    return Verdict(fits, UNFINISHED not in fits.messages, int(fits.starts[weakest]), int(fits.agreed[weakest]))
 
 
 def _residuals(fits: Fits, first: Problem) -> dict[int, Floats]:
@@ -122,7 +124,7 @@ def _residuals(fits: Fits, first: Problem) -> dict[int, Floats]:
 
 
 def _members(
-    stacks: list[Stack], found: Shared, residuals: dict[int, Floats], first: Problem, flaw: str, common: dict[str, Any]
+    stacks: list[Stack], found: Verdict, residuals: dict[int, Floats], first: Problem, flaw: str, common: dict[str, Any]
 ) -> list[FitResult]:
     fits = found.fits
     members = {}
@@ -155,7 +157,7 @@ def _members(
     return [members[number] for number in range(len(members))]
 
 
-def _message(found: Shared, flaw: str, labels: list[Any], sharing: bool) -> str:
+def _message(found: Verdict, flaw: str, labels: list[Any], sharing: bool) -> str:
     messages = found.fits.messages
     sentences = [flaw] if flaw else []
     for cause in dict.fromkeys(messages[messages != ""]):

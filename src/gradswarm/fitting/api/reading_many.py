@@ -35,8 +35,9 @@ def read_many(
         if ys.ndim < 2 or not ys.size:
             raise ValueError(f"ys has shape {ys.shape}: give one data set to a row, or use fit for a single one")
         x = read_x(x)
-        own = any(shape[-ys.ndim :] == ys.shape for shape in shapes_in(x)) and math.prod(ys.shape[:-1]) > 1
-        if own and getattr(x, "ndim", 0) == 2 and len(x) <= MOST_PREDICTORS:  # its rows may be predictors
+        shapes = shapes_in(x) | {tuple(getattr(x, "shape", ()))}
+        own = any(shape[-ys.ndim :] == ys.shape for shape in shapes) and math.prod(ys.shape[:-1]) > 1
+        if own and getattr(x, "ndim", 0) == 2 and min(x.shape) <= MOST_PREDICTORS:  # its rows may be predictors
             own = size_at(x) != ys.shape[1]
         errors = errors._replace(sigma=_spread(errors.sigma, ys.shape, "sigma"))
         many = _read_own(x, ys, errors, reads) if own else _read_shared(x, ys, errors, reads)

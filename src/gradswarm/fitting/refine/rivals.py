@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,15 @@ MOST_ALIASES = 2
 MOST_EQUIVALENTS = 2
 MOST_SWAPPED = 12  # parameters, of which each pair is tried
 MOST_NUMBERS = 2**21  # candidates times samples
-Found = tuple[list[float], float, bool, bool]  # parameters, chi-square, and whether it is an alias or an equivalent
+
+
+class Found(NamedTuple):
+    """As a result's `Rival`."""
+
+    point: list[float]
+    chi_square: float
+    alias: bool = False
+    equivalent: bool = False
 
 
 def fine_curves(problem: Problem, points: Floats) -> Floats:
@@ -135,7 +144,7 @@ def _equivalents(solution: Solution, turns: Turns) -> list[Found]:
     same = np.abs(curves[1:] - curves[0]).max(axis=(1, 2)) <= max(1e-4, sample.model.precision**0.3) * np.ptp(curves[0])
     seeds = Seeds(*map(np.vstack, zip(best, seeds.take(same), strict=True)))
     points = _unlike(solution, tidy(sample, seeds, turns, cosmetic=True)).points[:MOST_EQUIVALENTS]
-    return [(point, 2.0 * float(solution.costs[0]), False, True) for point in points.tolist()]
+    return [Found(point, 2.0 * float(solution.costs[0]), equivalent=True) for point in points.tolist()]
 
 
 def _unlike(solution: Solution, seeds: Seeds) -> Seeds:
@@ -178,7 +187,7 @@ def _other_curves(solution: Solution, turns: Turns) -> list[Found]:
     seeds = tidy(sample, seeds.take(kept), turns) if kept else seeds.take(kept)
     others = ~np.array(alias, bool)
     solution.others = Others(np.zeros(others.sum(), int), seeds.take(others), costs[kept][others])
-    return list(zip(seeds.points.tolist(), (2.0 * costs[kept]).tolist(), alias, [False] * len(kept), strict=True))
+    return list(map(Found, seeds.points.tolist(), (2.0 * costs[kept]).tolist(), alias))
 
 
 def _distinct(problem: Problem, best: Seeds, seeds: Seeds, variance: float) -> tuple[list[int], list[bool]]:

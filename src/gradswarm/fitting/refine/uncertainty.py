@@ -52,8 +52,12 @@ def freedom_of(problem: Problem) -> Integers:
 
 def plausible_cost(problem: Problem, costs: Floats) -> Floats:
     """The highest cost that the data cannot rule out beside these, by an F test."""
-    freedom = np.maximum(freedom_of(problem), 1)
-    return costs * (1.0 + np.minimum(stdtrit(freedom, 0.5 + CONFIDENCE / 2) ** 2 / freedom, 1.0))
+    return costs * (1.0 + plausible_rise(np.maximum(freedom_of(problem), 1)))
+
+
+def plausible_rise(freedom: Any) -> Any:
+    """As a share of the cost."""
+    return np.minimum(stdtrit(freedom, 0.5 + CONFIDENCE / 2) ** 2 / freedom, 1.0)
 
 
 def unfrozen(problem: Problem, seeds: Seeds) -> Seeds:

@@ -72,6 +72,7 @@ def descend_together(
         tried, reached = _refit(batches, sets[rows], Seeds(points, here.lengths), pinned[rows] | shared, tolerance)
         ratios = np.nan_to_num((total - reached.sum(axis=1)) / promised, nan=-1.0)
         better = reached.sum(axis=1) < total
+        settled[rows] |= ~better & (promised < np.sqrt(problem.model.precision) * total)  # it is lost in rounding
         seeds = seeds.put(rows[better], tried.take(better))
         costs[rows[better]] = reached[better]
         damping[rows] = np.where(
@@ -83,9 +84,9 @@ def descend_together(
 
 
 def moved(problem: Problem, points: Floats, moves: Floats) -> Floats:
-    """Within the bounds. A parameter that is not linear shrinks towards zero in place of crossing it."""
+    """Within the bounds. A parameter that is not linear shrinks towards zero in place of just crossing it."""
     ratios = moves / points
-    crossing = (ratios < -0.9) & ~problem.linear & (points != 0)
+    crossing = (ratios < -0.9) & (ratios > -100.0) & ~problem.linear
     return np.where(crossing, points * 0.1 * np.exp((ratios + 0.9).clip(-5.0, 0.0)), points + moves).clip(
         problem.lower, problem.upper
     )

@@ -172,11 +172,12 @@ class Log:
     whole: bool = False  # a call has given every value, so one that gives only the first is a solver's that gave up
     usual: float = 0.0  # seconds, as a running geometric mean over the calls that ended
     least: float = SHORTEST_ALLOWANCE
+    lenient: bool = False  # once a search is over, since a call that only just ended in it must end again
 
     @property
     def allowance(self) -> float:
         """Most calls are made near good fits, so it follows what those take."""
-        return max(SLOWDOWN * self.usual, self.least)
+        return max(SLOWDOWN * self.usual, self.least) * (3.0 if self.lenient else 1.0)
 
 
 @dataclass(frozen=True)

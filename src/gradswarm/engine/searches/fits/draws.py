@@ -187,7 +187,10 @@ def redraw(
         kind = BOX if attempt == 39 else _choose_kind(homes.credit[i], kinds, data["doubt"], stream)
         if lane["focused"] and attempt < 8 and not _is_proven(homes.credit[i], kind):
             kind = FEATURE[below(stream, len(FEATURE))]
-        if kind >= POSITION:
+        if kind in (WILD, EXTREME) and homes.decades[i] != 0.0 and uniform(stream) < 0.5:
+            value = homes.decades[i] * log_uniform(stream, 0.3, 3.0)
+            length = abs(value)
+        elif kind >= POSITION:
             value, length = _from_samples(kind, lane, index, data, clues, homes, stream)
         else:
             value, length = _from_parameters(kind, i, data, clues, point, lengths, stream)

@@ -146,7 +146,8 @@ def _has_evidence(data: Record, settings: Record, effort: float, shapes: int, sa
     if settings["endless"]:
         return False
     # An exact fit is conclusive, but as many equations as unknowns tend to have several roots.
-    conclusive = samples_each > 1.0 if doubt == 0.0 else doubt == 1.0 and samples_each >= PLENTY
+    faint = 2.0 * data["best"] > 0.5 * data["spread"] ** 2 > 0.0  # so that a wrong fit would leave no pattern either
+    conclusive = samples_each > 1.0 if doubt == 0.0 else doubt == 1.0 and samples_each >= PLENTY and not faint
     agreed = data["agreed"] >= (2.0 if conclusive else max(AGREEMENT * effort, 2.0) * math.sqrt(max(doubt, 1.0)))
     patience = settings["patience"] * effort
     if agreed and doubt < BLANK and data["checks"] >= checks_needed(data, patience, shapes):

@@ -68,6 +68,7 @@ class FitSearch:
                 drawn_lengths=np.ones((lanes, d)),
                 kinds=np.zeros((lanes, 2, d), np.int64),
                 credit=0.5 + 3.0 * np.outer(np.isfinite(clues.upper - clues.lower), np.arange(KINDS) == BOX),
+                decades=np.zeros(d),
             ),
             np.zeros((GRADES, 3)),
             new_stream(rng),

@@ -114,6 +114,7 @@ class Homes(NamedTuple):
     drawn_lengths: Floats  # (lanes, d) of the draw being evaluated
     kinds: Integers  # (lanes, 2, d) the kind of each value in that draw, and in the best draw so far
     credit: Floats  # (d, kinds) how well each kind of value has served each parameter
+    decades: Floats  # (d,) values whose order of magnitude has served, or 0
 
 
 class FitState(NamedTuple):
