@@ -224,4 +224,5 @@ def test_another_shared_value_that_fits_as_well_is_a_rival_and_within_the_interv
     ys = peak(x, heights, 2.5) + peak(x, 0.99 * heights, 7.5)
     result = fit(peak, x, ys, groups=[1, 2, 3], shared=["centre"], rng=0)
     assert_allclose([result.params["centre"], result.rivals[0].params["centre"]], [2.5, 7.5], atol=0.01)
-    assert_allclose(result.intervals()["centre"], [2.4, 7.6], atol=0.05)
+    low, high = result.intervals()["centre"]
+    assert 2.4 < low < 2.5 and 7.5 < high < 7.6

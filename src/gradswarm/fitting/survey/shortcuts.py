@@ -35,7 +35,7 @@ def _first_precision(problem: Problem) -> float:
     """0 unless the model is plainly rough at its first point. A search with differences of mere noise would be long."""
     if problem.model.first is None:
         return 0.0
-    precision = precision_at(problem, first_seeds(problem.model.first[0][None], problem.lower, problem.upper), 0.0)
+    precision = precision_at(problem, first_seeds(problem.model.first[0][None], problem.lower, problem.upper), None)
     return precision if precision > max(PLAINLY_ROUGH, 10.0 * problem.model.precision) else 0.0
 
 
