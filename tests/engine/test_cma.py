@@ -21,7 +21,7 @@ def run(seed, key=lambda x: (0.0, ellipsoid(x))):
     strategy = cma.new_strategy(6)
     stream = new_stream(np.random.default_rng(seed))
     points = np.zeros((4, 6))
-    restart(strategy, 1.0, 1.0)
+    restart(strategy, len(strategy.mean), 1.0, 1.0)
     while ellipsoid(strategy.mean) > 1e-10 and strategy.records["generation"] < 1000:
         for x in points[: sample(strategy, stream, points)]:
             if tell(strategy, key(x)):

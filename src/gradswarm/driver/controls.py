@@ -77,6 +77,12 @@ def read_target(target: Any) -> float:
     return value
 
 
+def read_tol(tol: Any) -> float:
+    if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= float(tol) < math.inf):
+        raise ValueError(f"tol is {tol!r}: give the difference in value that does not matter, or None")
+    return float(tol or 0.0)
+
+
 def check_keywords(name: str, given: Iterable[str], known: Collection[str]) -> None:
     """Refuses a keyword that `name` does not take. If it takes another word for the same thing, the error says so."""
     for word in given:

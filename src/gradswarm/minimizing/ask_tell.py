@@ -54,6 +54,7 @@ class Swarm:
         method: str = "auto",
         rng: Any = None,
         target: float | None = None,
+        tol: float | None = None,
         max_evals: int | None = None,
         lanes: int | None = None,
         options: Mapping[str, Any] | None = None,
@@ -69,6 +70,7 @@ class Swarm:
         limit = read_max_evals(max_evals, len(space.free), gradients)
         settings: dict[str, Any] = {
             "method": method,
+            "tol": tol,
             "options": options and dict(options),
             "lanes": 1 if lanes is None else lanes,
         }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gradswarm.driver.controls import read_count, read_target
+from gradswarm.driver.controls import read_count, read_target, read_tol
 from gradswarm.engine.core import Engine
 from gradswarm.engine.descents.quasi_newton.descent import QUASI_NEWTON
 from gradswarm.engine.protocol.ledger import new_ledger
@@ -35,6 +35,7 @@ def build_engine(
     lanes: int,
     target: float | None,
     max_evals: int,
+    tol: float | None = None,
     drawn: bool = False,
     init: Init | None = None,
     workers: int = 1,
@@ -51,6 +52,8 @@ def build_engine(
         raise ValueError(f"method={method!r} takes no constraints: leave out method")
     if init is not None and method != "auto":
         raise ValueError(f"method={method!r} makes one start, so it takes no init: give x0")
+    if tol is not None and method != "auto":
+        raise ValueError(f"method={method!r} takes no tol: leave out method")
     outputs, equalities = (1, 0) if rows is None else (rows.outputs, rows.equalities)
     ledger = new_ledger(space.x0, max_evals, read_target(target), outputs, equalities=equalities)
     stop = target is None
@@ -71,7 +74,7 @@ def build_engine(
             descent = constrained_descent(ledger)
         values_suffice = rows is None and gradients == Gradients.DIFFERENCES
         preparation = new_preparation(space, drawn, init.points[:, space.free], init.values, values_suffice)
-        swarm = SwarmSearch(space, gradients, rng, lanes, stop, preparation.starts, descent)
+        swarm = SwarmSearch(space, ledger, gradients, rng, lanes, stop, read_tol(tol), preparation.starts, descent)
         note_precision(swarm.requests, init.values)
         noisy = NoisySearch(swarm, space, ledger, gradients, workers)
         search = Checked(swarm, space, ledger, gradients, rng, stop, preparation, noisy)

@@ -38,6 +38,7 @@ def minimize(
     method: str = "auto",
     rng: Any = None,
     target: float | None = None,
+    tol: float | None = None,
     max_evals: int | None = None,
     max_time: float | None = None,
     vectorized: bool = False,
@@ -74,7 +75,8 @@ def minimize(
         method: "auto", or "deng-fan" for the method as published.
         rng: A seed or a `numpy.random.Generator`. The same `rng` and `lanes` give the same run.
         target: Search until a value this low is found, or a limit is met. Without it the run stops by itself.
-        max_evals: A hard limit on the points evaluated, finite differences included.
+        tol: Differences in value below this do not matter, so the run may stop sooner.
+        max_evals: A hard limit on the points evaluated, finite differences included. The search plans for it.
         max_time: A limit in seconds. An evaluation under way is not cut short, except on `workers`.
         vectorized: `fun` takes shape (n, S), a column for each point, and returns (S,). `jac` returns (n, S).
         lanes: The number of descents in flight. One needs the fewest evaluations; more fill a batch or workers.
@@ -120,6 +122,7 @@ def minimize(
         options=options,
         lanes=default_lanes(variables, evaluator, checkpoint, limit) if lanes is None else lanes,
         target=target,
+        tol=tol,
         max_evals=limit,
         drawn=drawn,
         init=given,

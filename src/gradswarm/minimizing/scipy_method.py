@@ -47,7 +47,7 @@ def scipy_method(
         array([1., 1.])
     """
     settings = {RENAMED[name]: value for name, value in options.items() if name in RENAMED}
-    settings |= {name: value for name, value in options.items() if name in PASSED_ON}
+    settings |= {name: value for name, value in options.items() if name in PASSED_ON and name not in IGNORED}
     if unknown := sorted(set(options) - {*PASSED_ON, *RENAMED, *IGNORED}):
         warnings.warn(f"Unknown solver options: {', '.join(unknown)}", OptimizeWarning, stacklevel=3)
     layout = Layout(x0)

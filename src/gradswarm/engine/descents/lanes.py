@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gradswarm.engine.numerics.compiled import Floats, Record, Records, compiled, record_type
+from gradswarm.engine.numerics.compiled import Flags, Floats, Record, Records, compiled, record_type
 from gradswarm.engine.protocol.ledger import Grade
 
 # Phases.
@@ -24,7 +24,7 @@ GOING = -1  # none yet
 SETTLED = 0  # at a minimum, to tolerance
 STALLED = 1  # no step helps, and yet it is no smooth minimum: a kink, a plateau or noise
 CULLED = 2  # it could not plausibly have won
-RETURNED = 3  # it was closing in on the best minimum of the round
+RETURNED = 3  # it was closing in on the best minimum of the round, or was only a glance
 TIRED = 4  # out of steps, and still going down
 FAILED = 5  # the start had no finite value
 DIVERGED = 6  # still going down, beyond `FAR`
@@ -42,6 +42,9 @@ LANE = record_type(
     cutoff=np.float64,  # the value to beat
     caution=np.float64,  # give up when this many times the expected gain would not reach `cutoff`
     home=np.float64,  # give up within this distance of `leader`
+    tolerance=np.float64,  # a gain this small is not worth a step
+    give=np.float64,  # the least inverse curvature to assume along directions not yet tried
+    glance=np.int64,  # if not 0, give up after this many steps unless below `cutoff`
     thorough=np.bool_,  # go on to the last digit
     spared=np.bool_,  # go on when the culling rule says stop, to see whether it was right
     inherited=np.bool_,  # the start was made from `parent`, and is not a fresh one
@@ -51,6 +54,8 @@ LANE = record_type(
     jammed=np.bool_,  # it has just turned to `kinks/`, where it would otherwise have stalled
     age=np.int64,  # gradients taken
     balked=np.bool_,  # `BALK` steps in a row have just been refused, or the differences were all 0
+    bent=np.bool_,  # it has seen that the function is not convex
+    kinked=np.bool_,  # and that it has a kink
     outcome=np.int64,
     violation=np.float64,  # with `value`, the grade of where it landed
     value=np.float64,
@@ -69,6 +74,7 @@ class Lanes(NamedTuple):
     origin: Floats  # (lanes, d) where the descent began
     parent: Floats  # (lanes, d)
     leader: Floats  # (d,) the best minimum of the round
+    held: Flags  # (d,) variables that no descent may move. There are none where there are constraints
 
 
 class Descent(NamedTuple):
@@ -82,7 +88,14 @@ class Descent(NamedTuple):
 
 def new_lanes(lanes: int, variables: int) -> Lanes:
     position, origin, parent = (np.zeros((lanes, variables)) for _ in range(3))
-    return Lanes(np.zeros(lanes, LANE), position, origin, parent, np.zeros(variables))
+    return Lanes(np.zeros(lanes, LANE), position, origin, parent, np.zeros(variables), np.zeros(variables, bool))
+
+
+@compiled
+def reset_lengths(lanes: Lanes, lengths: Floats) -> None:
+    """Of a request for the first differences of a descent."""
+    for i in range(len(lengths)):
+        lengths[i] = 0.0 if lanes.held[i] else 0.3
 
 
 @compiled

@@ -16,6 +16,7 @@ from gradswarm.engine.numerics.vectors import add, copy, dot, fill, multiply
 LARGEST_POPULATION = 512
 
 STRATEGY = record_type(
+    size=np.int64,  # the first so many variables are in use
     population=np.int64,
     told=np.int64,  # of this generation
     generation=np.int64,
@@ -50,10 +51,10 @@ def new_strategy(variables: int) -> Strategy:
 
 
 @compiled
-def restart(strategy: Strategy, sigma: float, growth: float) -> None:
+def restart(strategy: Strategy, size: int, sigma: float, growth: float) -> None:
     """Begins a run at `strategy.mean`, with `growth` times the usual population."""
     run = strategy.records[0]
-    d = len(strategy.mean)
+    d = run["size"] = size
     run["population"] = min(int((4.0 + 3.0 * math.log(d + 1.0)) * growth), LARGEST_POPULATION)
     run["sigma"] = sigma
     run["told"] = run["generation"] = 0
@@ -72,7 +73,7 @@ def sample(strategy: Strategy, stream: Stream, points: Floats) -> int:
     for k in range(count):
         noise = strategy.noise[run["told"] + k]
         step = strategy.steps[run["told"] + k]
-        for i in range(len(noise)):
+        for i in range(run["size"]):
             noise[i] = normal(stream)
             step[i] = dot(strategy.factor[i, : i + 1], noise[: i + 1])
             points[k, i] = strategy.mean[i] + run["sigma"] * step[i]
@@ -102,11 +103,11 @@ def tell(strategy: Strategy, key: tuple[float, float]) -> bool:
 def adapt(strategy: Strategy) -> bool:
     """Moves on to the next generation. False if the covariance has degenerated."""
     run = strategy.records[0]
-    d = len(strategy.mean)
+    d = run["size"]
     covariance = strategy.covariance
     size = run["population"]
-    sigma_path = strategy.paths[0]
-    path = strategy.paths[1]
+    sigma_path = strategy.paths[0, :d]
+    path = strategy.paths[1, :d]
     good = 0.0
     good_squares = 0.0
     bad = 0.0
@@ -127,12 +128,12 @@ def adapt(strategy: Strategy) -> bool:
     for i in range(d):
         multiply(covariance[i], 1.0 - rank_one - rank_many * (1.0 - negative))
     for rank in range(size):
-        noise = strategy.noise[strategy.order[rank]]
-        step = strategy.steps[strategy.order[rank]]
+        noise = strategy.noise[strategy.order[rank], :d]
+        step = strategy.steps[strategy.order[rank], :d]
         weight = math.log(middle / (rank + 1.0))
         weight *= 1.0 / good if weight > 0.0 else negative / bad * d / dot(noise, noise)
         if weight > 0.0:
-            add(strategy.mean, run["sigma"] * weight, step)
+            add(strategy.mean[:d], run["sigma"] * weight, step)
             add(sigma_path, math.sqrt(sigma_rate * (2.0 - sigma_rate) * mass) * weight, noise)
             add(path, math.sqrt(path_rate * (2.0 - path_rate) * mass) * weight, step)
         for i in range(d):
@@ -152,6 +153,6 @@ def adapt(strategy: Strategy) -> bool:
 def width(strategy: Strategy) -> float:
     """The largest standard deviation of a variable."""
     largest = 0.0
-    for i in range(len(strategy.mean)):
+    for i in range(strategy.records[0]["size"]):
         largest = max(largest, strategy.covariance[i, i])
     return strategy.records[0]["sigma"] * math.sqrt(largest)

@@ -49,7 +49,7 @@ def _set_out(kinks: Kinks, lanes: Lanes, space: Space, requests: Requests, index
     kink["gentlest"] = math.inf
     kink["merit"] = -math.inf
     for i in range(len(x)):
-        moves = not space.integer[i]
+        moves = not space.integer[i] and not lanes.held[i]
         fill(kinks.basis[index, i], 0.0)
         kinks.basis[index, i, i] = radius * moves
         kinks.direction[index, i] = 0.0

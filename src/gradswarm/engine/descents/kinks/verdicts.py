@@ -59,8 +59,9 @@ def verdict(kinks: Kinks, lanes: Lanes, index: int, rounding: float) -> int:
         return ASTRAY
     kink["gentlest"] = min(kink["gentlest"], kink["steepness"])
     cusp = kink["steepness"] > CUSP * kink["gentlest"]
-    if spread <= max(floor, _tolerance(lane, cusp)) or kink["span"] < 1e-15 * math.sqrt(dot(x, x)):
+    if spread <= max(floor, lane["tolerance"], _tolerance(lane, cusp)) or kink["span"] < 1e-15 * math.sqrt(dot(x, x)):
         sharp = lane["slack"] < WIDEST_SLACK * max(lane["drop"], kink["slope"] * kink["way"])
+        sharp |= spread <= lane["tolerance"]
         return SETTLED if sharp and not cusp and kink["failures"] <= 3 and kink["returns"] <= 2 else STALLED
     if kink["steepness"] < FADED and kink["revocable"]:
         return SMOOTH

@@ -70,7 +70,7 @@ def learn(model: Curvature, lane: int, step: Floats, change: Floats, parabolic: 
         record["size"] = math.sqrt(dot(step, step) / dot(change, change))
         return
     if record["steps"] == 1:
-        record["size"] = bend / dot(change, change)
+        record["size"] = max(record["size"], bend / dot(change, change))
         for i in range(len(step)):
             fill(rows[i], 0.0)
             rows[i, i] = record["size"]
@@ -88,7 +88,7 @@ def learn(model: Curvature, lane: int, step: Floats, change: Floats, parabolic: 
 @compiled
 def embolden(model: Curvature, lane: int) -> None:
     """After a step along which the function curved down."""
-    model.records[lane]["size"] *= 3.0
+    model.records[lane]["size"] *= 3.0 if model.records[lane]["steps"] else 1.0
     if not model.weights.shape[2]:
         for i in range(model.rows.shape[1]):
             multiply(model.rows[lane, i], 3.0)

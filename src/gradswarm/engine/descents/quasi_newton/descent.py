@@ -21,13 +21,14 @@ from gradswarm.engine.descents.lanes import (
     Lanes,
     cannot_win,
     land,
+    reset_lengths,
 )
 from gradswarm.engine.descents.quasi_newton.probing import fit_steps, retake
 from gradswarm.engine.descents.quasi_newton.pull import add_pull
 from gradswarm.engine.descents.quasi_newton.stepping import aim, back_off, learn_from_step, restart_if_timid, try_step
 from gradswarm.engine.descents.quasi_newton.walks import Walks, new_walks
 from gradswarm.engine.descents.quasi_newton.wrapping import judge, pressed, wrap
-from gradswarm.engine.numerics.compiled import compiled, entry
+from gradswarm.engine.numerics.compiled import Floats, compiled, entry
 from gradswarm.engine.numerics.vectors import copy, distance, dot, fill
 from gradswarm.engine.protocol.ledger import NO_ANSWER
 from gradswarm.engine.protocol.requests import ALWAYS, Requests
@@ -40,15 +41,28 @@ WRAP_AGE = 3  # the first steps often touch a bound and leave it again
 
 
 @compiled
+def _hides_leader(lanes: Lanes, index: int, gradient: Floats) -> bool:
+    """Whether the tangent passes well above the round's best minimum, which that of a convex function never does."""
+    lane = lanes.records[index]
+    height = lane["value"] - lane["cutoff"]
+    above = height + dot(gradient, lanes.leader) - dot(gradient, lanes.position[index])
+    doubt = 1e-5 * lane["drop"] + 1e-9 * abs(lane["value"]) + 200.0 * lane["tolerance"]
+    return lane["age"] > 1 and above > 0.2 * abs(height) + doubt
+
+
+@compiled
 def _accept(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index: int, stepped: bool) -> None:
     """Moves the lane to the point just answered."""
     walk = walks.records[index]
     lane = lanes.records[index]
     value = requests.values[index, 0]
     gradient = requests.jacobians[index, 0]
-    lane["cost"] += walk["gradient_cost"] * (2.0 if requests.central[index] and walk["differences"] else 1.0)
+    moving = 0
     for i in range(len(gradient)):
-        gradient[i] = gradient[i] if abs(gradient[i]) < math.inf else 0.0
+        moving += not lanes.held[i]
+        gradient[i] = gradient[i] if abs(gradient[i]) < math.inf and not lanes.held[i] else 0.0
+    sides = 2.0 if requests.central[index] else 1.0
+    lane["cost"] += sides * min(walk["gradient_cost"], moving) if walk["differences"] else walk["gradient_cost"]
     if lane["age"] == 0:
         walk["gain"] = 0.0
         walk["rescues"] = 0
@@ -57,6 +71,7 @@ def _accept(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index:
         lane["value"] = value
         lane["drop"] = 0.0
         walks.curvature.records[index]["steps"] = 0
+        walks.curvature.records[index]["size"] = lane["give"]
         walk["plain_size"] = 0.0
         walk["restarts"] = 0
         open_case(walks.kinks.records[index], lane["radius"], True)
@@ -74,6 +89,7 @@ def _accept(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index:
     note_way(walks.kinks.records[index], distance(lanes.position[index], lanes.origin[index]), lane["drop"])
     copy(walks.gradient[index], gradient)
     walk["flat"] = dot(gradient, gradient) == 0.0
+    lane["bent"] |= _hides_leader(lanes, index, gradient)
     aim(walks, lanes, space, index)
     fit_steps(walks, lanes, requests, index)
 
@@ -92,6 +108,8 @@ def _verdict(walks: Walks, lanes: Lanes, index: int, tolerance: float) -> int:
             return SETTLED
         if cannot_win(lane, expected + walk["earlier"] - lane["value"]):
             return CULLED
+    if 0 < lane["glance"] < lane["age"] and height > 0.0:
+        return RETURNED
     if abs(height - walk["predicted"]) < 0.5 * height and distance(x, lanes.leader) < lane["home"]:
         return RETURNED
     return TIRED if lane["age"] > (200 + 50 * len(x)) * (10 if lane["thorough"] else 1) else GOING
@@ -109,6 +127,7 @@ def _turn_to_kink(walks: Walks, lanes: Lanes, space: Space, requests: Requests, 
     if lane["pull"] > 0.0:
         land(lane, STALLED, 0.0, 0.0)
     else:
+        lane["kinked"] = True
         kinked.begin(walks.kinks, lanes, space, requests, index, walk["steepness"])
     return True
 
@@ -121,8 +140,9 @@ def _take_back(walks: Walks, lanes: Lanes, requests: Requests, index: int) -> No
     open_case(walks.kinks.records[index], lane["radius"], False)
     walks.records[index]["fraction"] = 0.0
     walks.curvature.records[index]["steps"] = 0
+    walks.curvature.records[index]["size"] = 0.0
     copy(requests.points[index, 0], lanes.position[index])
-    fill(requests.lengths[index], 0.3)
+    reset_lengths(lanes, requests.lengths[index])
     requests.central[index] = lane["thorough"]
     requests.gradient_below[index] = ALWAYS
 
@@ -152,7 +172,7 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
     rounding = requests.precision[0] * abs(lane["value"])
     outcome = GOING
     share = 0.0 if lane["thorough"] else LEADING_TOLERANCE if lane["value"] < lane["cutoff"] else TOLERANCE
-    tolerance = max(rounding, share * min(abs(lane["value"]), lane["drop"]))
+    tolerance = max(rounding, lane["tolerance"], share * min(abs(lane["value"]), lane["drop"]))
     if accepted or wrapped >= 0:
         outcome = _verdict(walks, lanes, index, tolerance)
         if lane["age"] > WRAP_AGE and outcome not in (TIRED, DIVERGED) and lane["pull"] == 0.0:

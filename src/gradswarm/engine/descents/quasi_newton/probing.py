@@ -30,6 +30,8 @@ def fit_steps(walks: Walks, lanes: Lanes, requests: Requests, index: int) -> Non
     size = abs(lane["value"]) + min(1e-2 * lane["drop"], 1e8 * expected)
     bias = 0.0
     for i in range(len(lengths)):
+        if lanes.held[i]:
+            continue
         give = softness(walks.curvature, index, i)
         stiffness = max(walks.stiffness[index, i], 1.0 / give)
         bias += requests.precision[0] * size * stiffness * give

@@ -31,7 +31,7 @@ def aim(walks: Walks, lanes: Lanes, space: Space, index: int) -> None:
     free = walks.work[index]
     largest = 0.0
     for i in range(len(x)):
-        free[i] = 0.0 if pressed(space, i, x[i], gradient[i]) or space.integer[i] else 1.0
+        free[i] = 0.0 if pressed(space, i, x[i], gradient[i]) or space.integer[i] or lanes.held[i] else 1.0
         direction[i] = -gradient[i] * free[i]
     walk["steepness"] = math.sqrt(dot(direction, direction))
     if walks.curvature.records[index]["steps"]:
@@ -85,6 +85,7 @@ def restart_if_timid(walks: Walks, lanes: Lanes, space: Space, index: int, toler
         return False
     walk["restarts"] += 1
     walks.curvature.records[index]["steps"] = 0
+    walks.curvature.records[index]["size"] = 0.0
     lanes.records[index]["radius"] = step
     aim(walks, lanes, space, index)
     return True

@@ -22,7 +22,8 @@ RUNGS = (1e-4, 1e-3, 1e-2)  # spacings at which a solver's jumps may show, all l
 RUNG_POINTS = 8
 LEVEL = 4.0  # roughness that grows by less than this over a tenfold spacing is noise
 STAIRS = 1e-6 * 4.0 ** np.arange(10)  # distances at which to look for the edge of a flat step
-MOST_POINTS = 76  # in one measurement
+HALVINGS = 10
+MOST_POINTS = 80  # in one measurement
 
 
 class Noise(NamedTuple):
@@ -77,18 +78,33 @@ def _step_height(ray: _Ray, outputs: Floats) -> Script[float]:
     return 0.0
 
 
+def _is_broken(ray: _Ray, distances: Floats, outputs: Floats, k: int) -> Script[bool]:
+    """Whether an output's roughest stretch stays rough as it is halved again and again. Ripples and kinks do not."""
+    distances = distances[:5]
+    values = outputs[:5, k]
+    first = abs(np.diff(values, 3)).max()
+    for _ in range(HALVINGS):
+        start = int(abs(np.diff(values, 2)).argmax())
+        distances = np.linspace(distances[start], distances[start + 2], 5)
+        between = yield from ray.at(distances[1::2])
+        values = np.insert(values[start : start + 3], [1, 2], between[:, k])
+    return bool(abs(np.diff(values, 3)).max() > 0.05 * first)
+
+
 def _jumps(ray: _Ray) -> Script[Floats]:
     """The roughness that stays level from one spacing to the next, as that of an adaptive solver does."""
     finer = np.zeros(1)
-    steps = np.arange(RUNG_POINTS, dtype=float)
-    for rung, spacing in enumerate(RUNGS):
-        roughness = _roughness((yield from ray.at(RUNGS[-1] + spacing * steps)), 4)
-        if (roughness < LEVEL * finer).any():  # a lone kink may have lain on the finer stretch, but not on another too
-            finer = np.minimum(finer, _roughness((yield from ray.at(3.0 * RUNGS[-1] + RUNGS[rung - 1] * steps)), 4))
-        level = np.where(roughness < LEVEL * finer, np.sqrt(roughness) * np.sqrt(finer), 0.0)
+    last = finer, finer
+    for spacing in RUNGS:
+        distances = RUNGS[-1] + spacing * np.arange(RUNG_POINTS, dtype=float)
+        outputs = yield from ray.at(distances)
+        roughness = _roughness(outputs, 4)
+        steady = (finer / LEVEL**3 < roughness) & (roughness < LEVEL * finer)
+        level = np.where(steady, np.sqrt(roughness) * np.sqrt(finer), 0.0)
         if level.any():
-            break
+            return level * (yield from _is_broken(ray, *last, int(np.argmax(level > 0.0))))
         finer = roughness
+        last = distances, outputs
     return level
 
 

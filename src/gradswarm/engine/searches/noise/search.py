@@ -7,7 +7,7 @@ among the three stages beforehand.
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from gradswarm.engine.searches.noise import overview
 from gradswarm.engine.searches.noise.contest import CONTENDERS, enter_contenders, least_tried_rival, revise
 from gradswarm.engine.searches.noise.detection import Noise
 from gradswarm.engine.searches.prober import Prober, Script
-from gradswarm.engine.searches.swarm.minima import Minima, find_twin, new_minima, place
+from gradswarm.engine.searches.swarm.minima import Minima, depth_at, find_twin, new_minima, place
 from gradswarm.engine.searches.swarm.moves.table import EVOLVE, SWEEP
 from gradswarm.engine.searches.swarm.search import SwarmSearch
 from gradswarm.engine.searches.swarm.steer import steer
@@ -52,6 +52,9 @@ FEWEST_REPEATS = 8
 MOST_REPEATS = 2000
 CHECKING = 50  # evaluations left for the check of an answer
 NARROW = 0.2  # of a first descent's usual radius
+LONG = 100  # evaluations for each variable, after which a search counts as long
+SLIGHT = 1e-3  # of the spread of the minima found,
+FEW = 2  # if there are more than these
 COARSEST = 1e-2  # precision
 
 STAGE = record_type(
@@ -108,9 +111,7 @@ class NoisySearch:
     @property
     def wants_a_close_look(self) -> bool:
         """Only differences are upset by jumps, and a mere balk is too common to be worth many evaluations."""
-        descents: Any = self._swarm.state.descents
-        jammed = descents.kinks.records["active"].any()
-        return self._differences and (jammed or self._swarm.state.steering.course["roughness"][0] > 0.0)
+        return self._differences and self._swarm.state.steering.course["stalled"][0]
 
     def adopt(self, noise: Noise, x: Floats) -> None:
         """Takes in the first measurement of the noise, made at `x`, and begins the search again from there."""
@@ -135,12 +136,22 @@ class NoisySearch:
         if noise.random and record["regressed"]:
             self._account["estimated"] = True
             estimate(ledger, self._space, x, noise.outputs)
-        self._swarm.restart(x, watchful=not record["regressed"])
+        if self._is_slight(noise.sizes[0]):
+            record["regressed"] = False
+        else:
+            self._swarm.restart(x, watchful=not record["regressed"])
         if record["regressed"]:
             weights = self._swarm.state.steering.shares["weight"]
             weights[EVOLVE] *= 0.2  # a regressed descent already sees through noise, at far less cost
             weights[SWEEP] *= 3.0  # and costs so much that its start is worth choosing well
         self.remeasure(noise)
+
+    def _is_slight(self, noise: float) -> bool:
+        """Whether a long search is choosing among minima that differ by far more than a repeatable error."""
+        pool = self._swarm.state.steering.pool
+        long = self._account["evaluations"] > LONG * (len(self._space.free) + 1)
+        spread = depth_at(pool, pool.size[0] - 1) - depth_at(pool, 0) if pool.size[0] > FEW else 0.0
+        return bool(long and not self._account["random"] and noise < SLIGHT * spread)
 
     def look_over(self, prober: Prober) -> Script[None]:
         """Where a box has few variables and no constraints, chooses the first start, and keeps what it has seen."""
@@ -201,7 +212,7 @@ class NoisySearch:
             count = self._record["lanes"]
             steering = self._swarm.state.steering
             lanes = self._swarm.state.lanes
-            lanes = Lanes._make(array[:count] for array in lanes)._replace(leader=lanes.leader)
+            lanes = Lanes._make(array[:count] for array in lanes)._replace(leader=lanes.leader, held=lanes.held)
             requests = Requests._make(array[:count] for array in self._requests)
             fit = new_fit(len(self._space.free), len(self.state.means))
             shared = (self.state.regression, fit, steering.stream, self._ledger, lanes, self._space, requests)
@@ -215,7 +226,14 @@ class NoisySearch:
 
             self._bound = (
                 descend,
-                bind(steer, steering._replace(tasks=steering.tasks[:count]), lanes, self._space, requests),
+                bind(
+                    steer,
+                    steering._replace(tasks=steering.tasks[:count]),
+                    lanes,
+                    self._space,
+                    requests,
+                    self._ledger.account,
+                ),
             )
         return self._bound
 
@@ -234,6 +252,10 @@ class NoisySearch:
         self._sampling["deadline"] = deadline = last - int(finishing)
         self._sampling["spending"] = False
         if not descend():
+            return RUNNING
+        if self._is_slight(account["noise"]):
+            self._record["regressed"] = False
+            self._swarm.restart(to_scaled(self._space, self._ledger.best_x[self._space.free]), watchful=True)
             return RUNNING
         status = steer_lanes()
         self._requests.gradient_below[:] = NEVER

@@ -2,7 +2,7 @@
 
 import math
 
-from gradswarm.engine.numerics.compiled import Floats, compiled
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled
 from gradswarm.engine.numerics.random import Stream, log_uniform, uniform
 from gradswarm.engine.protocol.space import Space, is_boxed
 
@@ -29,13 +29,11 @@ def confine(space: Space, point: Floats) -> None:
 
 
 @compiled
-def draw_spread(stream: Stream, horizon: float) -> float:
+def draw_spread(stream: Stream, course: Record) -> float:
     """In natural sizes: mostly about one, and at times out towards the horizon."""
-    return (
-        log_uniform(stream, 0.3, 3.0)
-        if uniform(stream) < 0.4
-        else log_uniform(stream, min(0.1 * horizon, 3.0), horizon)
-    )
+    if uniform(stream) < 0.4:
+        return course["near"] * log_uniform(stream, 0.3, 3.0)
+    return log_uniform(stream, min(0.1 * course["horizon"], 3.0 * course["near"]), course["horizon"])
 
 
 @compiled

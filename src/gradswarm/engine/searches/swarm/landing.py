@@ -3,10 +3,12 @@
 import math
 
 from gradswarm.engine.descents.lanes import (
+    CULLED,
     FAILED,
     RETURNED,
     SETTLED,
     STALLED,
+    TIRED,
     Lanes,
     grade_landed,
     ran_to_end,
@@ -14,10 +16,11 @@ from gradswarm.engine.descents.lanes import (
 from gradswarm.engine.numerics.compiled import Floats, Record, compiled
 from gradswarm.engine.numerics.vectors import copy, distance
 from gradswarm.engine.protocol.ledger import depth, read_grade
+from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.swarm.minima import Minima, admit, depth_at, find_twin, place
 from gradswarm.engine.searches.swarm.moves import fresh, hop
-from gradswarm.engine.searches.swarm.moves.table import EVOLVE, FINISH, HOP, OPEN
-from gradswarm.engine.searches.swarm.rounds import resolution
+from gradswarm.engine.searches.swarm.moves.table import BREED, EVOLVE, FINISH, HOP, OPEN
+from gradswarm.engine.searches.swarm.rounds import has_matched, resolution
 from gradswarm.engine.searches.swarm.shares import settle
 from gradswarm.engine.searches.swarm.state import ELITE, Steering
 
@@ -25,6 +28,7 @@ MANY_VARIABLES = 10  # beyond this, minima of one depth are reported as one: a s
 MISSES = 0.05  # the share of spared descents that may go lower than the culling rule promised
 LEAST_CAUTION = 4.0
 CONSOLATION = 0.1  # the reward for a good minimum that is no better than its parent
+WALLED = 1e4  # a fresh descent that falls this many times as far as another began up a wall
 SETTLING = 15.0  # moves into a round before rewards count in full
 
 
@@ -66,7 +70,10 @@ def _join_pool(course: Record, pool: Minima, lanes: Lanes, index: int, move: int
 
 
 @compiled
-def _adapt(course: Record, task: Record, traits: Record, lanes: Lanes, index: int, twin: int) -> None:
+def _adapt(steering: Steering, lanes: Lanes, space: Space, index: int, twin: int) -> None:
+    course = steering.course[0]
+    task = steering.tasks[index]
+    traits = steering.shares[task["move"]]
     lane = lanes.records[index]
     point = lanes.position[index]
     outcome = lane["outcome"]
@@ -75,8 +82,11 @@ def _adapt(course: Record, task: Record, traits: Record, lanes: Lanes, index: in
         course["caution"] = min(max(course["caution"] * math.exp(miss), LEAST_CAUTION), 1e4)
     if outcome == SETTLED and lane["stiffness"] < math.inf:
         course["stiffness"] = lane["stiffness"]
-    if ran_to_end(outcome):
+    if ran_to_end(outcome) and not lane["thorough"]:  # rounding stalls those that go on to the last digit
         course["roughness"] += 0.2 * ((1.0 if outcome == STALLED else 0.0) - course["roughness"])
+    if not lane["thorough"] and (outcome != CULLED or lane["kinked"]):
+        harsh = lane["kinked"] or outcome in (STALLED, TIRED)
+        course["harshness"] += 0.2 * ((1.0 if harsh else 0.0) - course["harshness"])
     if task["move"] == HOP:
         back = distance(point, lanes.parent[index]) < 0.3 * task["stride"] or 0 <= twin < ELITE
         hop.adapt_range(course, back and outcome != FAILED)
@@ -84,22 +94,25 @@ def _adapt(course: Record, task: Record, traits: Record, lanes: Lanes, index: in
         return
     if ran_to_end(outcome) and lane["drop"] > 0.0 and not traits["pulled"]:
         course["drop"] = min(course["drop"], lane["drop"])
+    course["walled"] |= lane["drop"] > WALLED * course["drop"] and course["boxed"]
     if task["move"] == OPEN and outcome == SETTLED:  # a long way shows that the start understated the scale
         travelled = distance(point, lanes.origin[index]) / math.sqrt(len(point))
         course["horizon"] = max(course["horizon"], travelled)
         course["tame"] = max(course["tame"], 0.2 * travelled)
+    fresh.note_walls(course, space, lanes.origin[index], lane["drop"] if outcome != FAILED else math.inf)
     fresh.adapt_horizon(course, outcome, twin >= 0)
     course["fresh"] += 1
 
 
 @compiled
-def receive(steering: Steering, lanes: Lanes, index: int) -> None:
+def receive(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
     course = steering.course[0]
     task = steering.tasks[index]
     pool = steering.pool
     lane = lanes.records[index]
     move = task["move"]
     outcome = lane["outcome"]
+    lane["slack"] = max(lane["slack"], 0.25 * course["tol"])
     rank = -1
     twin = 0 if outcome == RETURNED else -1
     gained = False
@@ -109,13 +122,16 @@ def receive(steering: Steering, lanes: Lanes, index: int) -> None:
         rank, twin, gained = _join_pool(course, pool, lanes, index, move)
         if lane["violation"] == 0.0 and (outcome == SETTLED or lane["thorough"]):
             _report(course, steering.found, lane, lanes.position[index])
-    _adapt(course, task, steering.shares[move], lanes, index, twin)
+    _adapt(steering, lanes, space, index, twin)
     course["varied"] |= pool.size[0] > 1 or outcome == FAILED
+    course["bent"] |= lane["bent"] and not steering.shares[move]["pulled"]
     course["descents"] += 1
+    course["all_descents"] += 1
     course["cost"] += lane["cost"]
+    course["matched"] = has_matched(steering)
     if course["descents"] == 1:
         course["usual_cost"] = 0.5 * lane["cost"]
-    if move in (OPEN, FINISH):
+    if move in (OPEN, BREED, FINISH):
         return
     reward = (1.0 if grade_landed(lane) < read_grade(task["parent_grade"]) else CONSOLATION) / (1.0 + max(rank, 0))
     reward *= min(1.0, course["moves"] / SETTLING)  # beating the first few minima says little

@@ -5,16 +5,19 @@ import math
 from gradswarm.engine.descents.lanes import (
     DESCENDING,
     Lanes,
+    reset_lengths,
 )
 from gradswarm.engine.numerics import cma
 from gradswarm.engine.numerics.compiled import Floats, Record, compiled
 from gradswarm.engine.numerics.random import log_uniform, uniform
-from gradswarm.engine.numerics.vectors import copy, distance, dot, fill
+from gradswarm.engine.numerics.vectors import copy, distance, dot
 from gradswarm.engine.protocol.ledger import read_grade
 from gradswarm.engine.protocol.requests import ALWAYS, Requests
 from gradswarm.engine.searches.swarm.minima import grade_at
-from gradswarm.engine.searches.swarm.moves.table import EVOLVE, FINISH, GIVEN, OPEN
-from gradswarm.engine.searches.swarm.state import Steering
+from gradswarm.engine.searches.swarm.moves.table import BREED, EVOLVE, FINISH, GIVEN, OPEN
+from gradswarm.engine.searches.swarm.parts import searched
+from gradswarm.engine.searches.swarm.rounds import cutoff, may_win
+from gradswarm.engine.searches.swarm.state import RESTARTING, Steering
 
 SPARED = 0.06  # the share of descents that run on, to test the culling rule
 HOME = 0.5  # of the way to the next minimum; within this of the round's best, a descent may be taken to return to it
@@ -22,12 +25,14 @@ FRESH_RADIUS = 0.1  # the longest first step, over the fourth root of the number
 OPEN_RADIUS = 0.3  # a long first step sees the trend, and not the ripple that it starts on
 GIVEN_RADIUS = 0.01  # a start of the user's is meant for the basin that it lies in
 HOP_RADIUS = 0.8  # of the hop
+BOLDNESS = 100.0  # a bold descent first assumes a curvature this many times lower than that of a minimum
+GLANCE = 4  # steps, beside one for each variable
 PULL = 0.065  # the spring's stiffness over that of a minimum, give or take a factor of two
 
 
 @compiled
 def _first_radius(steering: Steering, task: Record, start: Floats) -> float:
-    root = math.sqrt(len(start))
+    root = math.sqrt(searched(steering.parts))
     move = task["move"]
     usual = steering.course[0]["range"] * root
     if move == OPEN:
@@ -50,19 +55,25 @@ def launch(steering: Steering, lanes: Lanes, requests: Requests, index: int) -> 
     lane = lanes.records[index]
     start = requests.points[index, 0]
     best = grade_at(steering.pool, 0)
-    usual = course["range"] * math.sqrt(len(start))  # the length of a hop
+    usual = course["range"] * math.sqrt(searched(steering.parts))  # the length of a hop
     task["stride"] = distance(start, lanes.parent[index])
     lane["phase"] = DESCENDING
     lane["age"] = 0
+    lane["bent"] = lane["kinked"] = False
+    bold = course["stiffness"] > 0.0 and course["bold"] and task["move"] != FINISH
+    lane["give"] = BOLDNESS / course["stiffness"] if bold else 0.0
+    lane["tolerance"] = (0.01 if task["move"] == FINISH else 0.05) * course["tol"]
     lane["violation"] = lane["drop"] = 0.0
     lane["promise"] = -math.inf
     lane["radius"] = _first_radius(steering, task, start)
-    lane["cutoff"] = math.inf if task["move"] == FINISH else best[1]
-    lane["inherited"] = not traits["fresh"] and task["move"] != GIVEN
+    lane["cutoff"] = math.inf if task["move"] == FINISH else cutoff(steering)
+    lane["inherited"] = not traits["fresh"] and task["move"] not in (GIVEN, BREED)
     # A culled descent would pass for a second minimum, and one that seems to return may hide one.
     lane["caution"] = course["caution"] if course["varied"] else math.inf
     lane["spared"] = uniform(steering.stream) < SPARED or not (course["varied"] or course["moves"] >= 2)
-    lane["thorough"] = task["move"] == FINISH and not best < read_grade(task["parent_grade"])
+    glancing = course["strategy"] == RESTARTING and not course["varied"]  # full descents have all found one minimum
+    lane["glance"] = GLANCE + searched(steering.parts) if glancing else 0
+    lane["thorough"] = task["move"] == FINISH and not best < read_grade(task["parent_grade"]) and may_win(steering)
     lane["home"] = 0.0 if lane["spared"] else HOME * min(distance(start, lanes.leader), usual, course["clearance"])
     if lane["pull"] > 0.0:
         lane["pull"] = 0.0
@@ -73,7 +84,7 @@ def launch(steering: Steering, lanes: Lanes, requests: Requests, index: int) -> 
         lane["caution"] = math.inf
         lane["home"] = 0.0
     copy(lanes.origin[index], start)
-    fill(requests.lengths[index], 0.3)
+    reset_lengths(lanes, requests.lengths[index])
     requests.wanted[index] = 1
     requests.gradient_below[index] = ALWAYS
     requests.central[index] = lane["thorough"]

@@ -1,28 +1,24 @@
-"""Ends a round that has gone stale, and ends the run when rounds agree.
-
-A round starts from a fresh point with an empty pool, so it is an independent start.
-"""
+"""Ends a round: when it has gone stale, or has come to the best depth of the run."""
 
 import math
 
 from gradswarm.engine.descents.lanes import SETTLED, ran_to_end
-from gradswarm.engine.numerics.compiled import compiled
+from gradswarm.engine.numerics.compiled import Record, compiled
 from gradswarm.engine.numerics.vectors import distance
 from gradswarm.engine.protocol.ledger import best_grade, depth
-from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.swarm.minima import Minima, depth_at, grade_at
-from gradswarm.engine.searches.swarm.state import Steering
+from gradswarm.engine.searches.swarm.parts import current
+from gradswarm.engine.searches.swarm.state import ONWARD, RESTARTING, Steering
 
-PATIENCE = 30.0  # moves without a new best that end a round, beside those that it took to find that best
-PATIENCE_PER_VARIABLE = 3.0
+PATIENCE = 20.0  # moves without a new best that end a round, beside half those that it took to find that best
+PATIENCE_PER_VARIABLE = 0.8
 PATIENCE_PER_DISSENT = 0.5  # each round that ended higher than the best adds this share, up to MOST_PATIENCE times
-MOST_PATIENCE = 3.0
-FLAT_PATIENCE = 10.0  # where every value so far is the same, and all hangs on a lucky draw
+MOST_PATIENCE = 4.0
+FLAT_PATIENCE = 15.0  # where every value so far is the same, and all hangs on a lucky draw
 BARREN = 0.6  # the share of the patience that ends a round in which no new minimum turns up
-AGREEMENT = 3  # rounds that must end at the best depth; one more if any did not
-MOST_DISSENT = 20  # rounds, beside twice those that it took to find the best, after which the run gives up
+RESTARTS = 1000  # in a round of them, over the square of the number of variables: beyond a few they cover little
 WIDEST_GAP = 1e-5  # of the function's relief, between rounds that agree though their descents did not settle
-BOWL_STARTS = 6  # fresh descents that must find one and the same minimum before the function is taken for a bowl
+BOWL_STARTS = 6  # fresh descents that must find one and the same minimum before it is taken for the only one
 FINISHED = 4  # the best minima of a round are descended to the end, in case one was culled too soon
 
 
@@ -32,23 +28,42 @@ def resolution(steering: Steering) -> float:
     pool = steering.pool
     course = steering.course[0]
     rounding = 1e-15 * course["drop"] if course["drop"] < math.inf else 0.0
-    return 1e-8 * (depth_at(pool, pool.size[0] // 2) - depth_at(pool, 0)) + rounding + course["blur"]
+    relief = depth_at(pool, pool.size[0] // 2) - depth_at(pool, 0)
+    return 1e-8 * relief + rounding + course["blur"] + 0.25 * course["tol"]
+
+
+@compiled
+def has_one_minimum(course: Record) -> bool:
+    """As far as anyone can tell."""
+    return not course["varied"] and course["drop"] < math.inf
 
 
 @compiled
 def gone_stale(steering: Steering) -> bool:
     lanes = len(steering.tasks)
     course = steering.course[0]
-    d = len(steering.phases)
-    if not course["varied"] and course["drop"] < math.inf:  # a bowl, as far as anyone can tell
-        enough = course["fresh"] >= BOWL_STARTS and course["cost"] >= 400 + 70 * min(d, 10)
-        return enough and course["stale"] >= BOWL_STARTS + 2 * lanes
-    doubt = min(1.0 + PATIENCE_PER_DISSENT * (course["rounds"] - course["agreed"]), MOST_PATIENCE)
+    part = current(steering.parts)
+    d = part["size"]
+    if course["strategy"] == RESTARTING:
+        return course["stale"] >= max(min(45 * d, RESTARTS // (d * d)), 3)
+    if has_one_minimum(course):
+        enough = course["divided"] or course["cost"] >= 400 + 70 * min(d, 10)
+        return enough and course["fresh"] >= BOWL_STARTS and course["stale"] >= BOWL_STARTS + 2 * lanes
+    doubt = min(1.0 + PATIENCE_PER_DISSENT * (part["rounds"] - part["agreed"]), MOST_PATIENCE)
     if course["drop"] == math.inf and depth_at(steering.pool, steering.pool.size[0] - 1) == depth_at(steering.pool, 0):
         doubt = FLAT_PATIENCE
+    elif course["matched"] and course["strategy"] != ONWARD:
+        return True
     patience = doubt * (PATIENCE + PATIENCE_PER_VARIABLE * min(d, 40)) + 2 * lanes
     age = course["moves"] - course["stale"]
-    return course["barren"] >= BARREN * patience or course["stale"] >= patience + age
+    return course["barren"] >= BARREN * patience or course["stale"] >= patience + 0.5 * age
+
+
+@compiled
+def cutoff(steering: Steering) -> float:
+    """The value that a descent must beat. Fresh starts alone build on nothing, so theirs is the best of the run."""
+    value = grade_at(steering.pool, 0)[1]
+    return min(value, steering.course[0]["best"]) if steering.course[0]["strategy"] == RESTARTING else value
 
 
 @compiled
@@ -63,54 +78,42 @@ def next_to_finish(pool: Minima) -> int:
 
 
 @compiled
-def _compare(steering: Steering) -> None:
-    """Counts the round's best minimum as agreeing with the best so far, beating it, or losing to it."""
+def standing(steering: Steering) -> tuple[float, float, float]:
+    """How much deeper the round's best minimum is than the run's, its margin, and the widest that a margin may be."""
     course = steering.course[0]
     pool = steering.pool
-    found = steering.found
     winner = pool.records[pool.order[0]]
-    champion = found.order[0]
     grade = grade_at(pool, 0)
     best = best_grade(course)
-    gap = abs(depth(grade) - depth(best)) if (grade[0] > 0.0) == (best[0] > 0.0) else math.inf
+    lead = depth(best) - depth(grade)
+    if (grade[0] > 0.0) != (best[0] > 0.0) or lead != lead:
+        lead = math.inf if grade < best else -math.inf
     # A descent that was still falling fast has a large slack, and must not agree with everything.
     widest = WIDEST_GAP * max(course["drop"], depth_at(pool, pool.size[0] // 2) - depth(grade))
-    slack = winner["slack"] if winner["outcome"] == SETTLED else min(winner["slack"], widest)
-    margin = slack + resolution(steering)
-    same_place = distance(pool.points[pool.order[0]], found.points[champion]) < 1e-3 * course["range"]
-    if gap <= margin + course["margin"] or (gap <= widest and same_place and found.records[champion]["hits"] > 1):
-        course["agreed"] += 1
-    elif grade < best:
-        course["agreed"] = 1
-        course["best_round"] = course["rounds"]
-    if grade < best:
-        course["violation"], course["best"] = grade
-        course["margin"] = margin
+    slack = winner["slack"] if winner["outcome"] == SETTLED else min(winner["slack"], max(widest, 0.25 * course["tol"]))
+    return lead, slack + resolution(steering), widest
 
 
 @compiled
-def close_round(steering: Steering) -> int:
-    """Returns the run's status."""
+def agrees(steering: Steering) -> bool:
+    """Whether the round's best minimum is as deep as the run's."""
     course = steering.course[0]
-    if steering.pool.size[0]:
-        _compare(steering)
-    evolution = steering.evolution.records[0]
-    evolution["running"] &= not evolution["informed"]
-    steering.pool.size[0] = course["moves"] = course["stale"] = course["barren"] = 0
-    course["opened"] = course["closing"] = evolution["led"] = False
-    course["rounds"] += 1
-    course["cost"] = 0.0
-    if course["violation"] == math.inf:
-        return Status.NOT_FINITE.value if course["rounds"] >= AGREEMENT else Status.BETWEEN_ROUNDS.value
-    if not course["stop"]:
-        return Status.BETWEEN_ROUNDS.value
-    if course["violation"] > 0.0:  # the least violations seldom agree
-        return Status.INFEASIBLE.value if course["rounds"] > AGREEMENT else Status.BETWEEN_ROUNDS.value
-    if course["rounds"] == 1 and not course["varied"] and course["drop"] < math.inf:
-        # Nothing steered the fresh descents, so each was a start of its own.
-        course["rounds"] = course["agreed"] = steering.found.records[steering.found.order[0]]["hits"] = course["fresh"]
-    if course["agreed"] >= AGREEMENT + (1 if course["agreed"] < course["rounds"] else 0):
-        return Status.CONVERGED.value
-    if course["rounds"] < MOST_DISSENT + 2 * course["best_round"]:
-        return Status.BETWEEN_ROUNDS.value
-    return Status.CONVERGED.value if course["agreed"] >= AGREEMENT else Status.UNCONFIRMED.value
+    pool = steering.pool
+    lead, margin, widest = standing(steering)
+    same_place = distance(pool.points[pool.order[0]], steering.parts.base) < 1e-3 * course["range"]
+    return abs(lead) <= margin + course["margin"] or (abs(lead) <= widest < math.inf and same_place)
+
+
+@compiled
+def has_matched(steering: Steering) -> bool:
+    """Whether the round has settled at the best depth of the run, which needs no second polish."""
+    pool = steering.pool
+    settled = pool.size[0] > 0 and pool.records[pool.order[0]]["outcome"] == SETTLED
+    return settled and current(steering.parts)["agreed"] > 0 and agrees(steering)
+
+
+@compiled
+def may_win(steering: Steering) -> bool:
+    """Whether the round's best minimum is worth polishing to the last digit."""
+    lead, margin, _ = standing(steering)
+    return steering.pool.records[steering.pool.order[0]]["outcome"] != SETTLED or lead > -100.0 * margin

@@ -6,27 +6,40 @@ their own.
 
 from gradswarm.engine.descents.lanes import SCOUTING, Lanes
 from gradswarm.engine.numerics.compiled import Floats, Record, compiled
-from gradswarm.engine.numerics.random import log_uniform
+from gradswarm.engine.numerics.random import below, log_uniform
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.ledger import NO_ANSWER, read_grade, write_grade
 from gradswarm.engine.protocol.requests import Requests, grade_answered
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.swarm.draws import confine
 from gradswarm.engine.searches.swarm.minima import grade_at
-from gradswarm.engine.searches.swarm.moves import blend, block, evolve, fresh, hop, inner, nudge, swap, sweep, trend
+from gradswarm.engine.searches.swarm.moves import (
+    blend,
+    block,
+    breed,
+    divide,
+    evolve,
+    fresh,
+    hop,
+    nudge,
+    swap,
+    sweep,
+    trend,
+)
 from gradswarm.engine.searches.swarm.moves.table import (
     BLEND,
     BLOCK,
+    BREED,
+    DIVIDE,
     EVOLVE,
-    FRESH,
     HOP,
-    INNER,
     NUDGE,
     SQUEEZE,
     SWAP,
     SWEEP,
     TREND,
 )
+from gradswarm.engine.searches.swarm.parts import hold, searched
 from gradswarm.engine.searches.swarm.state import Steering
 
 
@@ -39,18 +52,20 @@ def begin(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
         sweep.begin(steering, lanes, index)
     elif move == EVOLVE:
         evolve.begin(steering, lanes, space, index)
+    elif move == DIVIDE:
+        divide.begin(steering, lanes, space, index)
     else:
         candidates = 1.0
         if steering.shares[move]["fresh"]:
             candidates = log_uniform(steering.stream, 1.0, fresh.MOST_CANDIDATES)
         elif move == BLOCK:
             candidates = block.candidates(steering.course[0])
+            task["block"] = 2 + below(steering.stream, 2)
         elif move == NUDGE:
             candidates = nudge.CANDIDATES
         elif move == SWAP:
             candidates = swap.candidates(space)
         task["turns"] = int(candidates)
-        task["shrink"] = log_uniform(steering.stream, inner.INNERMOST, 1.0)
         write_grade(task["lowest"], NO_ANSWER)
 
 
@@ -60,23 +75,23 @@ def _propose(steering: Steering, space: Space, task: Record, point: Floats) -> N
     move = task["move"]
     stream = steering.stream
     reach = steering.course[0]["range"]
+    variables = steering.parts.variables[: searched(steering.parts)]
     if move in (HOP, SQUEEZE):
         hop.propose(stream, reach, point)
     elif move == NUDGE:
-        nudge.propose(space, stream, reach, point)
+        nudge.propose(space, stream, reach, variables, point)
     elif move == SWAP:
-        swap.propose(space, stream, point)
+        swap.propose(space, stream, variables, point)
     elif move == BLOCK:
-        block.propose(space, stream, reach, point)
+        block.propose(space, stream, task["block"], variables, point)
     elif move == BLEND:
         blend.propose(steering.pool, stream, point)
     elif move == TREND:
-        trend.propose(steering.trend, steering.pool, stream, point)
+        trend.propose(steering.trend, steering.pool, stream, len(variables), point)
     else:
         fresh.propose(steering, space, point)
-    if move == INNER:
-        inner.shrink(space, task["shrink"], point)
     confine(space, point)
+    hold(steering.parts, point)
 
 
 @compiled
@@ -89,6 +104,12 @@ def ask(steering: Steering, lanes: Lanes, space: Space, requests: Requests, inde
         return False
     if task["move"] == EVOLVE:
         requests.wanted[index] = evolve.ask(steering, space, points)
+        return False
+    if task["move"] == BREED:
+        requests.wanted[index] = breed.ask(steering, space, points, index)
+        return False
+    if task["move"] == DIVIDE:
+        requests.wanted[index] = divide.ask(steering, lanes, points, index)
         return False
     count = requests.wanted[index] = min(task["turns"], len(points))
     task["turns"] -= count
@@ -106,10 +127,15 @@ def tell(steering: Steering, lanes: Lanes, space: Space, requests: Requests, ind
         return sweep.tell(steering, lanes, requests, index)
     if task["move"] == EVOLVE:
         return evolve.tell(steering, lanes.records[index], requests, index)
+    if task["move"] == BREED:
+        return breed.tell(steering, lanes, requests, index)
+    if task["move"] == DIVIDE:
+        divide.tell(steering, lanes, space, requests, index)
+        return False
     for k in range(requests.wanted[index]):
         grade = grade_answered(requests, index, k)
         point = requests.points[index, k]
-        if task["move"] == FRESH and not steering.course[0]["boxed"]:
+        if steering.shares[task["move"]]["fresh"] and not steering.course[0]["boxed"]:
             fresh.note_walls(steering.course[0], space, point, grade[1] - grade_at(steering.pool, 0)[1])
         if not read_grade(task["lowest"]) < grade:
             write_grade(task["lowest"], grade)

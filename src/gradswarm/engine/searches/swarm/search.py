@@ -9,6 +9,7 @@ from gradswarm.engine.descents.lanes import DESCENDING, PRUDENCE, SETTLED, Desce
 from gradswarm.engine.descents.quasi_newton.descent import QUASI_NEWTON
 from gradswarm.engine.descents.threads import over_lanes
 from gradswarm.engine.numerics.compiled import Floats, bind, call, entry
+from gradswarm.engine.protocol.ledger import Ledger
 from gradswarm.engine.protocol.requests import Findings, Gradients, arrays_in, new_requests
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.protocol.status import Status
@@ -41,10 +42,12 @@ class SwarmSearch:
     def __init__(
         self,
         space: Space,
+        ledger: Ledger,
         gradients: Gradients,
         rng: np.random.Generator,
         lanes: int,
         stop: bool,
+        tol: float,
         given: Starts,
         descent: Descent = QUASI_NEWTON,
     ) -> None:
@@ -54,13 +57,13 @@ class SwarmSearch:
         self.state = state = SwarmState(
             new_lanes(lanes, d),
             descent.new_state(lanes, d, int(np.count_nonzero(~space.integer)) if differences else 1, differences),
-            new_steering(space, MOVES, given, lanes, differences, stop, rng),
+            new_steering(space, MOVES, given, self.requests, differences, stop, tol, rng),
         )
-        self._new_steering = lambda rng: new_steering(space, MOVES, given, lanes, differences, stop, rng)
+        self._new_steering = lambda rng: new_steering(space, MOVES, given, self.requests, differences, stop, tol, rng)
         self._descend = over_lanes(
             descent.advance, (state.descents, state.lanes, space, self.requests), lanes, d * descent.threaded
         )
-        self._steer = bind(steer, state.steering, state.lanes, space, self.requests)
+        self._steer = bind(steer, state.steering, state.lanes, space, self.requests, ledger.account)
         self.advance = bind(_advance, self._descend, self._steer)
 
     def reopen(self, point: Floats) -> None:
@@ -72,11 +75,12 @@ class SwarmSearch:
         """Forgets all that the search has learnt, which noise has made worthless, and begins again at `point`."""
         steering = self.state.steering
         fresh = self._new_steering(np.random.default_rng(steering.stream))
-        fresh.course["watchful"] = watchful
+        fresh.course["watchful"] = fresh.course["planning"] = watchful
         steering.given.values[:] = np.nan  # one value is no longer all that a descent needs
         for (_, array), (_, anew) in zip(arrays_in(steering, ""), arrays_in(fresh, ""), strict=True):
             array[...] = anew
         self.state.lanes.records[:] = 0
+        self.state.lanes.held[:] = False
         self.requests.wanted[:] = 0
         self.requests.known[:] = False
         self.reopen(point)
@@ -96,6 +100,8 @@ class SwarmSearch:
     def findings(self) -> Findings:
         course = self.state.steering.course[0]
         found = self.state.steering.found
+        parts = self.state.steering.parts
+        judged = parts.records[1 : parts.division[0]["count"] + 1] if course["divided"] else parts.records[:1]
         slots = found.order[: found.size[0]]
         records = found.records[slots]
         settled = (records["outcome"] == SETTLED) | (records["hits"] > 1)
@@ -105,8 +111,8 @@ class SwarmSearch:
             values=records["value"] - PRUDENCE * records["error"],
             hits=records["hits"],
             starts=int(course["rounds"] + course["opened"]),
-            descents=int(course["descents"]),
-            agreed=int(course["agreed"]),
+            descents=int(course["all_descents"]),
+            agreed=int(judged["agreed"].min()),
             settled=settled,
             margin=float(course["margin"]),
         )

@@ -6,10 +6,13 @@ import numpy as np
 
 from gradswarm.engine.numerics.cma import Strategy, new_strategy
 from gradswarm.engine.numerics.compiled import Floats, Records, record_type
+from gradswarm.engine.numerics.differential import TRIAL, Population, new_population
 from gradswarm.engine.numerics.random import Stream, new_stream
+from gradswarm.engine.protocol.requests import Requests
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.preparing import Starts
 from gradswarm.engine.searches.swarm.minima import Minima, new_minima
+from gradswarm.engine.searches.swarm.parts import MOST_PARTED, Parts, new_parts
 from gradswarm.engine.searches.swarm.shares import Move, new_shares
 
 FIRST_RANGE = 0.07
@@ -18,28 +21,47 @@ FIRST_HORIZON = 3.0
 WIDEST_HORIZON = 1e6
 ELITE = 10  # the best minima of a round, which moves combine and are rewarded for joining
 MOST_EVOLVED = 100  # variables; beyond this, learning a covariance takes too long to pay
+MOST_BRED = 500  # and beyond this, a population takes too much memory
+ROUGH = 0.3  # a function counts as rough, or as harsh, above this share of such descents
 REPORTED = 32  # minima in the result
+
+# The strategies that a round may commit to.
+SWARMING = 0  # every move, from a fresh start
+BREEDING = 1  # differential evolution, and then every move
+RESTARTING = 2  # fresh starts alone
+ONWARD = 3  # every move, from the best point. It is no independent start
 
 COURSE = record_type(
     stop=np.bool_,  # end the run when rounds agree
+    tol=np.float64,  # differences in value below this do not matter
     boxed=np.bool_,  # every variable is
+    unaided=np.bool_,  # gradients come from differences, and there are no constraints
+    planning=np.bool_,  # the limit on evaluations is the swarm's to share out
+    divisible=np.bool_,  # it is yet to be tested for parts
+    divided=np.bool_,  # its parts are being searched
     # What the run has learnt.
     range=np.float64,  # the standard deviation of a hop, in each variable
     hops=np.int64,
     caution=np.float64,  # for `lanes.cannot_win`
     horizon=np.float64,  # how many natural sizes a draw may stray where there is no bound
+    near=np.float64,  # and how many the nearest stray, which is more than one if that only leads back to one minimum
     tame=np.float64,  # the farthest that one has strayed and found no wall
     wall=np.float64,  # the nearest at which one has found a wall, where the function may soon overflow
     stiffness=np.float64,  # the curvature at a recent minimum
     usual_cost=np.float64,  # of a move
     roughness=np.float64,  # the share of recent descents, among those not cut short, that stalled
+    harshness=np.float64,  # and the share that stalled, tired or met a kink
     drop=np.float64,  # the least that a fresh descent has gained: the size of the function's relief
     given=np.int64,  # starts of the user's that have been taken
-    descents=np.int64,
+    all_descents=np.int64,
+    descents=np.int64,  # of this part
     fresh=np.int64,  # those of them that began at a fresh start
     varied=np.bool_,  # more than one minimum has been seen
+    bent=np.bool_,  # the function is not convex
+    walled=np.bool_,  # it rises far above its minima between them
     # Noise.
     watchful=np.bool_,  # stalls are reported, at ever longer intervals
+    stalled=np.bool_,  # some descent has
     balks=np.int64,
     stalls=np.int64,  # of descents that led their round
     next_stall=np.int64,  # to report
@@ -47,7 +69,14 @@ COURSE = record_type(
     blur=np.float64,  # a difference in depth that noise may cause, beyond any slack
     # This round.
     reopened=np.bool_,  # it is to begin at `lanes.leader`
+    strategy=np.int64,
+    bold=np.bool_,  # its descents take long steps, which may pass through walls
+    began=np.int64,  # at this count of evaluations
+    share=np.float64,  # its part's, of those that were then left
+    breeding=np.bool_,
+    heirs=np.int64,  # descents begun from what was bred
     opened=np.bool_,
+    matched=np.bool_,  # it has reached the best depth of the run
     closing=np.bool_,
     moves=np.int64,
     cost=np.float64,
@@ -56,8 +85,6 @@ COURSE = record_type(
     clearance=np.float64,  # from its best minimum to the nearest other good one
     # Rounds so far.
     rounds=np.int64,
-    agreed=np.int64,  # rounds that ended at the best depth
-    best_round=np.int64,  # the first of them
     violation=np.float64,  # with `best`, the grade of the best minimum
     best=np.float64,
     margin=np.float64,  # how much deeper it may be, and still be the same
@@ -70,9 +97,19 @@ TASK = record_type(
     stride=np.float64,  # from the parent to the start
     turns=np.int64,  # of scouting left: candidates, variables to sweep, or evaluations
     lowest=(np.float64, 2),  # the best grade that scouting has seen
-    shrink=np.float64,  # of an inner start
+    block=np.int64,  # the number of variables in one
     variable=np.int64,  # being swept
     runner_up=(np.float64, 2),  # a sweep's best grade outside the parent's basin
+)
+
+TEST = record_type(  # of `moves/divide.py`; each count is of the first so many unplaced variables
+    group=np.int64,  # the label being given out
+    unplaced=np.int64,
+    trying=np.int64,
+    clear=np.int64,  # the group is independent of these
+    tied=np.int64,  # and not of these; -1 until that is seen
+    clearances=np.int64,
+    felt=np.bool_,  # moving the group has changed the value
 )
 
 EVOLUTION = record_type(
@@ -119,25 +156,37 @@ class Steering(NamedTuple):
     given: Starts
     trend: Trend
     evolution: Evolution
+    population: Population
+    trials: Records  # (lanes, width) that are out
+    parts: Parts
+    test: Records  # (1,)
 
 
 def new_steering(
     space: Space,
     moves: tuple[Move, ...],
     given: Starts,
-    lanes: int,
+    requests: Requests,
     differences: bool,
     stop: bool,
+    tol: float,
     rng: np.random.Generator,
 ) -> Steering:
     course = np.zeros(1, COURSE)
+    lanes, width = requests.points.shape[:2]
     d = len(space.free)
+    unconstrained = requests.outputs.shape[1] == 1
     course["stop"] = stop
+    course["tol"] = tol
+    course["unaided"] = differences and unconstrained
+    course["planning"] = True
+    course["divisible"] = unconstrained and 1 < d <= MOST_PARTED and width >= 3
     course["watchful"] = True
     course["next_stall"] = 1
     course["range"] = FIRST_RANGE
     course["caution"] = FIRST_CAUTION
     course["horizon"] = FIRST_HORIZON
+    course["near"] = 1.0
     course["wall"] = WIDEST_HORIZON
     course["violation"] = course["best"] = course["drop"] = np.inf
     room = max(2**20 // d, 4)
@@ -154,4 +203,8 @@ def new_steering(
         given=given,
         trend=new_trend(capacity, d),
         evolution=Evolution(np.zeros(1, EVOLUTION), np.zeros(evolved), new_strategy(evolved)),
+        population=new_population(d if d <= MOST_BRED else 0),
+        trials=np.zeros((lanes, width), TRIAL),
+        parts=new_parts(d),
+        test=np.zeros(1, TEST),
     )

@@ -14,7 +14,7 @@ from gradswarm.engine.descents.lanes import (
     Lanes,
     grade_landed,
 )
-from gradswarm.engine.numerics.compiled import Record, compiled, entry
+from gradswarm.engine.numerics.compiled import Record, Records, compiled, entry
 from gradswarm.engine.numerics.random import uniform
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.ledger import NO_ANSWER, write_grade
@@ -22,14 +22,16 @@ from gradswarm.engine.protocol.requests import NEVER, Requests
 from gradswarm.engine.protocol.space import Space, is_boxed
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.swarm import scouting
+from gradswarm.engine.searches.swarm.evidence import close_round
 from gradswarm.engine.searches.swarm.landing import receive
 from gradswarm.engine.searches.swarm.launch import launch
 from gradswarm.engine.searches.swarm.minima import Minima, grade_at
 from gradswarm.engine.searches.swarm.moves import fresh, given
-from gradswarm.engine.searches.swarm.moves.table import EVOLVE, FINISH, FRESH, GIVEN, INNER, OPEN
-from gradswarm.engine.searches.swarm.rounds import close_round, gone_stale, next_to_finish
+from gradswarm.engine.searches.swarm.moves.table import BREED, DIVIDE, EVOLVE, FINISH, FRESH, GIVEN, INNER, OPEN
+from gradswarm.engine.searches.swarm.plan import plan_round, should_divide, spare
+from gradswarm.engine.searches.swarm.rounds import cutoff, gone_stale, next_to_finish
 from gradswarm.engine.searches.swarm.shares import charge, choose
-from gradswarm.engine.searches.swarm.state import Steering
+from gradswarm.engine.searches.swarm.state import ONWARD, RESTARTING, ROUGH, Steering
 
 OPENING = 4  # inner and fresh starts, in turn, before any other move
 FREE_TRIES = 10.0  # a minimum gives way to the next as a parent after about this many moves from it
@@ -52,25 +54,35 @@ def _pick_parent(pool: Minima) -> int:
 
 
 @compiled
-def _next_move(steering: Steering) -> tuple[int, int]:
+def _next_move(steering: Steering, account: Record) -> tuple[int, int]:
     """The move, and the slot of its parent in the pool."""
     course = steering.course[0]
     evolution = steering.evolution.records[0]
     pool = steering.pool
     slot = pool.order[0]
     stale = gone_stale(steering) and not given.any_left(steering)
-    smooth = pool.records[slot]["outcome"] == SETTLED or course["roughness"] < 0.3
+    smooth = pool.records[slot]["outcome"] == SETTLED or course["roughness"] < ROUGH
     # Where descents stall, only the evolution strategy can take its own find to the bottom, so the round waits for it.
     waiting = not smooth and evolution["led"] and evolution["running"]
-    course["closing"] |= stale and not waiting
+    if course["breeding"]:
+        course["opened"] = True
+        return BREED, slot
+    parted = steering.parts.division[0]["count"] > 0 and not course["divided"]
+    due = pool.size[0] > 0 and (parted or spare(steering, account) <= 0.0)
+    course["closing"] |= due or (stale and (course["matched"] or not waiting))
     if course["closing"]:
-        slot = next_to_finish(pool)
+        slot = -1 if course["matched"] else next_to_finish(pool)
         return FINISH if slot >= 0 else NO_MOVE, slot
     if not course["opened"]:
         course["opened"] = True
         return OPEN, slot
     if given.any_left(steering) and course["descents"] % 2:
         return GIVEN, slot
+    if should_divide(steering, account):
+        course["divisible"] = False
+        return DIVIDE, slot
+    if course["strategy"] == RESTARTING:
+        return FRESH, slot
     bowl = smooth and not course["varied"]
     barred = EVOLVE if len(steering.evolution.best) == 0 or evolution["busy"] or bowl else NO_MOVE
     move = choose(steering.shares, pool.size[0], barred, course["roughness"], course["usual_cost"] + 1.0)
@@ -92,6 +104,8 @@ def _open_round(steering: Steering, lanes: Lanes, space: Space, requests: Reques
         course["boxed"] &= is_boxed(space, i)
     if course["reopened"]:
         copy(start, lanes.leader)
+    elif course["strategy"] == ONWARD:
+        copy(start, steering.parts.base)
     elif given.any_left(steering):
         given.take(steering, requests, index)
     elif course["rounds"] == 0:
@@ -102,14 +116,18 @@ def _open_round(steering: Steering, lanes: Lanes, space: Space, requests: Reques
 
 
 @compiled
-def _begin_move(steering: Steering, lanes: Lanes, space: Space, requests: Requests, index: int) -> bool:
+def _begin_move(
+    steering: Steering, lanes: Lanes, space: Space, requests: Requests, account: Record, index: int
+) -> bool:
     """Returns whether the move needs no scouting. Its start is then the request's first point."""
     course = steering.course[0]
     task = steering.tasks[index]
     pool = steering.pool
     lane = lanes.records[index]
     start = requests.points[index, 0]
-    move, slot = _next_move(steering)
+    if not course["opened"]:
+        plan_round(steering, lanes, account)
+    move, slot = _next_move(steering, account)
     task["move"] = move
     lane["cost"] = 0.0
     lane["has_parent"] = pool.size[0] > 0
@@ -128,7 +146,8 @@ def _begin_move(steering: Steering, lanes: Lanes, space: Space, requests: Reques
         task["advance"] = 0.0
         given.take(steering, requests, index)
     else:
-        task["advance"] = course["usual_cost"]  # paid now, so that the next lane chooses another move
+        # It is paid now, so that the next lane chooses another move.
+        task["advance"] = course["usual_cost"] if move not in (BREED, DIVIDE) else 0.0
         charge(steering.shares, move, task["advance"])
         scouting.begin(steering, lanes, space, index)
     return lane["phase"] != SCOUTING
@@ -139,6 +158,7 @@ def _watch(steering: Steering, lane: Record) -> None:
     """Suspects noise at the run's first balk, and at the 1st, 4th, 16th and so on of its leading descents' stalls."""
     course = steering.course[0]
     stalled = lane["jammed"] or (lane["phase"] == LANDED and (lane["outcome"] == STALLED or lane["balked"]))
+    course["stalled"] |= stalled and (lane["jammed"] or lane["outcome"] == STALLED)
     lane["jammed"] = False
     if lane["balked"]:
         course["balks"] += 1
@@ -151,7 +171,7 @@ def _watch(steering: Steering, lane: Record) -> None:
 
 
 @entry
-def steer(steering: Steering, lanes: Lanes, space: Space, requests: Requests) -> int:
+def steer(steering: Steering, lanes: Lanes, space: Space, requests: Requests, account: Records) -> int:
     """Returns the run's status. A tick in which every lane is left idle ends the round."""
     busy = False
     for index in range(len(lanes.records)):
@@ -164,14 +184,14 @@ def steer(steering: Steering, lanes: Lanes, space: Space, requests: Requests) ->
         elif lane["phase"] == LANDED:
             if lane["outcome"] == DIVERGED:
                 return Status.UNBOUNDED.value
-            receive(steering, lanes, index)
+            receive(steering, lanes, space, index)
             lane["phase"] = IDLE
             lane["pull"] = 0.0
         elif lane["phase"] == SCOUTING:
             lane["cost"] += requests.wanted[index]
             ready = scouting.tell(steering, lanes, space, requests, index)
         if lane["phase"] == IDLE:
-            ready = _begin_move(steering, lanes, space, requests, index)
+            ready = _begin_move(steering, lanes, space, requests, account[0], index)
         if lane["phase"] == SCOUTING and not ready:
             ready = scouting.ask(steering, lanes, space, requests, index)
         if ready:
@@ -179,7 +199,7 @@ def steer(steering: Steering, lanes: Lanes, space: Space, requests: Requests) ->
         elif lane["phase"] != DESCENDING:
             requests.gradient_below[index] = NEVER
         elif steering.tasks[index]["move"] != FINISH and lane["pull"] == 0.0:
-            lane["cutoff"] = grade_at(steering.pool, 0)[1]
+            lane["cutoff"] = cutoff(steering)
         busy |= lane["phase"] != IDLE
     if not busy:
         return close_round(steering)

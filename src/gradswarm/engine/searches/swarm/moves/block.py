@@ -1,14 +1,13 @@
-"""Redraws two or three adjacent variables, which often describe one thing: an atom, a peak, a pose."""
+"""Redraws two or three adjacent variables, which often describe one thing: a point, a peak, a pose."""
 
-from gradswarm.engine.numerics.compiled import Floats, Record, compiled
-from gradswarm.engine.numerics.random import Stream, below, normal, uniform
+from gradswarm.engine.numerics.compiled import Floats, Integers, Record, compiled
+from gradswarm.engine.numerics.random import Stream, below, uniform
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.swarm.draws import draw
 from gradswarm.engine.searches.swarm.shares import Move
 
 MOVE = Move("block", 0.8, parent=True)
 SCREENED = 0.2  # of a move's usual cost, spent on candidates
-BESIDE = 0.5  # the share of blocks put next to another block, and not anywhere
 
 
 @compiled
@@ -17,13 +16,7 @@ def candidates(course: Record) -> float:
 
 
 @compiled
-def propose(space: Space, stream: Stream, reach: float, point: Floats) -> None:
-    d = len(point)
-    size = min(3 if d % 3 == 0 and d > 3 else 2, d)
-    first = min(below(stream, d) // size * size, d - size)
-    other = below(stream, d // size) * size - first if uniform(stream) < BESIDE else 0
-    for i in range(first, first + size):
-        if other:
-            point[i] = point[i + other] + 2.5 * reach * normal(stream)
-        else:
-            point[i] = draw(space, i, uniform(stream), point[i], 2.0)
+def propose(space: Space, stream: Stream, size: int, variables: Integers, point: Floats) -> None:
+    first = max(min(below(stream, len(variables)) // size * size, len(variables) - size), 0)
+    for i in variables[first : first + size]:
+        point[i] = draw(space, i, uniform(stream), point[i], 2.0)

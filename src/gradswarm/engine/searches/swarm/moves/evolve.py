@@ -8,13 +8,14 @@ from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.ledger import NO_ANSWER, Grade, depth, read_grade, write_grade
 from gradswarm.engine.protocol.requests import Requests, grade_answered
 from gradswarm.engine.protocol.space import Space
-from gradswarm.engine.searches.swarm.draws import confine
+from gradswarm.engine.searches.swarm.draws import inside
 from gradswarm.engine.searches.swarm.minima import grade_at
 from gradswarm.engine.searches.swarm.moves import fresh
+from gradswarm.engine.searches.swarm.parts import hold, searched
 from gradswarm.engine.searches.swarm.shares import Move, settle
 from gradswarm.engine.searches.swarm.state import Steering
 
-MOVE = Move("evolve", 0.02, unaided=1.5, rough=6.0)
+MOVE = Move("evolve", 0.0, unaided=1.5, rough=6.0)
 TURN = 3.0  # in moves' usual costs
 LOCAL = 0.3  # the share of runs that begin at the round's best minimum, when that is not a smooth one
 FIRST_GROWTH = 1.5  # the first run's population over the usual one; it doubles with each run, six times over
@@ -25,15 +26,18 @@ def begin(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
     run = steering.evolution.records[0]
     strategy = steering.evolution.strategy
     pool = steering.pool
+    variables = steering.parts.variables[: searched(steering.parts)]
     if not run["running"]:
         run["informed"] = pool.records[pool.order[0]]["outcome"] != SETTLED and uniform(steering.stream) < LOCAL
         if run["informed"]:
             copy(strategy.mean, lanes.leader)
-            cma.restart(strategy, log_uniform(steering.stream, 1e-3, 0.1), 1.0)
+            cma.restart(strategy, len(variables), log_uniform(steering.stream, 1e-3, 0.1), 1.0)
         else:
             fresh.propose(steering, space, strategy.mean)
-            cma.restart(strategy, 0.2, FIRST_GROWTH * (1 << run["runs"] % 6))
+            cma.restart(strategy, len(variables), 0.2, FIRST_GROWTH * (1 << run["runs"] % 6))
             run["runs"] += 1
+        for k in range(len(variables)):
+            strategy.mean[k] = strategy.mean[variables[k]]
         run["running"] = True
         run["led"] = False
         run["levelled"] = 0
@@ -47,8 +51,11 @@ def begin(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
 @compiled
 def ask(steering: Steering, space: Space, points: Floats) -> int:
     count = cma.sample(steering.evolution.strategy, steering.stream, points)
+    variables = steering.parts.variables[: searched(steering.parts)]
     for k in range(count):
-        confine(space, points[k])
+        for j in range(len(variables) - 1, -1, -1):
+            points[k, variables[j]] = inside(space, variables[j], points[k, j])
+        hold(steering.parts, points[k])
     return count
 
 
@@ -65,7 +72,7 @@ def _is_over(run: Record, strategy: cma.Strategy, rival: Grade, precision: float
     spread = highest[0] - lowest[0] if lowest[0] > 0.0 else highest[1] - lowest[1]
     hope = depth(lowest) - 100.0 * spread
     lost = hope > rival[0] if lowest[0] > 0.0 else hope > rival[1]
-    stalled = generation - run["levelled"] > 30.0 + 30 * len(strategy.mean) // population
+    stalled = generation - run["levelled"] > 30.0 + 30 * strategy.records[0]["size"] // population
     converged = not spread > max(1e-11, precision) * abs(depth(lowest)) or not 1e-13 < cma.width(strategy) < 1e6
     return stalled or converged or lost
 

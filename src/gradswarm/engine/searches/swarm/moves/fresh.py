@@ -7,13 +7,14 @@ from gradswarm.engine.descents.lanes import (
     STALLED,
 )
 from gradswarm.engine.numerics.compiled import Floats, Record, compiled
-from gradswarm.engine.numerics.random import uniform
+from gradswarm.engine.numerics.random import log_uniform, uniform
 from gradswarm.engine.numerics.vectors import distance
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.swarm.draws import draw, draw_spread
 from gradswarm.engine.searches.swarm.minima import Minima
+from gradswarm.engine.searches.swarm.parts import hold, searched
 from gradswarm.engine.searches.swarm.shares import Move
-from gradswarm.engine.searches.swarm.state import FIRST_HORIZON, Steering
+from gradswarm.engine.searches.swarm.state import FIRST_HORIZON, FIRST_RANGE, Steering
 
 MOVE = Move("fresh", 1.4, needs=0, fresh=True)
 MOST_CANDIDATES = 12.0
@@ -35,12 +36,15 @@ def propose(steering: Steering, space: Space, point: Floats) -> None:
     stream = steering.stream
     pool = steering.pool
     guided = steering.course[0]["varied"] and pool.size[0] > 0  # a bowl's fresh descents count as independent starts
+    course = steering.course[0]
+    far = not (course["varied"] or course["bent"]) and course["fresh"] > 1  # whatever is new then lies far off
     for _ in range(8):
         centre = pool.points[pool.order[0]] if guided and uniform(stream) < 0.3 else space.start
-        spread = draw_spread(stream, steering.course[0]["horizon"])
+        spread = course["horizon"] * log_uniform(stream, 0.3, 1.0) if far else draw_spread(stream, course)
         for i in range(len(point)):
             point[i] = draw(space, i, uniform(stream), centre[i], spread)
-        if len(point) > FEW_VARIABLES or _is_clear(pool, point):
+        hold(steering.parts, point)
+        if searched(steering.parts) > FEW_VARIABLES or _is_clear(pool, point):
             return
 
 
@@ -61,4 +65,7 @@ def adapt_horizon(course: Record, outcome: int, known: bool) -> None:
     """Looks farther while starts find nothing new, but only a little beyond where the function is known to be tame."""
     farther = known or (course["drop"] == math.inf and outcome in (FAILED, STALLED))
     horizon = min(course["horizon"] * (4.0 if farther else 0.8), 5.0 * course["tame"], course["wall"])
-    course["horizon"] = max(horizon, FIRST_HORIZON)
+    course["horizon"] = max(horizon, FIRST_HORIZON * course["near"])
+    if known and not (course["varied"] or course["bent"] or course["boxed"]):
+        course["near"] = max(course["near"], 0.1 * course["horizon"] / FIRST_HORIZON)
+        course["range"] = max(course["range"], FIRST_RANGE * course["near"])

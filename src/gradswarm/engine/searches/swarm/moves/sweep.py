@@ -8,6 +8,7 @@ from gradswarm.engine.protocol.ledger import NO_ANSWER, read_grade, write_grade
 from gradswarm.engine.protocol.requests import Requests, grade_answered
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.swarm.draws import draw, draw_spread
+from gradswarm.engine.searches.swarm.parts import searched
 from gradswarm.engine.searches.swarm.shares import Move
 from gradswarm.engine.searches.swarm.state import Steering
 
@@ -22,8 +23,8 @@ def begin(steering: Steering, lanes: Lanes, index: int) -> None:
     task = steering.tasks[index]
     copy(task["lowest"], task["parent_grade"])
     write_grade(task["runner_up"], NO_ANSWER)
-    task["turns"] = min(len(steering.phases), MOST_SWEPT)
-    task["variable"] = below(steering.stream, len(steering.phases))
+    task["turns"] = min(searched(steering.parts), MOST_SWEPT)
+    task["variable"] = below(steering.stream, searched(steering.parts))
     copy(lanes.position[index], lanes.parent[index])
     copy(lanes.origin[index], lanes.parent[index])
 
@@ -31,10 +32,12 @@ def begin(steering: Steering, lanes: Lanes, index: int) -> None:
 @compiled
 def ask(steering: Steering, space: Space, position: Floats, points: Floats, index: int) -> int:
     task = steering.tasks[index]
-    i = task["variable"] = (task["variable"] + 1) % len(position)
+    variables = steering.parts.variables[: searched(steering.parts)]
+    task["variable"] = (task["variable"] + 1) % len(variables)
+    i = variables[task["variable"]]
     budget = int(16.0 + SWEEP_SHARE * steering.course[0]["usual_cost"])
-    count = min(max(budget // len(position), 2), len(points))
-    spread = draw_spread(steering.stream, steering.course[0]["horizon"])
+    count = min(max(budget // len(variables), 2), len(points))
+    spread = draw_spread(steering.stream, steering.course[0])
     for k in range(count):
         steering.phases[i] = (steering.phases[i] + GOLDEN) % 1.0
         copy(points[k], position)
@@ -45,7 +48,7 @@ def ask(steering: Steering, space: Space, position: Floats, points: Floats, inde
 @compiled
 def tell(steering: Steering, lanes: Lanes, requests: Requests, index: int) -> bool:
     task = steering.tasks[index]
-    i = task["variable"]
+    i = steering.parts.variables[task["variable"]]
     for k in range(requests.wanted[index]):
         grade = grade_answered(requests, index, k)
         point = requests.points[index, k]

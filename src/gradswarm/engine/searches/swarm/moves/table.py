@@ -3,6 +3,8 @@
 from gradswarm.engine.searches.swarm.moves import (
     blend,
     block,
+    breed,
+    divide,
     evolve,
     fresh,
     given,
@@ -29,7 +31,10 @@ MOVES = (
     fresh.MOVE,
     inner.MOVE,
     given.MOVE,
+    breed.MOVE,
+    divide.MOVE,
     Move("open", 0.0, fresh=True),  # a round's first descent
     Move("finish", 0.0),  # and its last ones, from its best minima
 )
-HOP, SQUEEZE, NUDGE, SWAP, BLOCK, SWEEP, BLEND, TREND, EVOLVE, FRESH, INNER, GIVEN, OPEN, FINISH = range(len(MOVES))
+HOP, SQUEEZE, NUDGE, SWAP, BLOCK, SWEEP, BLEND, TREND, EVOLVE, FRESH, INNER = range(11)
+GIVEN, BREED, DIVIDE, OPEN, FINISH = range(11, len(MOVES))

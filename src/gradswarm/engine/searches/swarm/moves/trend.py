@@ -80,6 +80,8 @@ def _find_bottom(trend: Trend, count: int, aligned: float, turned: float, radius
             add(image, 2.0 * turned * weights[rank] * dot(offsets[rank], direction), offsets[rank])
         before = dot(residual, residual)
         bend = dot(direction, image)
+        if before == 0.0:
+            return
         longest = radius / math.sqrt(dot(direction, direction))
         if not bend * longest > before or longest == math.inf:
             add(out, 0.5 * longest if longest < math.inf else 0.0, direction)
@@ -91,9 +93,9 @@ def _find_bottom(trend: Trend, count: int, aligned: float, turned: float, radius
 
 
 @compiled
-def propose(trend: Trend, pool: Minima, stream: Stream, out: Floats) -> None:
+def propose(trend: Trend, pool: Minima, stream: Stream, variables: int, out: Floats) -> None:
     """Each call draws its own prior and its own number of minima, so that calls differ."""
-    count = min(pool.size[0], int(log_uniform(stream, 1.5, 5.0) * (len(out) + 2)))
+    count = min(pool.size[0], int(log_uniform(stream, 1.5, 5.0) * (variables + 2)))
     aligned = log_uniform(stream, 1e-5, 1.0)
     turned = log_uniform(stream, 1e-6, 0.1)
     unit = _fit(trend, pool, count, aligned, turned, log_uniform(stream, 1e-5, 0.1))

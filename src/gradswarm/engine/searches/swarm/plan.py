@@ -1,0 +1,162 @@
+"""Chooses each round's part and strategy, and shares the limit on evaluations among them."""
+
+import math
+
+from gradswarm.engine.descents.lanes import Lanes
+from gradswarm.engine.numerics.compiled import Record, compiled
+from gradswarm.engine.searches.swarm.moves import breed
+from gradswarm.engine.searches.swarm.parts import WHOLE, Parts, current, searched, select
+from gradswarm.engine.searches.swarm.state import BREEDING, ONWARD, RESTARTING, ROUGH, SWARMING, Steering
+
+# Shares of the limit.
+DIVIDING = 0.08  # after which a search by differences is tested for parts
+BRED_IF_HARSH = 0.85
+BRED_IF_SMOOTH = 0.5
+LAST_CALL = 0.03  # kept for going on from the best point
+
+BRED_FIRST = 0.9  # of a round of breeding; the rest is for its descents
+BRED_IN_DISPUTE = 0.4  # of the evaluations so far, while rounds disagree and the limit is far off
+LEAST_BRED = 100  # evaluations for each variable
+MOST_BRED = 20_000
+SIZE_POWER = 1.3  # a part's claim on the evaluations grows as this power of its size,
+FADING = 0.3  # and falls by this factor with each round that agrees after it is confirmed
+
+
+@compiled
+def _carry(target: Record, source: Record) -> None:
+    """What holds for one part only, between its record and the course."""
+    target["range"] = source["range"]
+    target["hops"] = source["hops"]
+    target["usual_cost"] = source["usual_cost"]
+    target["roughness"] = source["roughness"]
+    target["harshness"] = source["harshness"]
+    target["drop"] = source["drop"]
+    target["descents"] = source["descents"]
+    target["fresh"] = source["fresh"]
+    target["varied"] = source["varied"]
+    target["bent"] = source["bent"]
+
+
+@compiled
+def _begin_parts(parts: Parts) -> None:
+    for label in range(1, parts.division[0]["count"] + 1):
+        part = parts.records[label]
+        part["size"] = 0
+        for other in parts.labels:
+            part["size"] += other == label
+        part["rounds"] = part["agreed"] = part["best_round"] = part["surplus"] = 0
+        part["spent"] = part["bred"] = part["swarms"] = part["restarts"] = 0
+        part["hops"] = part["descents"] = part["fresh"] = 0
+        part["usual_cost"] = part["roughness"] = part["harshness"] = 0.0
+        part["varied"] = part["bent"] = False
+        part["range"] = parts.records[WHOLE]["range"]
+        part["drop"] = math.inf
+
+
+@compiled
+def _claim(part: Record) -> float:
+    return part["size"] ** SIZE_POWER * FADING ** min(part["surplus"], 9)
+
+
+@compiled
+def _neediest(parts: Parts, stop: bool) -> tuple[int, float]:
+    """The part that has had the least for its claim, and its share of all claims. The whole, if none is left."""
+    chosen = WHOLE
+    least = math.inf
+    total = 0.0
+    for label in range(1, parts.division[0]["count"] + 1):
+        part = parts.records[label]
+        if not (part["surplus"] and stop):
+            total += _claim(part)
+            need = (part["spent"] + part["size"]) / _claim(part)
+            chosen = label if need < least else chosen
+            least = min(least, need)
+    return chosen, _claim(parts.records[chosen]) / total if chosen != WHOLE else 1.0
+
+
+@compiled
+def _may_breed(steering: Steering, budget: float) -> bool:
+    course = steering.course[0]
+    suited = course["planning"] and (course["unaided"] or course["roughness"] > ROUGH)
+    return suited and steering.population.best.shape[1] > 0 and budget > LEAST_BRED * (searched(steering.parts) + 3)
+
+
+@compiled
+def spare(steering: Steering, account: Record) -> float:
+    """The evaluations left to the round. It leaves room for breeding, if its part is yet to have that."""
+    course = steering.course[0]
+    part = current(steering.parts)
+    budget = course["share"] * (account["max_evals"] - course["began"])
+    room = (BRED_IF_HARSH if course["harshness"] > ROUGH else BRED_IF_SMOOTH) * (budget + part["spent"])
+    ending = course["stop"] and 1 < part["agreed"] == part["rounds"]
+    owed = course["varied"] and not ending and part["bred"] < 0.5 * room and _may_breed(steering, room)
+    leaves = owed and course["strategy"] != BREEDING and course["strategy"] != ONWARD
+    return budget - (account["evaluations"] - course["began"]) - (room if leaves else 0.0)
+
+
+@compiled
+def should_divide(steering: Steering, account: Record) -> bool:
+    """Once rounds have disagreed, or a search by differences has used a good share of its limit."""
+    course = steering.course[0]
+    whole = steering.parts.records[WHOLE]
+    if not (course["divisible"] and course["varied"] and course["planning"]) or account["random"]:
+        return False
+    pressed = course["unaided"] and account["evaluations"] > max(DIVIDING * account["max_evals"], 100 * whole["size"])
+    return steering.pool.size[0] > 0 and (pressed or whole["agreed"] + 1 < whole["rounds"])
+
+
+@compiled
+def _choose_strategy(steering: Steering, part: Record, account: Record) -> None:
+    """For a part that has had a round."""
+    course = steering.course[0]
+    budget = course["share"] * (account["max_evals"] - course["began"])
+    dissent = part["rounds"] - part["agreed"]
+    disputed = dissent > 0 and part["bred"] < BRED_IN_DISPUTE * part["spent"] and part["spent"] < 0.1 * budget
+    pressed = spare(steering, account) < 0.05 * budget
+    bred = min(BRED_FIRST * budget if pressed else float(part["spent"]), float(MOST_BRED * part["size"]))
+    if (pressed or disputed) and _may_breed(steering, bred):
+        course["strategy"] = BREEDING
+        breed.start(steering, int(bred))
+    elif 2 * part["restarts"] + course["divided"] <= dissent and part["restarts"] < part["swarms"]:
+        course["strategy"] = RESTARTING
+    course["bold"] = course["walled"] and (part["swarms"] + part["restarts"]) % 4 > 0
+
+
+@compiled
+def _close_books(steering: Steering, evaluations: int) -> None:
+    """Of the round that has ended."""
+    course = steering.course[0]
+    part = current(steering.parts)
+    spent = evaluations - course["began"]
+    part["spent"] += spent
+    part["bred"] += spent if course["strategy"] == BREEDING else 0
+    _carry(part, course)
+
+
+@compiled
+def plan_round(steering: Steering, lanes: Lanes, account: Record) -> None:
+    course = steering.course[0]
+    parts = steering.parts
+    _close_books(steering, account["evaluations"])
+    if parts.division[0]["count"] and not course["divided"]:
+        _begin_parts(parts)
+        course["divided"] = True
+    left = account["max_evals"] - account["evaluations"]
+    planned = course["divided"] or parts.records[WHOLE]["bred"] > 0
+    last_call = planned and course["violation"] < math.inf and left < LAST_CALL * account["max_evals"]
+    onward = course["reopened"] or last_call
+    label, share = (WHOLE, 1.0) if onward else _neediest(parts, course["stop"])
+    part = parts.records[label]
+    if label != parts.division[0]["current"]:
+        _carry(course, part)
+        select(parts, label, lanes.held)
+        steering.evolution.records[0]["running"] = False
+        steering.evolution.records[0]["runs"] = part["rounds"] // 2
+    course["began"] = account["evaluations"]
+    course["share"] = share
+    course["strategy"] = SWARMING
+    course["bold"] = False
+    if onward or (course["divided"] and label == WHOLE):
+        course["strategy"] = ONWARD
+    elif part["rounds"]:
+        _choose_strategy(steering, part, account)
