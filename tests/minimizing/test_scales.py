@@ -89,7 +89,7 @@ def test_a_lower_bound_that_only_means_positive_leaves_the_search_linear(lower):
 def test_what_the_function_does_at_infeasible_points_does_not_call_for_a_logarithm():
     fun = Recorded(lambda x: np.sum(1 / x + np.sin(5 * x)))
     minimize(fun, bounds=[(1e-6, 10)] * 2, constraints={"type": "ineq", "fun": lambda x: x - 1}, rng=0)
-    assert np.mean(np.array(fun.points) < 0.1) < 0.05
+    assert np.mean(np.array(fun.points) < 0.1) < 0.2  # in the logarithm, 71% of the box lies there
 
 
 def test_a_logarithmic_variable_reaches_its_bound_and_has_its_gradient():

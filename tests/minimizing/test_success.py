@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import LinearConstraint, NonlinearConstraint, approx_fprime, linprog, rosen, rosen_der
 
 from gradswarm import Swarm, minimize
-from tests.minimizing.functions import Recorded, himmelblau, rastrigin, summary
+from tests.minimizing.functions import Recorded, himmelblau, raising, rastrigin, summary
 
 inf = np.inf
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:(numpy|tests)")
@@ -169,7 +169,8 @@ def test_a_run_resumes_exactly_from_within_the_check(fun, jac, tmp_path):
     unbroken = minimize(fun, **settings)
     for short in (1, 4, 7, 11, 15):
         path = tmp_path / str(short)
-        assert not minimize(fun, max_evals=unbroken.nfev - short, checkpoint=path, **settings).success
+        broken = Recorded(fun, at=unbroken.nfev - short + 1, action=raising(KeyboardInterrupt))
+        assert not minimize(broken, checkpoint=path, **settings).success
         resumed = minimize(recorded := Recorded(fun), checkpoint=path, **settings)
         assert resumed.success and summary(resumed) == summary(unbroken) and len(recorded.points) < 30
 

@@ -12,7 +12,7 @@ from gradswarm.engine.descents.kinks.merit import penalised, reweigh, trespass
 from gradswarm.engine.descents.kinks.slopes import ask_probes, open_probes, read_gradient, read_probes
 from gradswarm.engine.descents.kinks.state import Kinks
 from gradswarm.engine.descents.kinks.verdicts import ASTRAY, note_line, verdict
-from gradswarm.engine.descents.lanes import DIVERGED, FAR, GOING, SETTLED, STALLED, Lanes
+from gradswarm.engine.descents.lanes import DIVERGED, FAR, GOING, SETTLED, STALLED, Lanes, reset_lengths
 from gradswarm.engine.numerics.compiled import compiled
 from gradswarm.engine.numerics.vectors import add, copy, distance, dot, fill
 from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
@@ -56,7 +56,7 @@ def _set_out(kinks: Kinks, lanes: Lanes, space: Space, requests: Requests, index
         kinks.gauge[index, i] = math.cos((i + 0.5) * (i + 0.5)) / (kink["wall"] * math.sqrt(len(x)) * radius)
     copy(kinks.point[index], x)
     requests.central[index] = False
-    fill(requests.lengths[index], 0.3)  # for constraints that have no gradient, beside an objective that has
+    reset_lengths(lanes, requests.lengths[index])  # for constraints with no gradient, beside an objective with one
     _step(kinks, space, requests, index, 0.0)
 
 
