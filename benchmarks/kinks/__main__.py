@@ -79,8 +79,8 @@ def race(problem: Problem, solver: str, seed: int, budget: int) -> tuple[bool, i
         nonlocal cost
         cost += 1
         value = problem.fun(x)
-        if (solved := is_solved(problem, x, value)) or cost >= budget:
-            raise Finished(solved)
+        if is_solved(problem, x, value) or cost >= budget:
+            raise Finished
         return value
 
     def jac(x: np.ndarray) -> np.ndarray:
@@ -92,7 +92,7 @@ def race(problem: Problem, solver: str, seed: int, budget: int) -> tuple[bool, i
         for attempt in itertools.count(1000 * seed):
             start = np.random.default_rng(attempt).uniform(*np.transpose(problem.bounds))
             SOLVERS[solver](problem._replace(fun=fun, jac=problem.jac and jac), start, attempt)
-    return cost < budget, cost
+    return cost < budget, min(cost, budget)
 
 
 def per_success(runs: list[tuple[bool, int]]) -> str:
