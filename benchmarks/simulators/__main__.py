@@ -75,7 +75,7 @@ def many_minima(store: Store, given: argparse.Namespace) -> str:
 
 
 def coverage(store: Store, given: argparse.Namespace) -> str:
-    """How often `fun ± 2 fun_error` holds a random function's true value at `x`."""
+    """How often `fun ± 2 fun_error` holds the true value at `x`."""
 
     def holds(name: str, kind: str, budget: int, seed: int) -> bool:
         problem = make(name, seed)
@@ -94,7 +94,7 @@ def coverage(store: Store, given: argparse.Namespace) -> str:
     cases = [(name, seed) for name in (*ONE_MINIMUM, *MANY_MINIMA) for seed in range(given.seeds)]
     rows = [
         [kind, *(f"{np.mean([holds(name, kind, budget, seed) for name, seed in cases]):.1%}" for budget in budgets)]
-        for kind in ("random", "heavy")
+        for kind in ("random", "heavy", "printed")
     ]
     return table(["Values", *(f"{budget} evaluations" for budget in budgets)], rows)
 

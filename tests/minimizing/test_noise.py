@@ -175,3 +175,9 @@ def test_a_swarm_that_is_saved_and_loaded_all_along_runs_as_an_unbroken_one(size
     broken, unbroken = run(True), run(False)
     assert_array_equal(broken.x, unbroken.x)
     assert (broken.fun, broken.fun_error) == (unbroken.fun, unbroken.fun_error)
+
+
+def test_the_error_of_a_rounded_value_covers_its_step():
+    for seed, lowest in enumerate(np.linspace(0.3, 0.31, 12)):
+        result = minimize(lambda x, lowest=lowest: round(bowl(x) + lowest, 2), bounds=BOX, rng=seed, max_evals=150)
+        assert abs(result.fun - lowest - bowl(result.x)) <= 2 * result.fun_error < 0.03

@@ -147,8 +147,8 @@ class Walker:
         noise = true_noise(record) if self._noise[0] else 0.0
         if not self._sampling["random"]:
             if value < account["best"] + 4.0 * record["noise"]:
-                account["noise"] = noise
-                account["error"] = LOWEST * noise
+                account["noise"] = noise if self._sampling["grainy"] else max(noise, self._rounding())
+                account["error"] = LOWEST * account["noise"]
         elif (
             self._sampling["leader"] == self._index
             or value + 2.0 * (record["error"] - account["error"]) < account["best"]
@@ -157,6 +157,11 @@ class Walker:
             account["noise"] = noise
             account["error"] = record["error"]
             self._estimate()
+
+    def _rounding(self) -> float:
+        """The error of values that come in steps. A model sees little of it, once its samples lie on the lowest."""
+        rises = self._samples.outputs[: self._sampling["stored"], 0] - self._account["best"]
+        return min(rises[rises > 0.0].min(initial=math.inf) / math.sqrt(12.0), self._noise[0])
 
     def _ask_centre(self, outcome: int) -> None:
         record = self._record
