@@ -88,6 +88,7 @@ class Plan(NamedTuple):
 
 
 SAMPLING = record_type(
+    best=np.float64,  # the run's lowest value, when a walk last looked
     random=np.bool_,  # evaluating a point again gives a new error
     grainy=np.bool_,  # so does the least move, which steps and jumps do not
     batch=np.int64,  # points worth asking for at once

@@ -33,33 +33,36 @@ def look_nearby(
     """Returns the verdict, and the change in value that is negligible here. `sizes` is also the direction."""
     distances = TOP * (32.0 * precision / TOP) ** (np.arange(RUNGS) / (RUNGS - 1))
     lower, upper = 0.5 * (space.lower - x), 0.5 * (space.upper - x)  # a function may well fail on a bound itself
-    rises = np.zeros((RUNGS, 2))  # of the objective; infinite where it failed
+    heights = np.full((RUNGS, 2), value)  # the objective; infinite where it failed
     fenced = np.zeros(2)  # whether an inequality, and not a failure, is what stops the answer on that side
 
     def measure(rung: int) -> Script[None]:
         for side, sign in enumerate((1.0, -1.0)):
             step = np.minimum(np.maximum(sign * distances[rung] * sizes, lower), upper)
             violation, _, objective = yield from prober.probe(x + step)
-            rises[rung, side] = objective - value if violation < math.inf else math.inf
+            heights[rung, side] = objective if violation < math.inf else math.inf
             if rung == 0 and violation == math.inf:
                 fenced[side] = _is_fenced(prober, ledger)
 
     yield from measure(0)
     yield from measure(RUNGS - 1)
-    rounding = 100.0 * precision * abs(value) + NOISES * ledger.account["noise"][0]
+    rises = heights - value
+    noise = NOISES * ledger.account["noise"][0]
+    rounding = 100.0 * precision * abs(value) + noise
     negligible = NEGLIGIBLE * max((abs(rise) for rise in rises[0] if rise < math.inf), default=0.0) + rounding
     if abs(rises[-1]).max() <= negligible and rises[0].max() < math.inf:
         return Status.CONVERGED, negligible
     for rung in range(1, RUNGS - 1):
         yield from measure(rung)
+    rises = heights - value
     for side in np.flatnonzero((rises[EDGE_RUNG] == math.inf) & (fenced == 0)):
         ahead, behind = rises[:, side], rises[:, 1 - side]
         turns_up = ((ahead > rounding) & (ahead < math.inf)).any()
         smooth = abs(behind[0]) * (distances[EDGE_RUNG] / TOP) ** LEAST_POWER + rounding
         if not turns_up and (behind[EDGE_RUNG] == math.inf or abs(behind[EDGE_RUNG]) > smooth):
             return Status.AT_EDGE, negligible
-    falls = -np.diff(rises[-5:], axis=0)
-    bottomless = (falls > rounding).all(axis=0) & (falls[-1] > POLE * falls[0])
+    falls = -np.diff(heights[-5:], axis=0)  # not of the rises, which a value deep in a pole would round away
+    bottomless = (falls > 100.0 * precision * abs(heights[-4:]) + noise).all(axis=0) & (falls[-1] > POLE * falls[0])
     pole = bottomless.any() and abs(rises[-1]).min() > negligible  # where one side is level, a bound holds the answer
     return Status.NOT_A_MINIMUM if pole else Status.CONVERGED, negligible
 

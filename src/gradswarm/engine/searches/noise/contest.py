@@ -1,16 +1,98 @@
 """Spends a noisy run's last descents on the minima that could still be the lowest, and then on the winner."""
 
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
-from gradswarm.engine.descents.lanes import grade_landed
-from gradswarm.engine.numerics.compiled import Floats, Record
-from gradswarm.engine.searches.swarm.minima import Minima, admit, find_twin, place
+from gradswarm.engine.descents.lanes import LANDED, grade_landed
+from gradswarm.engine.numerics.compiled import Floats, Record, Records, record_type
+from gradswarm.engine.protocol.ledger import Ledger, estimate
+from gradswarm.engine.protocol.space import Space
+from gradswarm.engine.searches.swarm.minima import Minima, admit, find_twin, new_minima, place
+from gradswarm.engine.searches.swarm.search import SwarmSearch
 from gradswarm.engine.searches.swarm.state import Steering
 
 CONTENDERS = 4
+HEATS = 4  # descents for rival minima, which take half the contest at most
+
+CONTEST = record_type(
+    end=np.int64,  # the count of evaluations at which it does
+    heat=np.int64,  # evaluations
+    heats=np.int64,  # held so far; past `HEATS` once the winner's descent has begun
+    contender=np.int64,  # the slot being descended from, or -1
+)
 
 
-def enter_contenders(contenders: Minima, steering: Steering) -> None:
+class ContestState(NamedTuple):
+    records: Records  # (1,)
+    contenders: Minima
+
+
+class Contest:
+    """One descent at a time, on the first lane. `sampling` sets their deadlines."""
+
+    def __init__(self, swarm: SwarmSearch, space: Space, ledger: Ledger, sampling: Record, variables: int) -> None:
+        self.state = ContestState(np.zeros(1, CONTEST), new_minima(CONTENDERS, variables))
+        self._record = self.state.records[0]
+        self._contenders = self.state.contenders
+        self._swarm = swarm
+        self._space = space
+        self._ledger = ledger
+        self._sampling = sampling
+
+    def begin(self, end: int) -> None:
+        heat = (end - self._ledger.account["evaluations"][0]) // (2 * HEATS)
+        self.state.records[0] = end, heat, 0 if heat > len(self._space.free) + 2 else HEATS, -1
+        _enter_contenders(self._contenders, self._swarm.state.steering)
+
+    def advance(self, descend: Callable[[], bool]) -> bool:
+        """One tick. Returns whether the winner is known."""
+        record = self._record
+        lanes = self._swarm.state.lanes
+        lane = lanes.records[0]
+        contenders = self._contenders
+        if record["contender"] >= 0:
+            descend()
+            if lane["phase"] != LANDED:
+                return False
+            _revise(contenders, record["contender"], lane, lanes.position[0])
+            if record["heats"] > HEATS:
+                self._crown(contenders.order[0])
+                return True
+        slot = _least_tried_rival(contenders) if record["heats"] < HEATS else -1
+        record["heats"] = record["heats"] + 1 if slot >= 0 else HEATS + 1
+        record["contender"] = slot if slot >= 0 else contenders.order[0]
+        contenders.records["tries"][record["contender"]] += 1
+        spent = self._ledger.account["evaluations"][0]
+        self._sampling["deadline"] = spent + record["heat"] if slot >= 0 else record["end"]
+        self._sampling["spending"] = True
+        self._swarm.launch_thorough(
+            contenders.points[record["contender"]], contenders.records["reach"][record["contender"]]
+        )
+        return False
+
+    def _crown(self, slot: int) -> None:
+        """Makes the contest's winner the run's best minimum and, for a random function, its best point."""
+        account = self._ledger.account[0]
+        found = self._swarm.state.steering.found
+        winner = self._contenders.records[slot]
+        point = self._contenders.points[slot]
+        if winner["violation"] > 0.0:
+            return
+        rank = find_twin(found, winner, point, math.inf, False)
+        if rank < 0:
+            place(found, rank, winner, point)
+        else:
+            _revise(found, found.order[rank], winner, point)
+        if account["random"]:
+            outputs = np.r_[winner["value"], np.zeros(len(self._ledger.best_outputs) - 1)]
+            account["error"] = winner["error"]
+            estimate(self._ledger, self._space, point, outputs)
+
+
+def _enter_contenders(contenders: Minima, steering: Steering) -> None:
     """The best of this round and of the earlier ones."""
     contenders.size[0] = 0
     for minima in (steering.pool, steering.found):
@@ -21,7 +103,7 @@ def enter_contenders(contenders: Minima, steering: Steering) -> None:
                 place(contenders, find_twin(contenders, known, point, np.inf, False), known, point)
 
 
-def least_tried_rival(contenders: Minima) -> int:
+def _least_tried_rival(contenders: Minima) -> int:
     """The slot of the least tried minimum that might be the lowest, or -1 if the leader has no rival."""
     slots = contenders.order[: contenders.size[0]]
     records = contenders.records[slots]
@@ -29,7 +111,7 @@ def least_tried_rival(contenders: Minima) -> int:
     return int(alive[contenders.records["tries"][alive].argmin()]) if len(alive) > 1 else -1
 
 
-def revise(minima: Minima, slot: int, lane: Record, point: Floats) -> None:
+def _revise(minima: Minima, slot: int, lane: Record, point: Floats) -> None:
     """Replaces what was known of a minimum with a closer measurement, be it higher or lower."""
     known = minima.records[slot]
     if lane["violation"] > known["violation"]:

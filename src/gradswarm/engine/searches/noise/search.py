@@ -1,8 +1,7 @@
 """The default search once a function has proved noisy: it explores, holds a contest, and estimates the answer.
 
 The moves and rounds are the swarm's own. Its descents are regressed ones or, where gradients are given or the
-variables are many, the usual ones with their precision set to the noise. A limit on evaluations is shared out
-among the three stages beforehand.
+variables are many, the usual ones with their precision set to the noise.
 """
 
 import math
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradswarm.engine.descents.lanes import DESCENDING, IDLE, LANDED, Lanes
+from gradswarm.engine.descents.lanes import DESCENDING, IDLE, Lanes
 from gradswarm.engine.descents.regression.plans import store
 from gradswarm.engine.descents.regression.state import (
     MOST_BATCH,
@@ -22,15 +21,16 @@ from gradswarm.engine.descents.regression.state import (
 )
 from gradswarm.engine.descents.regression.state import Regression as RegressionState
 from gradswarm.engine.numerics.compiled import Floats, Records, bind, record_type
-from gradswarm.engine.protocol.ledger import Ledger, estimate
+from gradswarm.engine.protocol.ledger import Ledger, best_point, estimate
 from gradswarm.engine.protocol.requests import NEVER, Gradients, Requests
-from gradswarm.engine.protocol.space import Space, to_scaled
+from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.protocol.status import Status
-from gradswarm.engine.searches.noise import overview
-from gradswarm.engine.searches.noise.contest import CONTENDERS, enter_contenders, least_tried_rival, revise
+from gradswarm.engine.searches.noise import budget, overview
+from gradswarm.engine.searches.noise.contest import Contest, ContestState
 from gradswarm.engine.searches.noise.detection import Noise
+from gradswarm.engine.searches.noise.repeats import Repeats, new_repeats, repeat
 from gradswarm.engine.searches.prober import Prober, Script
-from gradswarm.engine.searches.swarm.minima import Minima, depth_at, find_twin, new_minima, place
+from gradswarm.engine.searches.swarm.minima import depth_at
 from gradswarm.engine.searches.swarm.moves.table import EVOLVE, SWEEP
 from gradswarm.engine.searches.swarm.search import SwarmSearch
 from gradswarm.engine.searches.swarm.steer import steer
@@ -40,17 +40,6 @@ RUNNING = int(Status.RUNNING)
 MOST_LANES = 8
 MOST_GUIDED = 20  # variables; up to this many, regression on a random function's values beats its given gradient
 MOST_PLAIN = 16  # beyond this, differences beat regression on a solver's error, unless there are constraints
-RANDOM_SHARE = 0.5  # of a budget, for the contest, where more evaluations always sharpen the answer
-VARIED_SHARE = 0.25  # the same, once there is known to be more than one minimum
-REPEATABLE_SHARE = 0.12  # and where they only finish a descent
-FINISHING = 40  # evaluations for each variable, at most, in that case
-SHARPENING = 400  # and at least, for a random function whose search stopped by itself
-HEATS = 4  # descents for rival minima, which take half the contest at most
-ESTIMATE_SHARE = 0.04  # of a budget, for the final estimate
-UNLIMITED_SHARE = 0.1  # of the run so far, where the budget allows
-FEWEST_REPEATS = 8
-MOST_REPEATS = 2000
-CHECKING = 50  # evaluations left for the check of an answer
 NARROW = 0.2  # of a first descent's usual radius
 LONG = 100  # evaluations for each variable, after which a search counts as long
 SLIGHT = 1e-3  # of the spread of the minima found,
@@ -63,20 +52,14 @@ STAGE = record_type(
     lanes=np.int64,  # in use
     narrow=np.bool_,  # the next descent is to stay in the basin that the overview has chosen
     status=np.int64,  # that the run is to end with
-    end=np.int64,  # the count of evaluations at which the contest or the estimate does
-    heat=np.int64,  # evaluations
-    heats=np.int64,  # held so far; past `HEATS` once the winner's descent has begun
-    contender=np.int64,  # the slot being descended from, or -1
-    repeats=np.int64,  # made for the estimate
-    squares=np.float64,  # of their deviations
 )
 
 
 class NoisyState(NamedTuple):
     records: Records  # (1,)
     regression: RegressionState
-    contenders: Minima
-    means: Floats  # (m,) of the repeats
+    contest: ContestState
+    repeats: Repeats
 
 
 class NoisySearch:
@@ -88,12 +71,12 @@ class NoisySearch:
         outputs = len(ledger.best_outputs)
         self._differences = gradients in (Gradients.DIFFERENCES, Gradients.MIXED)
         modelled = d if d <= (MOST_VARIABLES if self._differences else MOST_GUIDED) else 0
-        self.state = NoisyState(
-            np.zeros(1, STAGE),
-            new_regression(min(lanes, MOST_LANES), modelled, outputs),
-            new_minima(CONTENDERS, modelled),
-            np.zeros(outputs),
-        )
+        regression = new_regression(min(lanes, MOST_LANES), modelled, outputs)
+        self._sampling = regression.samples.records[0]
+        self._contest = Contest(swarm, space, ledger, self._sampling, modelled)
+        self.state = NoisyState(np.zeros(1, STAGE), regression, self._contest.state, new_repeats(outputs))
+        self._modelled = modelled > 0
+        self._constrained = outputs > 1
         self._swarm = swarm
         self._space = space
         self._ledger = ledger
@@ -101,7 +84,6 @@ class NoisySearch:
         self._breadth = workers if workers > 1 else lanes
         self._record = self.state.records[0]
         self._account = ledger.account[0]
-        self._sampling = self.state.regression.samples.records[0]
         self._bound: tuple[Callable[[], bool], Callable[[], int]] | None = None
 
     @property
@@ -118,15 +100,16 @@ class NoisySearch:
         record = self._record
         ledger = self._ledger
         sampling = self._sampling
-        plain = noise.grainy and len(self.state.means) == 1 and len(x) > MOST_PLAIN
+        plain = noise.grainy and not self._constrained and len(x) > MOST_PLAIN
         suited = noise.random or (self._differences and not plain)
-        record["regressed"] = suited and self.state.contenders.points.size > 0
+        record["regressed"] = suited and self._modelled
         record["lanes"] = min(len(self.state.regression.plans.points), math.ceil(self._breadth / MOST_BATCH))
         sampling["random"] = self._account["random"] = noise.random
         sampling["grainy"] = noise.grainy
         sampling["batch"] = min(math.ceil(self._breadth / record["lanes"]), MOST_BATCH)
         sampling["capacity"] = capacity(len(x), noise.random)
         sampling["leader"] = -1
+        sampling["best"] = math.inf
         self.state.regression.samples.noise[:] = noise.sizes
         self._account["noisy"] = True
         self._account["noise"] = self._account["error"] = noise.sizes[0]
@@ -155,11 +138,13 @@ class NoisySearch:
 
     def look_over(self, prober: Prober) -> Script[None]:
         """Where a box has few variables and no constraints, chooses the first start, and keeps what it has seen."""
-        if not (self.regressed and overview.suits(self._space) and len(self.state.means) == 1):
+        if not (self.regressed and overview.suits(self._space) and not self._constrained):
             return
         samples = self.state.regression.samples
         x = self._swarm.state.lanes.leader
-        budget, value = prober.keep([self._last() - self._account["evaluations"], self._account["best"]])
+        room, value = prober.keep(
+            [budget.search_end(self._account) - self._account["evaluations"], self._account["best"]]
+        )
 
         def offer(point: Floats, value: float, error: float) -> None:
             if self._account["random"]:
@@ -167,7 +152,7 @@ class NoisySearch:
                 estimate(self._ledger, self._space, point, np.array([value]))
 
         seen = yield from overview.look_over(
-            prober, self._space, x, value, samples.noise[0], budget, self._breadth, offer
+            prober, self._space, x, value, samples.noise[0], room, self._breadth, offer
         )
         for point, value in zip(seen.points, seen.values[:, None], strict=True):
             store(samples, point, value, 1)
@@ -184,25 +169,18 @@ class NoisySearch:
         stage = self._record["stage"]
         if stage == ESTIMATING:
             return self._estimate()
-        status = self._explore() if stage == EXPLORING else self._contest()
+        status = self._explore() if stage == EXPLORING else self._hold_contest()
         if self._record["stage"] != ESTIMATING and self._account["random"]:
             reached = self._account["best"] + 2.0 * self._account["error"] <= self._account["target"]
             if reached and self._account["estimated"]:
                 return self._conclude(Status.TARGET)
-            if self._account["evaluations"] + self._next_batch() > self._last():
+            if self._account["evaluations"] + self._next_batch() > budget.search_end(self._account):
                 return self._conclude(Status.MAX_EVALS)
         return status
 
     def _next_batch(self) -> int:
         differences = 2 * len(self._space.free) * (self._differences and not self.regressed)
         return int(self._requests.wanted.sum() + differences * np.count_nonzero(self._requests.wanted))
-
-    def _last(self) -> int:
-        """The count of evaluations by which the search must leave the rest to the estimate."""
-        budget = int(self._account["max_evals"])
-        if not self._account["random"]:
-            return budget
-        return budget - min(max(int(ESTIMATE_SHARE * budget), FEWEST_REPEATS), MOST_REPEATS)
 
     def _entries(self) -> tuple[Callable[[], bool], Callable[[], int]]:
         """The regressed descent and the steering, for the lanes in use. The first call compiles the descent."""
@@ -214,7 +192,7 @@ class NoisySearch:
             lanes = self._swarm.state.lanes
             lanes = Lanes._make(array[:count] for array in lanes)._replace(leader=lanes.leader, held=lanes.held)
             requests = Requests._make(array[:count] for array in self._requests)
-            fit = new_fit(len(self._space.free), len(self.state.means))
+            fit = new_fit(len(self._space.free), len(self._ledger.best_outputs))
             shared = (self.state.regression, fit, steering.stream, self._ledger, lanes, self._space, requests)
             walkers = [(Walker(*shared, index), lanes.records[index]) for index in range(count)]
 
@@ -245,17 +223,14 @@ class NoisySearch:
             status = self._swarm.advance()
             return self._conclude(status) if status in (Status.CONVERGED, Status.UNCONFIRMED) else status
         descend, steer_lanes = self._entries()
-        last = self._last()
-        finishing = min(REPEATABLE_SHARE * last, FINISHING * (len(self._space.free) + 1))
-        if account["random"]:
-            finishing = last * (VARIED_SHARE if self._swarm.state.steering.course["varied"][0] else RANDOM_SHARE)
-        self._sampling["deadline"] = deadline = last - int(finishing)
+        varied = self._swarm.state.steering.course["varied"][0]
+        self._sampling["deadline"] = deadline = budget.exploration_end(account, len(self._space.free), varied)
         self._sampling["spending"] = False
         if not descend():
             return RUNNING
         if self._is_slight(account["noise"]):
             self._record["regressed"] = False
-            self._swarm.restart(to_scaled(self._space, self._ledger.best_x[self._space.free]), watchful=True)
+            self._swarm.restart(best_point(self._ledger, self._space), watchful=True)
             return RUNNING
         status = steer_lanes()
         self._requests.gradient_below[:] = NEVER
@@ -275,62 +250,14 @@ class NoisySearch:
         return self._begin_contest(Status.MAX_EVALS) if unbegun.all() else RUNNING
 
     def _begin_contest(self, status: int) -> int:
-        record = self._record
-        spent = int(self._account["evaluations"])
-        mending = 5 if len(self.state.means) > 1 else 1
-        record["end"] = self._last() - mending
-        if status != Status.MAX_EVALS:
-            wanted = max(spent, SHARPENING * (len(self._space.free) + 1))
-            record["end"] = min(spent + wanted, record["end"] - CHECKING)
-        record["stage"] = CONTESTING
-        record["status"] = status
-        record["heat"] = (record["end"] - spent) // (2 * HEATS)
-        record["heats"] = 0 if record["heat"] > len(self._space.free) + 2 else HEATS
-        record["contender"] = -1
-        enter_contenders(self.state.contenders, self._swarm.state.steering)
-        return self._contest()
+        self._record["stage"] = CONTESTING
+        self._record["status"] = status
+        spend_all = status == Status.MAX_EVALS
+        self._contest.begin(budget.contest_end(self._account, len(self._space.free), self._constrained, spend_all))
+        return self._hold_contest()
 
-    def _contest(self) -> int:
-        """One descent at a time, on the first lane."""
-        record = self._record
-        lanes = self._swarm.state.lanes
-        lane = lanes.records[0]
-        contenders = self.state.contenders
-        if record["contender"] >= 0:
-            self._entries()[0]()
-            if lane["phase"] != LANDED:
-                return RUNNING
-            revise(contenders, record["contender"], lane, lanes.position[0])
-            if record["heats"] > HEATS:
-                self._crown(contenders.order[0])
-                return self._conclude(record["status"])
-        slot = least_tried_rival(contenders) if record["heats"] < HEATS else -1
-        record["heats"] = record["heats"] + 1 if slot >= 0 else HEATS + 1
-        record["contender"] = slot if slot >= 0 else contenders.order[0]
-        contenders.records["tries"][record["contender"]] += 1
-        self._sampling["deadline"] = self._account["evaluations"] + record["heat"] if slot >= 0 else record["end"]
-        self._sampling["spending"] = True
-        self._swarm.launch_thorough(
-            contenders.points[record["contender"]], contenders.records["reach"][record["contender"]]
-        )
-        return RUNNING
-
-    def _crown(self, slot: int) -> None:
-        """Makes the contest's winner the run's best minimum and, for a random function, its best point."""
-        found = self._swarm.state.steering.found
-        winner = self.state.contenders.records[slot]
-        point = self.state.contenders.points[slot]
-        if winner["violation"] > 0.0:
-            return
-        rank = find_twin(found, winner, point, math.inf, False)
-        if rank < 0:
-            place(found, rank, winner, point)
-        else:
-            revise(found, found.order[rank], winner, point)
-        if self._account["random"]:
-            outputs = np.r_[winner["value"], np.zeros(len(self.state.means) - 1)]
-            self._account["error"] = winner["error"]
-            estimate(self._ledger, self._space, point, outputs)
+    def _hold_contest(self) -> int:
+        return self._conclude(self._record["status"]) if self._contest.advance(self._entries()[0]) else RUNNING
 
     def _conclude(self, status: int) -> int:
         """Idles the lanes. A random function's value is then measured afresh, having been chosen for being low."""
@@ -343,48 +270,22 @@ class NoisySearch:
         record["stage"] = EXPLORING
         if not account["random"]:
             return RUNNING if status == Status.MAX_EVALS else status  # the little that is left goes on exploring
-        spent = int(account["evaluations"])
-        wanted = min(max(int(UNLIMITED_SHARE * spent), 2 * FEWEST_REPEATS), MOST_REPEATS)
-        room = int(account["max_evals"]) - spent
-        record["end"] = spent + (room if status == Status.MAX_EVALS else min(wanted, max(room - CHECKING, room // 2)))
+        self.state.repeats.records[0] = budget.estimate_end(account, status == Status.MAX_EVALS), 0, 0.0
         record["stage"] = ESTIMATING
         record["status"] = status
-        record["repeats"] = record["squares"] = 0
         account["estimated"] = True
         return self._estimate()
 
     def _estimate(self) -> int:
         record = self._record
         account = self._account
-        requests = self._requests
-        means = self.state.means
-        for lane in np.flatnonzero(requests.wanted):
-            for outputs in requests.all_outputs[lane, : requests.wanted[lane]]:
-                if np.isfinite(outputs).all():  # Welford's update
-                    record["repeats"] += 1
-                    deviation = outputs - means if record["repeats"] > 1 else np.zeros(len(means))
-                    means[:] = means + deviation / record["repeats"] if record["repeats"] > 1 else outputs
-                    record["squares"] += deviation[0] * (outputs[0] - means[0])
-        x = to_scaled(self._space, self._ledger.best_x[self._space.free])
-        left = max(record["end"] - account["evaluations"], 0)
-        width = requests.points.shape[1]
-        requests.wanted[:] = np.clip(left - width * np.arange(len(requests.wanted)), 0, width)
-        if left:
-            requests.points[requests.wanted > 0] = x
+        if not repeat(self.state.repeats, self._requests, self._space, self._ledger):
             return RUNNING
-        count = record["repeats"]
-        if count > 3:
-            account["noise"] = math.sqrt(record["squares"] / (count - 1))
-        if count:  # with few repeats the noise is itself uncertain, and Student's distribution widens the error
-            account["error"] = account["noise"] * math.sqrt(
-                (count - 1) / (count - 3) / count if count > 3 else 1.0 / count
-            )
-            estimate(self._ledger, self._space, x, means)
         record["stage"] = EXPLORING
         self._sampling["leader"] = -1
         if account["best"] <= account["target"]:
             return Status.TARGET
         if record["status"] == Status.TARGET:
-            self._swarm.reopen(x)
+            self._swarm.reopen(best_point(self._ledger, self._space))
             return RUNNING
         return int(record["status"])
