@@ -146,10 +146,10 @@ class Walker:
         value = self._walk.levels[0]
         noise = true_noise(record) if self._noise[0] else 0.0
         if not self._sampling["random"]:
-            # A walk far away may take its model's misfit for noise. Only one that leads may raise the estimate by much.
+            # A walk far away may take its model's misfit for noise. Only one that leads is taken at its word.
             leads = account["best"] < self._sampling["best"]
             self._sampling["best"] = account["best"]
-            if value < account["best"] + 4.0 * record["noise"] and (leads or noise < 2.0 * account["noise"]):
+            if abs(value - account["best"]) < 4.0 * (record["noise"] if leads else account["noise"]):
                 account["noise"] = noise if self._sampling["grainy"] else max(noise, self._rounding())
                 account["error"] = LOWEST * account["noise"]
         elif (

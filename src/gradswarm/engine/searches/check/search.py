@@ -135,5 +135,4 @@ class Checked:
         if self._ledger.account["noisy"][0]:
             noisy.remeasure(noise)
             return Status.SUSPICIOUS
-        noisy.adopt(noise, x)
-        return RUNNING
+        return RUNNING if noisy.adopt(noise, x) else Status.SUSPICIOUS

@@ -44,6 +44,8 @@ NARROW = 0.2  # of a first descent's usual radius
 LONG = 100  # evaluations for each variable, after which a search counts as long
 SLIGHT = 1e-3  # of the spread of the minima found,
 FEW = 2  # if there are more than these
+AMPLE = (500, 20_000)  # evaluations for each variable: a limit that the user has set, with room for the usual plan
+FAINT = 1e-5  # of the best value, or of the gain so far
 COARSEST = 1e-2  # precision
 
 STAGE = record_type(
@@ -95,8 +97,8 @@ class NoisySearch:
         """Only differences are upset by jumps, and a mere balk is too common to be worth many evaluations."""
         return self._differences and self._swarm.state.steering.course["stalled"][0]
 
-    def adopt(self, noise: Noise, x: Floats) -> None:
-        """Takes in the first measurement of the noise, made at `x`, and begins the search again from there."""
+    def adopt(self, noise: Noise, x: Floats) -> bool:
+        """Takes in the first measurement of the noise, made at `x`. Returns whether the search begins again there."""
         record = self._record
         ledger = self._ledger
         sampling = self._sampling
@@ -119,7 +121,8 @@ class NoisySearch:
         if noise.random and record["regressed"]:
             self._account["estimated"] = True
             estimate(ledger, self._space, x, noise.outputs)
-        if self._is_slight(noise.sizes[0]):
+        slight = self._is_slight(noise.sizes[0])
+        if slight:
             record["regressed"] = False
         else:
             self._swarm.restart(x, watchful=not record["regressed"])
@@ -128,13 +131,20 @@ class NoisySearch:
             weights[EVOLVE] *= 0.2  # a regressed descent already sees through noise, at far less cost
             weights[SWEEP] *= 3.0  # and costs so much that its start is worth choosing well
         self.remeasure(noise)
+        return not slight
 
     def _is_slight(self, noise: float) -> bool:
-        """Whether a long search is choosing among minima that differ by far more than a repeatable error."""
+        """Whether a repeatable error is best left to the usual descents, since the search has larger things to find."""
+        account = self._account
+        variables = len(self._space.free)
+        if account["random"] or not account["improvements"]:
+            return False
+        size = max(abs(account["best"]), self._ledger.history[0, 1] - account["best"])
+        if AMPLE[0] < account["max_evals"] / variables < AMPLE[1] and noise < FAINT * size:
+            return True
         pool = self._swarm.state.steering.pool
-        long = self._account["evaluations"] > LONG * (len(self._space.free) + 1)
         spread = depth_at(pool, pool.size[0] - 1) - depth_at(pool, 0) if pool.size[0] > FEW else 0.0
-        return bool(long and not self._account["random"] and noise < SLIGHT * spread)
+        return bool(account["evaluations"] > LONG * (variables + 1) and noise < SLIGHT * spread)
 
     def look_over(self, prober: Prober) -> Script[None]:
         """Where a box has few variables and no constraints, chooses the first start, and keeps what it has seen."""
