@@ -150,8 +150,8 @@ class Walker:
             leads = account["best"] < self._sampling["best"]
             self._sampling["best"] = account["best"]
             if abs(value - account["best"]) < 4.0 * (record["noise"] if leads else account["noise"]):
-                account["noise"] = noise if self._sampling["grainy"] else max(noise, self._rounding())
-                account["error"] = LOWEST * account["noise"]
+                account["noise"] = self._repeatable(noise)
+                account["error"] = LOWEST * max(noise, account["noise"])
         elif (
             self._sampling["leader"] == self._index
             or value + 2.0 * (record["error"] - account["error"]) < account["best"]
@@ -161,10 +161,15 @@ class Walker:
             account["error"] = record["error"]
             self._estimate()
 
-    def _rounding(self) -> float:
-        """The error of values that come in steps. A model sees little of it, once its samples lie on the lowest."""
-        rises = self._samples.outputs[: self._sampling["stored"], 0] - self._account["best"]
-        return min(rises[rises > 0.0].min(initial=math.inf) / math.sqrt(12.0), self._noise[0])
+    def _repeatable(self, modelled: float) -> float:
+        """The error of a value. A model overrates a solver's at first, and sees little of steps from the lowest."""
+        best = self._account["best"]
+        measured = self._noise[0]
+        if self._sampling["grainy"]:
+            twins = min(modelled, self._record["measured"])
+            return min(twins, math.sqrt(twins) * math.sqrt(measured))  # both are rough, and the noise may have shrunk
+        rises = self._samples.outputs[: self._sampling["stored"], 0] - best
+        return max(modelled, min(rises[rises > 0.0].min(initial=math.inf) / math.sqrt(12.0), measured))
 
     def _ask_centre(self, outcome: int) -> None:
         record = self._record

@@ -22,6 +22,7 @@ MOST_APPEALS = 3  # times that a lower point may send the search back
 LEAST_SIZE = 0.01  # a variable's size is its value, or this share of its natural size
 STRAYED = 1e6  # natural sizes from the start, which is beyond any draw
 LOST = 1e12  # and beyond this the rounding of x passes for noise, in which any slope would seem to have a minimum
+TRIFLE = 1e-3  # of the fall from the first value
 ALLOWANCE = 0.015  # of the evaluations so far, for looking along single variables
 TAPE = 2000  # numbers that the check of an answer may keep, beside the point
 MOST_MINIMA = 32
@@ -133,7 +134,11 @@ class Review:
         vouched = (
             value if together or strayed or self._reopen is None else min(found.values[0], self._review["appealed"])
         )
-        if prober.keep([account["best"]])[0] < vouched - found.margin - negligible:
+        best, first = prober.keep([account["best"], self._ledger.history[0, 1]])
+        trifle = found.margin + negligible
+        if strayed:  # far down a valley, its walls dwarf the whole fall
+            trifle = min(trifle, TRIFLE * (first - value) + rounding)
+        if best < vouched - trifle:
             return self._appeal(Status.UNBOUNDED if strayed else Status.NOT_A_MINIMUM)
         if status != RUNNING and not account["noisy"]:
             yield from self._describe(found, x)
