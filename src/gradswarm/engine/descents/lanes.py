@@ -44,6 +44,7 @@ LANE = record_type(
     home=np.float64,  # give up within this distance of `leader`
     tolerance=np.float64,  # a gain this small is not worth a step
     give=np.float64,  # the least inverse curvature to assume along directions not yet tried
+    allowance=np.float64,  # if not 0, the `cost` at which it is to give up
     glance=np.int64,  # if not 0, give up after this many steps unless below `cutoff`
     thorough=np.bool_,  # go on to the last digit
     spared=np.bool_,  # go on when the culling rule says stop, to see whether it was right

@@ -221,6 +221,8 @@ def descend(walks: Walks, lanes: Lanes, space: Space, requests: Requests, first:
             _advance(walks, lanes, space, requests, index)
             walk = walks.records[index]
             lanes.records[index]["balked"] = walk["refusals"] == BALK or (walk["differences"] and walk["flat"])
+        if lane["phase"] == DESCENDING and 0.0 < lane["allowance"] < lane["cost"]:
+            land(lane, TIRED, 0.0, 0.0)
         steer |= lanes.records[index]["phase"] != DESCENDING or lane["balked"] or lane["jammed"]
     return steer
 

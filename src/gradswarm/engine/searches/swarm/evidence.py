@@ -116,10 +116,10 @@ def close_round(steering: Steering) -> int:
         return Status.NOT_FINITE.value if course["rounds"] >= FRUITLESS else UNDECIDED
     if course["violation"] > 0.0:  # the least violations seldom agree
         return Status.INFEASIBLE.value if course["stop"] and course["rounds"] > FRUITLESS else UNDECIDED
-    if part["rounds"] == part["agreed"] == 1 and has_one_minimum(course):
+    if part["rounds"] == part["agreed"] < course["fresh"] and course["strategy"] == SWARMING and has_one_minimum(course):
         # Nothing steered the fresh descents, so each was a start of its own.
+        course["rounds"] += course["fresh"] - part["rounds"]
         part["rounds"] = part["agreed"] = course["fresh"]
-        course["rounds"] += course["fresh"] - 1
         champion = steering.found.records[steering.found.order[0]]
         champion["hits"] = max(champion["hits"], course["fresh"])
     status = _judge(steering, part)

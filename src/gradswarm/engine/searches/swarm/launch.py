@@ -16,6 +16,7 @@ from gradswarm.engine.protocol.requests import ALWAYS, Requests
 from gradswarm.engine.searches.swarm.minima import grade_at
 from gradswarm.engine.searches.swarm.moves.table import BREED, EVOLVE, FINISH, GIVEN, OPEN
 from gradswarm.engine.searches.swarm.parts import searched
+from gradswarm.engine.searches.swarm.plan import allowance
 from gradswarm.engine.searches.swarm.rounds import cutoff, may_win
 from gradswarm.engine.searches.swarm.state import RESTARTING, Steering
 
@@ -47,7 +48,7 @@ def _first_radius(steering: Steering, task: Record, start: Floats) -> float:
 
 
 @compiled
-def launch(steering: Steering, lanes: Lanes, requests: Requests, index: int) -> None:
+def launch(steering: Steering, lanes: Lanes, requests: Requests, account: Record, index: int) -> None:
     """Begins a descent from the request's first point, or releases one that was pulled."""
     course = steering.course[0]
     task = steering.tasks[index]
@@ -73,6 +74,7 @@ def launch(steering: Steering, lanes: Lanes, requests: Requests, index: int) -> 
     lane["spared"] = uniform(steering.stream) < SPARED or not (course["varied"] or course["moves"] >= 2)
     glancing = course["strategy"] == RESTARTING and not course["varied"]  # full descents have all found one minimum
     lane["glance"] = GLANCE + searched(steering.parts) if glancing else 0
+    lane["allowance"] = lane["cost"] + allowance(steering, account)
     lane["thorough"] = task["move"] == FINISH and not best < read_grade(task["parent_grade"]) and may_win(steering)
     lane["home"] = 0.0 if lane["spared"] else HOME * min(distance(start, lanes.leader), usual, course["clearance"])
     if lane["pull"] > 0.0:

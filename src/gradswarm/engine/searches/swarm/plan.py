@@ -4,12 +4,11 @@ import math
 
 from gradswarm.engine.descents.lanes import Lanes
 from gradswarm.engine.numerics.compiled import Record, compiled
-from gradswarm.engine.searches.swarm.moves import breed
+from gradswarm.engine.searches.swarm.moves import breed, given
 from gradswarm.engine.searches.swarm.parts import WHOLE, Parts, current, searched, select
 from gradswarm.engine.searches.swarm.state import BREEDING, ONWARD, RESTARTING, ROUGH, SWARMING, Steering
 
 # Shares of the limit.
-DIVIDING = 0.08  # after which a search by differences is tested for parts
 BRED_IF_HARSH = 0.85
 BRED_IF_SMOOTH = 0.5
 LAST_CALL = 0.03  # kept for going on from the best point
@@ -18,7 +17,9 @@ BRED_FIRST = 0.9  # of a round of breeding; the rest is for its descents
 BRED_IN_DISPUTE = 0.4  # of the evaluations so far, while rounds disagree and the limit is far off
 LEAST_BRED = 100  # evaluations for each variable
 MOST_BRED = 20_000
+LEAST_DIVIDED = 300
 SIZE_POWER = 1.3  # a part's claim on the evaluations grows as this power of its size,
+WHOLE_CLAIM = 0.001
 FADING = 0.3  # and falls by this factor with each round that agrees after it is confirmed
 
 
@@ -68,9 +69,11 @@ def _neediest(parts: Parts, stop: bool) -> tuple[int, float]:
         part = parts.records[label]
         if not (part["surplus"] and stop):
             total += _claim(part)
-            need = (part["spent"] + part["size"]) / _claim(part)
+            need = part["spent"] / _claim(part)
             chosen = label if need < least else chosen
             least = min(least, need)
+    if total < WHOLE_CLAIM * _claim(parts.records[WHOLE]) and not stop:  # what the test for parts cannot see
+        return WHOLE, 1.0
     return chosen, _claim(parts.records[chosen]) / total if chosen != WHOLE else 1.0
 
 
@@ -89,20 +92,32 @@ def spare(steering: Steering, account: Record) -> float:
     budget = course["share"] * (account["max_evals"] - course["began"])
     room = (BRED_IF_HARSH if course["harshness"] > ROUGH else BRED_IF_SMOOTH) * (budget + part["spent"])
     ending = course["stop"] and 1 < part["agreed"] == part["rounds"]
-    owed = course["varied"] and not ending and part["bred"] < 0.5 * room and _may_breed(steering, room)
+    owed = (course["varied"] or course["bent"]) and not ending and part["bred"] < 0.5 * room and _may_breed(steering, min(room, BRED_FIRST * budget))
     leaves = owed and course["strategy"] != BREEDING and course["strategy"] != ONWARD
     return budget - (account["evaluations"] - course["began"]) - (room if leaves else 0.0)
 
 
 @compiled
+def allowance(steering: Steering, account: Record) -> float:
+    """The most that a descent may cost. On a function that may be convex, nothing else deserves the evaluations."""
+    course = steering.course[0]
+    if not (course["planning"] and course["unaided"] and (course["varied"] or course["bent"] or course["divided"])):
+        return math.inf
+    size = searched(steering.parts)
+    return max(spare(steering, account), (20.0 + size) * (size + 1.0))
+
+
+@compiled
 def should_divide(steering: Steering, account: Record) -> bool:
-    """Once rounds have disagreed, or a search by differences has used a good share of its limit."""
+    """Once rounds have disagreed. A search by differences with a limit to plan for is tested before it begins."""
     course = steering.course[0]
     whole = steering.parts.records[WHOLE]
-    if not (course["divisible"] and course["varied"] and course["planning"]) or account["random"]:
+    if not (course["divisible"] and course["planning"]) or account["random"]:
         return False
-    pressed = course["unaided"] and account["evaluations"] > max(DIVIDING * account["max_evals"], 100 * whole["size"])
-    return steering.pool.size[0] > 0 and (pressed or whole["agreed"] + 1 < whole["rounds"])
+    if steering.pool.size[0] == 0:
+        limited = LEAST_DIVIDED < account["max_evals"] / whole["size"] < MOST_BRED
+        return course["unaided"] and limited and course["all_descents"] == 0 and not course["opened"] and not given.any_left(steering)
+    return whole["agreed"] + 1 < whole["rounds"]
 
 
 @compiled
@@ -156,7 +171,9 @@ def plan_round(steering: Steering, lanes: Lanes, account: Record) -> None:
     course["share"] = share
     course["strategy"] = SWARMING
     course["bold"] = False
-    if onward or (course["divided"] and label == WHOLE):
+    # Parts are first given one descent each, lest the height of one hide the relief of another.
+    course["brief"] = label != WHOLE and part["descents"] == 0
+    if onward or course["brief"] or (course["divided"] and label == WHOLE and course["stop"]):
         course["strategy"] = ONWARD
     elif part["rounds"]:
         _choose_strategy(steering, part, account)

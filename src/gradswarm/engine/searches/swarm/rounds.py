@@ -67,9 +67,9 @@ def cutoff(steering: Steering) -> float:
 
 
 @compiled
-def next_to_finish(pool: Minima) -> int:
+def next_to_finish(pool: Minima, most: int) -> int:
     """The slot of a leading minimum that no descent has been run from to the end, or -1."""
-    for rank in range(min(pool.size[0], FINISHED)):
+    for rank in range(min(pool.size[0], most)):
         known = pool.records[pool.order[rank]]
         if not known["finished"] and (rank == 0 or not ran_to_end(known["outcome"])):
             known["finished"] = True

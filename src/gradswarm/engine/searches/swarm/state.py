@@ -38,6 +38,7 @@ COURSE = record_type(
     unaided=np.bool_,  # gradients come from differences, and there are no constraints
     planning=np.bool_,  # the limit on evaluations is the swarm's to share out
     divisible=np.bool_,  # it is yet to be tested for parts
+    dividing=np.bool_,
     divided=np.bool_,  # its parts are being searched
     # What the run has learnt.
     range=np.float64,  # the standard deviation of a hop, in each variable
@@ -71,6 +72,7 @@ COURSE = record_type(
     reopened=np.bool_,  # it is to begin at `lanes.leader`
     strategy=np.int64,
     bold=np.bool_,  # its descents take long steps, which may pass through walls
+    brief=np.bool_,  # it ends after one descent
     began=np.int64,  # at this count of evaluations
     share=np.float64,  # its part's, of those that were then left
     breeding=np.bool_,
@@ -104,6 +106,7 @@ TASK = record_type(
 
 TEST = record_type(  # of `moves/divide.py`; each count is of the first so many unplaced variables
     group=np.int64,  # the label being given out
+    centre=np.float64,  # the value with nothing moved
     unplaced=np.int64,
     trying=np.int64,
     clear=np.int64,  # the group is independent of these
@@ -180,7 +183,7 @@ def new_steering(
     course["tol"] = tol
     course["unaided"] = differences and unconstrained
     course["planning"] = True
-    course["divisible"] = unconstrained and 1 < d <= MOST_PARTED and width >= 3
+    course["divisible"] = unconstrained and 1 < d <= MOST_PARTED and width >= 4
     course["watchful"] = True
     course["next_stall"] = 1
     course["range"] = FIRST_RANGE

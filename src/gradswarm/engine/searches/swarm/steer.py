@@ -29,7 +29,7 @@ from gradswarm.engine.searches.swarm.minima import Minima, grade_at
 from gradswarm.engine.searches.swarm.moves import fresh, given
 from gradswarm.engine.searches.swarm.moves.table import BREED, DIVIDE, EVOLVE, FINISH, FRESH, GIVEN, INNER, OPEN
 from gradswarm.engine.searches.swarm.plan import plan_round, should_divide, spare
-from gradswarm.engine.searches.swarm.rounds import cutoff, gone_stale, next_to_finish
+from gradswarm.engine.searches.swarm.rounds import FINISHED, cutoff, gone_stale, next_to_finish
 from gradswarm.engine.searches.swarm.shares import charge, choose
 from gradswarm.engine.searches.swarm.state import ONWARD, RESTARTING, ROUGH, Steering
 
@@ -64,23 +64,26 @@ def _next_move(steering: Steering, account: Record) -> tuple[int, int]:
     smooth = pool.records[slot]["outcome"] == SETTLED or course["roughness"] < ROUGH
     # Where descents stall, only the evolution strategy can take its own find to the bottom, so the round waits for it.
     waiting = not smooth and evolution["led"] and evolution["running"]
+    if course["dividing"]:
+        return NO_MOVE, slot
     if course["breeding"]:
         course["opened"] = True
         return BREED, slot
     parted = steering.parts.division[0]["count"] > 0 and not course["divided"]
-    due = pool.size[0] > 0 and (parted or spare(steering, account) <= 0.0)
+    due = pool.size[0] > 0 and (parted or course["brief"] or spare(steering, account) <= 0.0)
     course["closing"] |= due or (stale and (course["matched"] or not waiting))
     if course["closing"]:
-        slot = -1 if course["matched"] else next_to_finish(pool)
+        slot = -1 if course["matched"] or course["brief"] else next_to_finish(pool, 1 if due else FINISHED)
         return FINISH if slot >= 0 else NO_MOVE, slot
+    if should_divide(steering, account):
+        course["divisible"] = False
+        course["dividing"] = True
+        return DIVIDE, slot
     if not course["opened"]:
         course["opened"] = True
         return OPEN, slot
     if given.any_left(steering) and course["descents"] % 2:
         return GIVEN, slot
-    if should_divide(steering, account):
-        course["divisible"] = False
-        return DIVIDE, slot
     if course["strategy"] == RESTARTING:
         return FRESH, slot
     bowl = smooth and not course["varied"]
@@ -125,7 +128,7 @@ def _begin_move(
     pool = steering.pool
     lane = lanes.records[index]
     start = requests.points[index, 0]
-    if not course["opened"]:
+    if not course["opened"] and not course["dividing"]:
         plan_round(steering, lanes, account)
     move, slot = _next_move(steering, account)
     task["move"] = move
@@ -138,6 +141,8 @@ def _begin_move(
     if lane["has_parent"]:
         write_grade(task["parent_grade"], grade_landed(pool.records[slot]))
         copy(lanes.parent[index], pool.points[slot])
+    elif move == DIVIDE:
+        copy(lanes.parent[index], space.start)
     if move == FINISH:
         copy(start, lanes.parent[index])
     elif move == OPEN:
@@ -195,7 +200,7 @@ def steer(steering: Steering, lanes: Lanes, space: Space, requests: Requests, ac
         if lane["phase"] == SCOUTING and not ready:
             ready = scouting.ask(steering, lanes, space, requests, index)
         if ready:
-            launch(steering, lanes, requests, index)
+            launch(steering, lanes, requests, account[0], index)
         elif lane["phase"] != DESCENDING:
             requests.gradient_below[index] = NEVER
         elif steering.tasks[index]["move"] != FINISH and lane["pull"] == 0.0:

@@ -64,11 +64,11 @@ def begin(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
 
 @compiled
 def ask(steering: Steering, lanes: Lanes, points: Floats, index: int) -> int:
-    """The parent with the group moved, with the first few unplaced variables moved, and with both."""
+    """The parent with the group moved, with the first few unplaced variables moved, with both, and at first as it is."""
     test = steering.test[0]
     labels = steering.parts.labels
     left = test["trying"]
-    for k in range(3):
+    for k in range(4):
         copy(points[k], lanes.parent[index])
     for i in range(len(labels)):
         if labels[i] == test["group"]:
@@ -76,15 +76,15 @@ def ask(steering: Steering, lanes: Lanes, points: Floats, index: int) -> int:
         elif labels[i] == UNPLACED and left:
             points[1, i] = points[2, i] = lanes.position[index, i]
             left -= 1
-    return 3
+    return 3 if lanes.records[index]["cost"] else 4
 
 
 @compiled
 def tell(steering: Steering, lanes: Lanes, space: Space, requests: Requests, index: int) -> None:
     """Leaves the lane idle once every variable is placed."""
     test = steering.test[0]
-    centre = steering.tasks[index]["parent_grade"][1]
     values = requests.values[index]
+    centre = test["centre"] = values[3] if requests.wanted[index] == 4 else test["centre"]
     rounding = ROUNDINGS * requests.precision[0] * (abs(centre) + abs(values[0]) + abs(values[1]) + abs(values[2]))
     test["felt"] |= abs(values[0] - centre) > rounding
     if not abs(values[2] - values[1] - values[0] + centre) <= rounding < math.inf:
@@ -104,4 +104,7 @@ def tell(steering: Steering, lanes: Lanes, space: Space, requests: Requests, ind
         _grow(steering, 0)
     if test["unplaced"] == 0:
         steering.parts.division[0]["count"] = test["group"] if test["group"] > 1 else 0
+        steering.course[0]["dividing"] = False
         lanes.records[index]["phase"] = IDLE
+        if not lanes.records[index]["has_parent"]:
+            copy(steering.parts.base, lanes.parent[index])
