@@ -45,6 +45,7 @@ LANE = record_type(
     tolerance=np.float64,  # a gain this small is not worth a step
     give=np.float64,  # the least inverse curvature to assume along directions not yet tried
     allowance=np.float64,  # if not 0, the `cost` at which it is to give up
+    kink_allowance=np.float64,  # the same, once it is both `bent` and `kinked`
     glance=np.int64,  # if not 0, give up after this many steps unless below `cutoff`
     thorough=np.bool_,  # go on to the last digit
     spared=np.bool_,  # go on when the culling rule says stop, to see whether it was right
@@ -97,6 +98,19 @@ def reset_lengths(lanes: Lanes, lengths: Floats) -> None:
     """Of a request for the first differences of a descent."""
     for i in range(len(lengths)):
         lengths[i] = 0.0 if lanes.held[i] else 0.3
+
+
+@compiled
+def is_not_convex(lane: Record, above: float, height: float) -> bool:
+    """Whether a tangent passes clearly `above` a point that lies `height` below where it touches."""
+    doubt = 1e-5 * lane["drop"] + 1e-9 * abs(lane["value"]) + 200.0 * lane["tolerance"]
+    return above > 0.2 * abs(height) + doubt
+
+
+@compiled
+def is_overdrawn(lane: Record) -> bool:
+    harsh = lane["bent"] and lane["kinked"]
+    return 0.0 < lane["allowance"] < lane["cost"] or (harsh and 0.0 < lane["kink_allowance"] < lane["cost"])
 
 
 @compiled

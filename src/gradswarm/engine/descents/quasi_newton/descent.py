@@ -20,6 +20,8 @@ from gradswarm.engine.descents.lanes import (
     Descent,
     Lanes,
     cannot_win,
+    is_not_convex,
+    is_overdrawn,
     land,
     reset_lengths,
 )
@@ -46,8 +48,7 @@ def _hides_leader(lanes: Lanes, index: int, gradient: Floats) -> bool:
     lane = lanes.records[index]
     height = lane["value"] - lane["cutoff"]
     above = height + dot(gradient, lanes.leader) - dot(gradient, lanes.position[index])
-    doubt = 1e-5 * lane["drop"] + 1e-9 * abs(lane["value"]) + 200.0 * lane["tolerance"]
-    return lane["age"] > 1 and above > 0.2 * abs(height) + doubt
+    return lane["age"] > 1 and is_not_convex(lane, above, height)
 
 
 @compiled
@@ -221,7 +222,7 @@ def descend(walks: Walks, lanes: Lanes, space: Space, requests: Requests, first:
             _advance(walks, lanes, space, requests, index)
             walk = walks.records[index]
             lanes.records[index]["balked"] = walk["refusals"] == BALK or (walk["differences"] and walk["flat"])
-        if lane["phase"] == DESCENDING and 0.0 < lane["allowance"] < lane["cost"]:
+        if lane["phase"] == DESCENDING and is_overdrawn(lane):
             land(lane, TIRED, 0.0, 0.0)
         steer |= lanes.records[index]["phase"] != DESCENDING or lane["balked"] or lane["jammed"]
     return steer

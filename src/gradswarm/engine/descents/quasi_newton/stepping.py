@@ -3,7 +3,7 @@
 import math
 
 from gradswarm.engine.descents.kinks.evidence import note_jump, note_step
-from gradswarm.engine.descents.lanes import Lanes
+from gradswarm.engine.descents.lanes import Lanes, is_not_convex
 from gradswarm.engine.descents.quasi_newton.curvature import apply, embolden, learn
 from gradswarm.engine.descents.quasi_newton.probing import note_stiffness
 from gradswarm.engine.descents.quasi_newton.walks import Walks
@@ -120,6 +120,7 @@ def learn_from_step(walks: Walks, lanes: Lanes, space: Space, requests: Requests
     walled = abs(bend) < UNBENT * foreseen
     if walled:  # the ground is straight, up to where the last step was refused
         note_jump(walks.kinks.records[index], length, foreseen / length)
+    lane["bent"] |= is_not_convex(lane, gain + walk["slope"], gain)
     if 0.0 < bend < math.inf:
         walk["plain_size"] = bend / dot(change, change)
         if walk["differences"]:

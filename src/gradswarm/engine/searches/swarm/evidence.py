@@ -116,7 +116,11 @@ def close_round(steering: Steering) -> int:
         return Status.NOT_FINITE.value if course["rounds"] >= FRUITLESS else UNDECIDED
     if course["violation"] > 0.0:  # the least violations seldom agree
         return Status.INFEASIBLE.value if course["stop"] and course["rounds"] > FRUITLESS else UNDECIDED
-    if part["rounds"] == part["agreed"] < course["fresh"] and course["strategy"] == SWARMING and has_one_minimum(course):
+    if (
+        part["rounds"] == part["agreed"] < course["fresh"]
+        and course["strategy"] == SWARMING
+        and has_one_minimum(course)
+    ):
         # Nothing steered the fresh descents, so each was a start of its own.
         course["rounds"] += course["fresh"] - part["rounds"]
         part["rounds"] = part["agreed"] = course["fresh"]

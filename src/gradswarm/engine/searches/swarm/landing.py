@@ -86,7 +86,9 @@ def _adapt(steering: Steering, lanes: Lanes, space: Space, index: int, twin: int
         course["roughness"] += 0.2 * ((1.0 if outcome == STALLED else 0.0) - course["roughness"])
     if not lane["thorough"] and (outcome != CULLED or lane["kinked"]):
         harsh = lane["kinked"] or outcome in (STALLED, TIRED)
-        course["harshness"] += 0.2 * ((1.0 if harsh else 0.0) - course["harshness"])
+        course["harshness"] += max(0.2, 1.0 / (1.0 + course["descents"])) * (
+            (1.0 if harsh else 0.0) - course["harshness"]
+        )
     if task["move"] == HOP:
         back = distance(point, lanes.parent[index]) < 0.3 * task["stride"] or 0 <= twin < ELITE
         hop.adapt_range(course, back and outcome != FAILED)

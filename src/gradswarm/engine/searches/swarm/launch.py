@@ -16,7 +16,7 @@ from gradswarm.engine.protocol.requests import ALWAYS, Requests
 from gradswarm.engine.searches.swarm.minima import grade_at
 from gradswarm.engine.searches.swarm.moves.table import BREED, EVOLVE, FINISH, GIVEN, OPEN
 from gradswarm.engine.searches.swarm.parts import searched
-from gradswarm.engine.searches.swarm.plan import allowance
+from gradswarm.engine.searches.swarm.plan import limit_descent
 from gradswarm.engine.searches.swarm.rounds import cutoff, may_win
 from gradswarm.engine.searches.swarm.state import RESTARTING, Steering
 
@@ -60,7 +60,8 @@ def launch(steering: Steering, lanes: Lanes, requests: Requests, account: Record
     task["stride"] = distance(start, lanes.parent[index])
     lane["phase"] = DESCENDING
     lane["age"] = 0
-    lane["bent"] = lane["kinked"] = False
+    lane["bent"] = course["bent"]
+    lane["kinked"] = False
     bold = course["stiffness"] > 0.0 and course["bold"] and task["move"] != FINISH
     lane["give"] = BOLDNESS / course["stiffness"] if bold else 0.0
     lane["tolerance"] = (0.01 if task["move"] == FINISH else 0.05) * course["tol"]
@@ -74,7 +75,7 @@ def launch(steering: Steering, lanes: Lanes, requests: Requests, account: Record
     lane["spared"] = uniform(steering.stream) < SPARED or not (course["varied"] or course["moves"] >= 2)
     glancing = course["strategy"] == RESTARTING and not course["varied"]  # full descents have all found one minimum
     lane["glance"] = GLANCE + searched(steering.parts) if glancing else 0
-    lane["allowance"] = lane["cost"] + allowance(steering, account)
+    limit_descent(steering, account, lane)
     lane["thorough"] = task["move"] == FINISH and not best < read_grade(task["parent_grade"]) and may_win(steering)
     lane["home"] = 0.0 if lane["spared"] else HOME * min(distance(start, lanes.leader), usual, course["clearance"])
     if lane["pull"] > 0.0:

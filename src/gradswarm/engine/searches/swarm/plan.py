@@ -11,6 +11,9 @@ from gradswarm.engine.searches.swarm.state import BREEDING, ONWARD, RESTARTING, 
 # Shares of the limit.
 BRED_IF_HARSH = 0.85
 BRED_IF_SMOOTH = 0.5
+ONE_DESCENT = 0.05  # for one on a kink of a function that is not convex,
+KINK_SHARE = 0.15  # or up to this if it needs that for
+KINK_LINES = 15  # this many lines for each variable
 LAST_CALL = 0.03  # kept for going on from the best point
 
 BRED_FIRST = 0.9  # of a round of breeding; the rest is for its descents
@@ -92,19 +95,29 @@ def spare(steering: Steering, account: Record) -> float:
     budget = course["share"] * (account["max_evals"] - course["began"])
     room = (BRED_IF_HARSH if course["harshness"] > ROUGH else BRED_IF_SMOOTH) * (budget + part["spent"])
     ending = course["stop"] and 1 < part["agreed"] == part["rounds"]
-    owed = (course["varied"] or course["bent"]) and not ending and part["bred"] < 0.5 * room and _may_breed(steering, min(room, BRED_FIRST * budget))
+    owed = (
+        (course["varied"] or course["bent"])
+        and not ending
+        and part["bred"] < 0.5 * room
+        and _may_breed(steering, min(room, BRED_FIRST * budget))
+    )
     leaves = owed and course["strategy"] != BREEDING and course["strategy"] != ONWARD
     return budget - (account["evaluations"] - course["began"]) - (room if leaves else 0.0)
 
 
 @compiled
-def allowance(steering: Steering, account: Record) -> float:
-    """The most that a descent may cost. On a function that may be convex, nothing else deserves the evaluations."""
+def limit_descent(steering: Steering, account: Record, lane: Record) -> None:
+    """Holds a descent to the plan, unless its minimum may be the only one."""
     course = steering.course[0]
-    if not (course["planning"] and course["unaided"] and (course["varied"] or course["bent"] or course["divided"])):
-        return math.inf
     size = searched(steering.parts)
-    return max(spare(steering, account), (20.0 + size) * (size + 1.0))
+    lane["allowance"] = lane["kink_allowance"] = 0.0
+    if not (course["planning"] and course["unaided"] and _may_breed(steering, 0.5 * account["max_evals"])):
+        return
+    least = lane["cost"] + (20.0 + size) * (size + 1.0)
+    needed = min(KINK_LINES * size * (size + 2.0), KINK_SHARE * account["max_evals"])
+    lane["kink_allowance"] = max(least, needed, ONE_DESCENT * course["share"] * account["max_evals"])
+    if course["varied"] or course["divided"]:
+        lane["allowance"] = max(lane["cost"] + spare(steering, account), least)
 
 
 @compiled
@@ -116,7 +129,13 @@ def should_divide(steering: Steering, account: Record) -> bool:
         return False
     if steering.pool.size[0] == 0:
         limited = LEAST_DIVIDED < account["max_evals"] / whole["size"] < MOST_BRED
-        return course["unaided"] and limited and course["all_descents"] == 0 and not course["opened"] and not given.any_left(steering)
+        return (
+            course["unaided"]
+            and limited
+            and course["all_descents"] == 0
+            and not course["opened"]
+            and not given.any_left(steering)
+        )
     return whole["agreed"] + 1 < whole["rounds"]
 
 
