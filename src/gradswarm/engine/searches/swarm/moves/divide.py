@@ -64,7 +64,7 @@ def begin(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
 
 @compiled
 def ask(steering: Steering, lanes: Lanes, points: Floats, index: int) -> int:
-    """The parent with the group moved, with the first few unplaced variables moved, with both, and at first as it is."""
+    """The parent with the group moved, with the first few unplaced variables moved, with both, and once as it is."""
     test = steering.test[0]
     labels = steering.parts.labels
     left = test["trying"]
