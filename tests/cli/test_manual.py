@@ -10,6 +10,7 @@ from pathlib import Path
 
 import gradswarm
 from gradswarm.cli.operations import FUNCTIONS
+from gradswarm.cli.ready import MAKERS
 
 PAGE = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
 EXAMPLE = re.compile(r"^\$ ((?:.*<<EOF\n(?:.*\n)*?EOF|.*)\n)((?:(?!\$ |```).*\n)*)", re.MULTILINE)
@@ -34,3 +35,9 @@ def test_the_examples_print_what_is_shown(tmp_path):
 
 def test_the_page_lists_every_function():
     assert [name for name in FUNCTIONS if not re.search(rf"`{name}\b", PAGE) and not name.startswith("arc")] == []
+
+
+def test_the_pages_list_every_ready_model():
+    for page in ("models.md", "api.md"):
+        text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+        assert [name for name in MAKERS if not re.search(rf"[`.]{name}\b", text)] == []

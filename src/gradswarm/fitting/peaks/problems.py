@@ -96,7 +96,7 @@ def within_ranges(problem: Problem, all_data: list[Data], sign: float) -> Proble
     Each holds only where the user has left that side open, and has not asked for anything beyond it.
     """
     x = [min(data.positions.min() for data in all_data), max(data.positions.max() for data in all_data)]
-    spacing = min(np.quantile(np.diff(np.unique(data.predictors)), 0.1) for data in all_data)
+    spacing = min(_spacing(np.unique(data.predictors)) for data in all_data)
     places = places_of(problem)[:, : FWHM + 1]
     lower = problem.lower.copy()
     upper = problem.upper.copy()
@@ -107,6 +107,11 @@ def within_ranges(problem: Problem, all_data: list[Data], sign: float) -> Proble
     lower[places] = np.where(unset & (least < upper[places]) & ~(guess < least), least, lower[places])
     upper[places] = np.where(np.isinf(upper[places]) & (most > lower[places]) & ~(guess > most), most, upper[places])
     return replace(problem, lower=lower, upper=upper, trials=problem.trials.clip(lower, upper))
+
+
+def _spacing(x: Floats) -> float:
+    """Where the samples are close, but not of one pair that is so by chance."""
+    return float(np.min((x[10:] - x[:-10]) / 10, initial=np.quantile(np.diff(x), 0.1)))
 
 
 def with_count(problem: Problem, count: int) -> Problem:

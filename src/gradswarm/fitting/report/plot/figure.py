@@ -49,7 +49,7 @@ def plot_fit(result: Any, ax: Any, looks: Looks) -> Any:
     sets = _sets_in(result, looks, pyplot.colormaps["viridis"])
     first = sets[0].series
     residual = "data − fit" if result.data.sigma is None else "(data − fit) / σ"
-    residual = "deviance residual" if result.likelihood == "poisson" else residual
+    residual = "deviance\nresidual" if result.likelihood == "poisson" else residual
     if len(sets) == 1 and (grid := grid_of(first)) is not None:
         panels = given or list(pyplot.subplots(1, 3, sharey=True, figsize=(10, 3.3), layout="constrained")[1])
         draw_images(panels, first, grid, residual)
