@@ -188,3 +188,8 @@ def test_headings_in_capitals_are_found():
 def test_the_report_points_out_units_and_what_may_be_dates():
     text = run("'a*date + b'", table(date=45359.5 + X, y=[f"{value} mV" for value in X])).output
     assert "45359.5 is 2024-03-08 12:00:00" in text and "'y' is in mV" in text
+
+
+def test_groups_need_share_nothing():
+    found = solve("'line(t)' --y a,b --each", table(t=X, a=X + NOISE, b=2 * X + NOISE))
+    assert found["params"]["slope"] == approx({"a": 1, "b": 2}, rel=0.01)

@@ -198,3 +198,10 @@ def test_the_report_has_a_row_for_each_peak():
 def test_several_predictors_are_refused():
     with pytest.raises(ValueError, match="one x for each"):
         fit(peaks(2) * 1, CLEAN, x=np.full(len(X), 2.0))
+
+
+@pytest.mark.parametrize("narrow", [[], [90]])
+def test_long_data_keep_a_peak_that_is_narrower_than_their_bins(narrow):
+    x = np.linspace(0, 100, 12_000)
+    y = peaks(2)(x, 5, 20, 5, 3, 26, 7, 1) + sum(models.gaussian()(x, 0.7, center, 0.02) for center in narrow)
+    assert_found(fit(peaks(), y + np.random.default_rng(0).normal(0, 0.1, len(x)), x=x), [20, 26, *narrow])

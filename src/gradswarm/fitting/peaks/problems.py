@@ -22,6 +22,7 @@ from gradswarm.problem.models.calls import Curve
 from gradswarm.problem.models.counts import deviances
 from gradswarm.problem.models.model import Model
 
+BINS = 1500
 CUSHION = 0.1  # is added to counts and to their means, so that a fit can start from nothing. It brings no bias
 PATIENCE = 0.3  # of the general search, for the parameters of a background that is not linear
 
@@ -57,6 +58,20 @@ def alone(problem: Problem, data: Data) -> Problem:
         Curve(model_of(problem), data.predictors[0]), None, Layout(arrays["trials"][0]), data.values.shape[1:]
     )
     return replace(problem, model=model, data=replace(data, numbers=None), shifted=None, **arrays)
+
+
+def binned(data: Data) -> Data | None:
+    """The weighted means of neighbouring samples, if there are so many that it pays."""
+    if data.sizes[0] < 4 * BINS or data.whitener is not None:
+        return None
+    squares = data.weigh(np.ones_like(data.values))[0] ** 2
+    order = np.argsort(data.predictors[0], kind="stable")
+    order = order[squares[order] > 0]
+    firsts = np.arange(0, len(order), len(order) // BINS)
+    total, x, y = (
+        np.add.reduceat((squares * each)[order], firsts) for each in (1.0, data.predictors[0], data.values[0])
+    )
+    return Data((y / total)[None], (x / total)[None, None], np.sqrt(total)[None])
 
 
 def with_shortcuts(problem: Problem) -> Problem:
@@ -97,13 +112,14 @@ def within_ranges(problem: Problem, all_data: list[Data], sign: float) -> Proble
     """
     x = [min(data.positions.min() for data in all_data), max(data.positions.max() for data in all_data)]
     spacing = min(_spacing(np.unique(data.predictors)) for data in all_data)
-    places = places_of(problem)[:, : FWHM + 1]
+    places = places_of(problem)
+    extras = peaks_of(problem).shape.extras
     lower = problem.lower.copy()
     upper = problem.upper.copy()
     guess = problem.guess[places]
-    least = np.array([0.0 if sign > 0 else -np.inf, x[0], spacing])
-    most = np.array([np.inf if sign > 0 else 0.0, x[-1], x[-1] - x[0]])
-    unset = lower[places] <= [-np.inf, -np.inf, 0.0]
+    least = np.array([0.0 if sign > 0 else -np.inf, x[0], spacing, *(each.lower for each in extras)])
+    most = np.array([np.inf if sign > 0 else 0.0, x[-1], x[-1] - x[0], *(each.upper for each in extras)])
+    unset = lower[places] <= np.where(np.arange(len(least)) == FWHM, 0.0, -np.inf)
     lower[places] = np.where(unset & (least < upper[places]) & ~(guess < least), least, lower[places])
     upper[places] = np.where(np.isinf(upper[places]) & (most > lower[places]) & ~(guess > most), most, upper[places])
     return replace(problem, lower=lower, upper=upper, trials=problem.trials.clip(lower, upper))

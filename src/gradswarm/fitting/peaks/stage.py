@@ -1,5 +1,6 @@
 """The search for peaks as a part of the pipeline, where it stands in for the survey and the general search."""
 
+import contextlib
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,16 +14,22 @@ from gradswarm.fitting.models.ready import ready_in
 from gradswarm.fitting.peaks import problems
 from gradswarm.fitting.peaks.background import LinearBackground
 from gradswarm.fitting.peaks.counting import price
-from gradswarm.fitting.peaks.spectrum import FWHM, HEIGHT
+from gradswarm.fitting.peaks.spectrum import CENTER, FWHM, HEIGHT
 from gradswarm.fitting.peaks.starts import NEAR, SAME, Search, is_better
 from gradswarm.fitting.refine.solution import Solution
 from gradswarm.fitting.stages import Problem, Seeds, search
 from gradswarm.fitting.survey.shortcuts import broadcasts
 
 MOST_EXAMPLES = 5  # data sets that decide the count and the sign for all
+MOST_MENDS = 2  # peaks that are moved, before another data set's fit is given up
+FEWEST_BINS = 8  # across a peak, for their means to keep its shape
 POLISH_EVALS = 40  # for each parameter, kept for the last descent
 GRACE_SECONDS = 0.05
 MOST_BACKGROUNDS = 3  # times that a better background sends the search back
+
+
+class NoPeakError(ValueError):
+    pass
 
 
 class Found(NamedTuple):
@@ -50,6 +57,30 @@ def with_peaks_found(problem: Problem, all_data: Iterable[Data]) -> Problem:
     if any(len(data.predictors) != 1 for data in all_data):
         raise ValueError("peaks() needs one x for each value of y, and they must not all be the same")
     examples = _examples_among(all_data)
+    if problem.is_plain and len(examples) == 1 and (bins := problems.binned(examples[0])) is not None:
+        with problem.run.optional():
+            if found := _from_bins(problem, all_data, bins):
+                return found
+    return _decided(problem, all_data, examples)
+
+
+def _from_bins(problem: Problem, all_data: list[Data], bins: Data) -> Problem | None:
+    """Long data are searched in bins. That stands if they resolve each peak, and the samples show no further one."""
+    with problem.run.keeping(problem.run.left // 2), contextlib.suppress(NoPeakError):
+        problem = _decided(problem, all_data, [bins])
+        if problem.run.cause is not None:
+            return problem
+        if has_peaks(problem) and problem.examples[0].confirmed:
+            example = problem.examples[0]
+            peaks = example.seeds.points[0, problems.places_of(problem)]
+            x = bins.predictors[0]
+            resolved = (np.abs(x - peaks[:, CENTER, None]) < peaks[:, FWHM, None] / 2).sum(axis=1) >= FEWEST_BINS
+            if resolved.all() and (found := _followed(problems.alone(problem, all_data[0]), example, 0)):
+                return replace(problem, examples=(found._replace(starts=example.starts, agreed=example.agreed),))
+    return None
+
+
+def _decided(problem: Problem, all_data: list[Data], examples: list[Data]) -> Problem:
     ranged = problems.within_ranges(problem, all_data, 1.0)
     first = _begun(problems.alone(ranged, examples[0]))
     if first.leans_down():
@@ -63,7 +94,7 @@ def with_peaks_found(problem: Problem, all_data: Iterable[Data]) -> Problem:
     count = max(len(each.best().peaks) for each in searches)
     problem = ranged if problems.peaks_of(ranged).count else problems.with_count(ranged, count)
     if not problem.free.any():
-        raise ValueError("the data show no peak, and the model has nothing else to fit")
+        raise NoPeakError("the data show no peak, and the model has nothing else to fit")
     if not count:
         return problem
     if isinstance(first.spectrum.background, LinearBackground):
@@ -124,12 +155,17 @@ def _fitted(problem: Problem, earlier: list[Found]) -> Found:
             return example
     problem.run.spend(0)
     for other in (*earlier, problem.examples[0]):
-        seeds = other.seeds._replace(points=other.seeds.points.clip(problem.lower, problem.upper))
-        spectrum = problems.spectrum_of(problem, seeds.take((0, problems.others_of(problem))))
-        attempt = Search(spectrum, problems.slots_of(problem), problem.rng)
-        if attempt.follows(seeds.points[0, problems.places_of(problem)]):
-            return _found(problem, attempt)._replace(confirmed=True)
+        if found := _followed(problem, other, MOST_MENDS):
+            return found
     return _found(problem, _searched(problem))
+
+
+def _followed(problem: Problem, other: Found, mends: int) -> Found | None:
+    seeds = other.seeds._replace(points=other.seeds.points.clip(problem.lower, problem.upper))
+    spectrum = problems.spectrum_of(problem, seeds.take((0, problems.others_of(problem))))
+    attempt = Search(spectrum, problems.slots_of(problem), problem.rng)
+    stands = attempt.follows(seeds.points[0, problems.places_of(problem)], mends)
+    return _found(problem, attempt)._replace(confirmed=True) if stands else None
 
 
 def _found(problem: Problem, done: Search) -> Found:

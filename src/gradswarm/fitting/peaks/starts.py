@@ -13,7 +13,6 @@ from gradswarm.fitting.peaks.moves import additions, grown, settled, shrunk
 from gradswarm.fitting.peaks.spectrum import CENTER, FWHM, HEIGHT, Limits, Spectrum, Trial
 
 MOST_STARTS = 8
-MOST_MENDS = 2
 SAME = 0.5  # variances within which two starts agree
 NEAR = 6.6  # and within which the data cannot tell them apart, at 99%; three such starts count as agreeing
 FINE = 1e-3  # variances, the tolerance of a start's last descent
@@ -46,14 +45,14 @@ class Search:
             self._start(_scattered(self.spectrum, self.bare, len(self.best().peaks), self.rng))
         self.finished = True
 
-    def follows(self, peaks: Floats) -> bool:
+    def follows(self, peaks: Floats, mends: int) -> bool:
         """Descends from another data set's peaks. The fit stands if no further peak would be worth its price.
 
-        If one would, it is tried in place of the weakest.
+        If one would, it is tried in place of the weakest, up to `mends` times.
         """
         spectrum = self.spectrum
         found = settled(spectrum, spectrum.trial(peaks, self.bare.others))
-        for mended in range(MOST_MENDS + 1):
+        for mended in range(mends + 1):
             found = shrunk(spectrum, grown(spectrum, found, 1), 1) if mended else found
             self.ends = [found := _seated(spectrum, found, self.slots)]
             variance = (found.cost + spectrum.floor) / len(found.total)

@@ -48,7 +48,7 @@ class GroupedResult(FitResult):
 
     def _listed(self, table: Any) -> Any:
         table = table[:, : len(self._own)]
-        return np.concatenate([table[0, ~self._own], table[:, self._own].reshape(-1, *table.shape[2:])])
+        return np.concatenate([table[0, ~self._own], *table[:, self._own]])
 
     def _named(self, table: Any) -> dict[str, Any]:
         columns = zip(self._estimates.names, self._own, np.moveaxis(table, 1, 0).tolist(), strict=False)
