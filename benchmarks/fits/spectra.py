@@ -12,7 +12,7 @@ from scipy import optimize, signal
 import gradswarm
 from gradswarm import models
 
-# The search was developed on the first. The second was run only once it was finished.
+# The search was developed on the first. The second is only for checking a finished change.
 SUITES = {
     "design": (0, ("gaussian", "lorentzian", "pseudo_voigt")),
     "aside": (10**6, ("gaussian", "lorentzian", "pseudo_voigt", "voigt", "pearson7", "emg")),

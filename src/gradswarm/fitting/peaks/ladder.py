@@ -70,7 +70,7 @@ class Ladder:
             return False
         trial = self.rungs[count]
         noise = noise_of(self.spectrum, [trial])
-        if noise.memory > 1.0 and count < CROWD and trial.cost > UNEXPLAINED * self.rungs[min(self.rungs)].cost:
+        if noise.memory > 1.0 and count < CROWD and self.from_nothing and trial.cost > UNEXPLAINED * self.rungs[0].cost:
             return True
         gain = self.rungs[count - 1].cost - trial.cost
         if gain <= price(self.spectrum) * noise.variance * noise.loudness.max() + self.spectrum.floor:
