@@ -166,8 +166,8 @@ class Walker:
         best = self._account["best"]
         measured = self._noise[0]
         if self._sampling["grainy"]:
-            twins = min(modelled, self._record["measured"])
-            return min(twins, math.sqrt(twins) * math.sqrt(measured))  # both are rough, and the noise may have shrunk
+            grown = abs(best) > 2.0 * abs(self._ledger.history[0, 1])  # and its error may have, since it was measured
+            return modelled if grown else min(modelled, measured)
         rises = self._samples.outputs[: self._sampling["stored"], 0] - best
         return max(modelled, min(rises[rises > 0.0].min(initial=math.inf) / math.sqrt(12.0), measured))
 
