@@ -23,10 +23,10 @@ from .problems import PROBLEMS
 SECONDS = 2e-6  # a cheaper formula is padded to this
 
 
-def timed(act):
-    began = time.perf_counter()
+def timed(act, clock=time.process_time):
+    began = clock()
     result = act()
-    return time.perf_counter() - began, result
+    return clock() - began, result
 
 
 class Objective:
@@ -92,9 +92,9 @@ def run_peer(peer, objective, problem, seed):
     return seconds / len(objective.values), np.array(objective.values[: problem.budget])
 
 
-def run_ours(objective, problem, seed, target, workers=1):
+def run_ours(objective, problem, seed, target, workers=1, clock=time.process_time):
     options = {"bounds": problem.bounds, "rng": seed, "target": target, "max_evals": problem.budget}
-    return timed(lambda: gradswarm.minimize(objective.padded, args=objective.turns, workers=workers, **options))
+    return timed(lambda: gradswarm.minimize(objective.padded, args=objective.turns, workers=workers, **options), clock)
 
 
 def race(peer, objective, problem, seeds):
@@ -112,8 +112,11 @@ def race(peer, objective, problem, seeds):
 
 
 def pace(objective, problem, seeds):
-    """Microseconds for each evaluation, on one thread and on two."""
-    runs = [[run_ours(objective, problem, seed, -np.inf, workers) for workers in (1, 2)] for seed in seeds]
+    """Microseconds of wall time for each evaluation, on one thread and on two."""
+    runs = [
+        [run_ours(objective, problem, seed, -np.inf, workers, time.perf_counter) for workers in (1, 2)]
+        for seed in seeds
+    ]
     return 1e6 * np.median([[seconds / result.nfev for seconds, result in pair] for pair in runs], axis=0)
 
 
@@ -122,17 +125,22 @@ def main():
     parser.add_argument("--seeds", type=int, default=15)
     parser.add_argument("--only", default="", help="part of a problem's name")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--threads", action="store_true", help="time one thread against two, which needs idle cores")
     options = parser.parse_args()
     seeds = range(options.seeds)
-    print(table(["Problem", "Objective, µs", "Ours, µs", "On 2 threads", *options.peers], []))
+    columns = ["Ours, µs", "On two threads"] if options.threads else options.peers
+    print(table(["Problem", "Objective, µs", *columns], []))
     for name, problem in PROBLEMS.items():
         if options.only in name:
             objective = Objective(problem)
-            run_ours(objective, problem, 0, -np.inf, 2)  # loads the engine
-            one, two = pace(objective, problem, seeds)
-            leads = [race(PEERS[peer], objective, problem, seeds) for peer in options.peers]
-            cells = [name, number(1e6 * objective.seconds), number(one), times(one / two)]
-            print("|", " | ".join(cells + [times(lead) if lead else "never" for lead in leads]), "|", flush=True)
+            run_ours(objective, problem, 0, -np.inf, 1 + options.threads)  # loads the engine
+            if options.threads:
+                one, two = pace(objective, problem, seeds)
+                cells = [number(one), times(one / two)]
+            else:
+                leads = [race(PEERS[peer], objective, problem, seeds) for peer in options.peers]
+                cells = [times(lead) if lead else "never" for lead in leads]
+            print("|", " | ".join([name, number(1e6 * objective.seconds), *cells]), "|", flush=True)
 
 
 if __name__ == "__main__":

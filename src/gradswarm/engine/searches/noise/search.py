@@ -137,7 +137,7 @@ class NoisySearch:
         """Whether a repeatable error is best left to the usual descents, since the search has larger things to find."""
         account = self._account
         variables = len(self._space.free)
-        if account["random"] or not account["improvements"]:
+        if account["random"] or self._constrained or not account["improvements"]:
             return False
         size = max(abs(account["best"]), self._ledger.history[0, 1] - account["best"])
         if AMPLE[0] < account["max_evals"] / variables < AMPLE[1] and noise < FAINT * size:
