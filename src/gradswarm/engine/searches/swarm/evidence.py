@@ -20,9 +20,9 @@ UNDECIDED = Status.BETWEEN_ROUNDS.value
 
 AGREEMENT = 4  # rounds that must end at the best depth
 FOR_DISSENT = 3  # more of them, at most: one for each round that did not
-FOR_CROWDING = 2  # and more where the best minimum leads the next by under
-CLOSE = 0.1  # this share of the spread of
-CROWD = 8  # the best few
+FOR_CROWDING = 12  # and more, at most, the less that the best minimum leads the next by
+CROWD = 8  # the best minima, whose spread that lead is measured by
+CLOSE = 0.1  # a longer lead calls for none
 MOST_DISSENT = 20  # rounds, beside twice those that it took to find the best, after which the run gives up
 FRUITLESS = 3  # rounds with no finite value, or one more with no feasible point, after which it does
 
@@ -53,15 +53,15 @@ def _compare(steering: Steering, part: Record) -> bool:
 
 
 @compiled
-def _is_crowded(steering: Steering) -> bool:
-    """Whether the best minimum is only just ahead of the next few. One a little deeper would then be no surprise."""
+def _crowding(steering: Steering) -> int:
+    """The rounds to add where the best minimum is only just ahead, so that one a little deeper would be no surprise."""
     found = steering.found
     spread = depth_at(found, min(found.size[0], CROWD) - 1) - depth_at(found, 0)
     for rank in range(1, found.size[0]):
         gap = depth_at(found, rank) - depth_at(found, 0)
         if gap > 1e-5 * spread + found.records[found.order[rank]]["slack"] + steering.course[0]["margin"]:
-            return gap < CLOSE * spread
-    return False
+            return int(min(2.0 * math.sqrt(CLOSE * spread / gap), FOR_CROWDING)) if gap < CLOSE * spread else 0
+    return 0
 
 
 @compiled
@@ -69,14 +69,14 @@ def _judge(steering: Steering, part: Record) -> int:
     """`CONVERGED` once there is evidence enough for a part, and `UNCONFIRMED` once there is unlikely ever to be."""
     course = steering.course[0]
     dissent = part["rounds"] - part["agreed"]
-    crowded = not course["divided"] and _is_crowded(steering)
-    needed = AGREEMENT + min(dissent, FOR_DISSENT) + (FOR_CROWDING if crowded else 0)
+    crowding = 0 if course["divided"] else _crowding(steering)
+    needed = AGREEMENT + min(dissent, FOR_DISSENT) + crowding
     convex = not course["varied"] and not course["bent"]
     if part["agreed"] >= needed and (convex or part["restarts"] > 0 or course["divided"]):
         return CONVERGED
     if dissent < MOST_DISSENT + 2 * part["best_round"]:
         return UNDECIDED
-    return CONVERGED if part["agreed"] >= AGREEMENT and not crowded else UNCONFIRMED
+    return CONVERGED if part["agreed"] >= AGREEMENT and crowding == 0 else UNCONFIRMED
 
 
 @compiled

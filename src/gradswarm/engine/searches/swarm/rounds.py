@@ -14,6 +14,7 @@ PATIENCE = 20.0  # moves without a new best that end a round, beside half those 
 PATIENCE_PER_VARIABLE = 0.8
 PATIENCE_PER_DISSENT = 0.5  # each round that ended higher than the best adds this share, up to MOST_PATIENCE times
 MOST_PATIENCE = 4.0
+UNHURRIED = 2.0  # short rounds bring agreement sooner, and long ones reach a target sooner
 FLAT_PATIENCE = 15.0  # where every value so far is the same, and all hangs on a lucky draw
 BARREN = 0.6  # the share of the patience that ends a round in which no new minimum turns up
 RESTARTS = 1000  # in a round of them, over the square of the number of variables: beyond a few they cover little
@@ -54,8 +55,9 @@ def gone_stale(steering: Steering) -> bool:
         doubt = FLAT_PATIENCE
     elif course["matched"] and course["strategy"] != ONWARD:
         return True
-    patience = doubt * (PATIENCE + PATIENCE_PER_VARIABLE * min(d, 40)) + 2 * lanes
-    age = course["moves"] - course["stale"]
+    length = 1.0 if course["stop"] else UNHURRIED
+    patience = length * doubt * (PATIENCE + PATIENCE_PER_VARIABLE * min(d, 40)) + 2 * lanes
+    age = length * (course["moves"] - course["stale"])
     return course["barren"] >= BARREN * patience or course["stale"] >= patience + 0.5 * age
 
 
