@@ -17,7 +17,7 @@ for package in ("cma", "nlopt", "cocoex", "matplotlib"):
 from benchmarks.functions import solvers  # noqa: E402
 from benchmarks.functions.__main__ import PAUSED, main  # noqa: E402
 from benchmarks.functions.interfaces import through_torch  # noqa: E402
-from benchmarks.functions.measures import cluster, gpu  # noqa: E402
+from benchmarks.functions.measures import ablation, cluster, gpu  # noqa: E402
 from benchmarks.functions.meter import Meter, Run  # noqa: E402
 from benchmarks.functions.problems import matter  # noqa: E402
 from benchmarks.functions.problems.aside import ASIDE  # noqa: E402
@@ -155,3 +155,18 @@ def test_a_gpu_finds_the_13_atom_cluster(framework):
         pytest.skip(f"{framework} finds no GPU")
     problem = matter.lennard_jones(13)
     assert gpu.search(problem, framework, "gpu", 1, max_time=60, target=problem.target)[0].solved
+
+
+def test_the_ablation_moves_an_optimum_near_a_corner_and_keeps_it_inside():
+    problem = PROBLEMS["rastrigin-rotated-4"]
+    moved = ablation.cornered(problem, np.random.default_rng(0))
+    margins = np.minimum(problem.solution - moved.lower, moved.upper - problem.solution) / (moved.upper - moved.lower)
+    assert np.all((margins >= 0) & (margins <= 0.125))
+    assert_allclose(moved.upper - moved.lower, problem.upper - problem.lower)
+
+
+def test_the_rough_benchmark_counts_near_values_as_ties_and_skips_what_a_peer_did_not_run():
+    with np.printoptions():  # importing fcmaes changes them
+        rough = pytest.importorskip("benchmarks.rough.__main__")
+    assert rough.record([1.0, 1.0, 3.0, 100.0, 1.0], [2.0, 5.0, 2.0, 100.001, np.nan]) == "2-1"
+    assert rough.lowest(rough.ours, "cec2022-1-10", 2000, 0) < 1e-6 < rough.lowest(rough.ours, "cec2022-1-10", 20, 0)

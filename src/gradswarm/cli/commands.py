@@ -220,6 +220,7 @@ def minimize(
     json: Json = False,
     seed: Seed = 0,
     target: Annotated[float | None, _option("VALUE", "Search until a value this low is found.", SEARCH)] = None,
+    tol: Annotated[float | None, _option("VALUE", "Differences in value below this do not matter.", SEARCH)] = None,
     max_evals: MaxEvals = None,
     max_time: MaxTime = None,
     method: Annotated[Method, _option("NAME", "auto, or deng-fan for the method as published.", SEARCH)] = Method.AUTO,
@@ -230,7 +231,8 @@ def minimize(
     """
     from gradswarm.cli.minimize import minimize_formula
 
-    controls = {"rng": seed, "max_evals": max_evals, "max_time": max_time, "target": target, "method": method.value}
+    controls = {"rng": seed, "max_evals": max_evals, "max_time": max_time, "method": method.value}
+    controls |= {"target": target, "tol": tol}
     _run(lambda: minimize_formula(formula, bound or [], guess or [], fix or [], integer or [], **controls), json, plot)
 
 

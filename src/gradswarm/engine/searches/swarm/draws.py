@@ -31,9 +31,10 @@ def confine(space: Space, point: Floats) -> None:
 @compiled
 def draw_spread(stream: Stream, course: Record) -> float:
     """In natural sizes: mostly about one, and at times out towards the horizon."""
+    near = max(1.0, 3.0 * course["range"])  # where basins are wider than a natural size, nearer draws would share one
     if uniform(stream) < 0.4:
-        return course["near"] * log_uniform(stream, 0.3, 3.0)
-    return log_uniform(stream, min(0.1 * course["horizon"], 3.0 * course["near"]), course["horizon"])
+        return near * log_uniform(stream, 0.3, 3.0)
+    return log_uniform(stream, min(0.1 * course["horizon"], 3.0 * near), course["horizon"])
 
 
 @compiled

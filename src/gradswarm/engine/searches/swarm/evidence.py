@@ -11,6 +11,7 @@ from gradswarm.engine.protocol.ledger import best_grade
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.swarm.minima import depth_at, grade_at
 from gradswarm.engine.searches.swarm.parts import WHOLE, Parts, current
+from gradswarm.engine.searches.swarm.plan import undivide
 from gradswarm.engine.searches.swarm.rounds import agrees, has_one_minimum, standing
 from gradswarm.engine.searches.swarm.state import ONWARD, RESTARTING, SWARMING, Steering
 
@@ -19,7 +20,7 @@ UNCONFIRMED = Status.UNCONFIRMED.value
 UNDECIDED = Status.BETWEEN_ROUNDS.value
 
 AGREEMENT = 4  # rounds that must end at the best depth
-FOR_DISSENT = 3  # more of them, at most: one for each round that did not
+FOR_DISSENT = 2  # more of them, at most: one for each round that did not
 FOR_CROWDING = 12  # and more, at most, the less that the best minimum leads the next by
 CROWD = 8  # the best minima, whose spread that lead is measured by
 CLOSE = 0.1  # a longer lead calls for none
@@ -42,9 +43,7 @@ def _compare(steering: Steering, part: Record) -> bool:
         part["agreed"] = 1
         part["best_round"] = part["rounds"]
         if course["divided"] and parts.division[0]["current"] == WHOLE:  # so its parts were not independent after all
-            course["divisible"] = True
-            course["divided"] = False
-            parts.division[0]["count"] = 0
+            undivide(steering)
     if better:
         course["margin"] = standing(steering)[1]
         course["violation"], course["best"] = grade
@@ -57,9 +56,10 @@ def _crowding(steering: Steering) -> int:
     """The rounds to add where the best minimum is only just ahead, so that one a little deeper would be no surprise."""
     found = steering.found
     spread = depth_at(found, min(found.size[0], CROWD) - 1) - depth_at(found, 0)
+    dust = 1e-5 * spread + 1e-7 * steering.course[0]["drop"]  # descents to one depth may end this far apart
     for rank in range(1, found.size[0]):
         gap = depth_at(found, rank) - depth_at(found, 0)
-        if gap > 1e-5 * spread + found.records[found.order[rank]]["slack"] + steering.course[0]["margin"]:
+        if gap > dust + found.records[found.order[rank]]["slack"] + steering.course[0]["margin"]:
             return int(min(2.0 * math.sqrt(CLOSE * spread / gap), FOR_CROWDING)) if gap < CLOSE * spread else 0
     return 0
 

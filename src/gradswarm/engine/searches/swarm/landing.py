@@ -122,7 +122,8 @@ def receive(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
     best = depth_at(pool, 0)
     if admitted:
         rank, twin, gained = _join_pool(course, pool, lanes, index, move)
-        if lane["violation"] == 0.0 and (outcome == SETTLED or lane["thorough"]):
+        real = (outcome == SETTLED or lane["thorough"]) and not course["premature"]  # or other parts are on a slope
+        if lane["violation"] == 0.0 and real:
             _report(course, steering.found, lane, lanes.position[index])
     _adapt(steering, lanes, space, index, twin)
     course["varied"] |= pool.size[0] > 1 or outcome == FAILED

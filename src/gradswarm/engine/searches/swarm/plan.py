@@ -58,6 +58,14 @@ def _begin_parts(parts: Parts) -> None:
 
 
 @compiled
+def undivide(steering: Steering) -> None:
+    """Takes the function as a whole again, until it has been tested anew."""
+    steering.course[0]["divisible"] = True
+    steering.course[0]["divided"] = False
+    steering.parts.division[0]["count"] = 0
+
+
+@compiled
 def _claim(part: Record) -> float:
     return part["size"] ** SIZE_POWER * FADING ** min(part["surplus"], 9)
 
@@ -72,7 +80,7 @@ def _neediest(parts: Parts, stop: bool) -> tuple[int, float]:
         part = parts.records[label]
         if not (part["surplus"] and stop):
             total += _claim(part)
-            need = part["spent"] / _claim(part)
+            need = part["spent"] / _claim(part) if part["descents"] else -1.0
             chosen = label if need < least else chosen
             least = min(least, need)
     if total < WHOLE_CLAIM * _claim(parts.records[WHOLE]) and not stop:  # what the test for parts cannot see
@@ -101,7 +109,7 @@ def spare(steering: Steering, account: Record) -> float:
         and part["bred"] < 0.5 * room
         and _may_breed(steering, min(room, BRED_FIRST * budget))
     )
-    leaves = owed and course["strategy"] != BREEDING and course["strategy"] != ONWARD
+    leaves = owed and course["strategy"] != BREEDING
     return budget - (account["evaluations"] - course["began"]) - (room if leaves else 0.0)
 
 
@@ -127,16 +135,10 @@ def should_divide(steering: Steering, account: Record) -> bool:
     whole = steering.parts.records[WHOLE]
     if not (course["divisible"] and course["planning"]) or account["random"]:
         return False
-    if steering.pool.size[0] == 0:
-        limited = LEAST_DIVIDED < account["max_evals"] / whole["size"] < MOST_BRED
-        return (
-            course["unaided"]
-            and limited
-            and course["all_descents"] == 0
-            and not course["opened"]
-            and not given.any_left(steering)
-        )
-    return whole["agreed"] + 1 < whole["rounds"]
+    if course["opened"]:
+        return steering.pool.size[0] > 0 and whole["agreed"] + 1 < whole["rounds"]
+    limited = course["unaided"] and LEAST_DIVIDED < account["max_evals"] / whole["size"] < MOST_BRED
+    return course["premature"] or (limited and course["all_descents"] == 0 and not given.any_left(steering))
 
 
 @compiled
@@ -174,7 +176,12 @@ def plan_round(steering: Steering, lanes: Lanes, account: Record) -> None:
     _close_books(steering, account["evaluations"])
     if parts.division[0]["count"] and not course["divided"]:
         _begin_parts(parts)
+        course["reopened"] = False
         course["divided"] = True
+    course["premature"] &= course["divided"]
+    if course["premature"] and parts.records[parts.division[0]["count"]]["descents"] > 0:
+        undivide(steering)
+        course["reopened"] = True
     left = account["max_evals"] - account["evaluations"]
     planned = course["divided"] or parts.records[WHOLE]["bred"] > 0
     last_call = planned and course["violation"] < math.inf and left < LAST_CALL * account["max_evals"]

@@ -39,13 +39,13 @@ COURSE = record_type(
     planning=np.bool_,  # the limit on evaluations is the swarm's to share out
     divisible=np.bool_,  # it is yet to be tested for parts
     dividing=np.bool_,
+    premature=np.bool_,  # that was done before any descent, so it is to be done again at a minimum
     divided=np.bool_,  # its parts are being searched
     # What the run has learnt.
     range=np.float64,  # the standard deviation of a hop, in each variable
     hops=np.int64,
     caution=np.float64,  # for `lanes.cannot_win`
     horizon=np.float64,  # how many natural sizes a draw may stray where there is no bound
-    near=np.float64,  # and how many the nearest stray, which is more than one if that only leads back to one minimum
     tame=np.float64,  # the farthest that one has strayed and found no wall
     wall=np.float64,  # the nearest at which one has found a wall, where the function may soon overflow
     stiffness=np.float64,  # the curvature at a recent minimum
@@ -106,7 +106,7 @@ TASK = record_type(
 
 TEST = record_type(  # of `moves/divide.py`; each count is of the first so many unplaced variables
     group=np.int64,  # the label being given out
-    centre=np.float64,  # the value with nothing moved
+    centre=np.float64,  # the value with nothing moved; NaN until it is known
     unplaced=np.int64,
     trying=np.int64,
     clear=np.int64,  # the group is independent of these
@@ -183,13 +183,12 @@ def new_steering(
     course["tol"] = tol
     course["unaided"] = differences and unconstrained
     course["planning"] = True
-    course["divisible"] = unconstrained and 1 < d <= MOST_PARTED and width >= 4
+    course["divisible"] = unconstrained and 1 < d <= MOST_PARTED and width >= 3
     course["watchful"] = True
     course["next_stall"] = 1
     course["range"] = FIRST_RANGE
     course["caution"] = FIRST_CAUTION
     course["horizon"] = FIRST_HORIZON
-    course["near"] = 1.0
     course["wall"] = WIDEST_HORIZON
     course["violation"] = course["best"] = course["drop"] = np.inf
     room = max(2**20 // d, 4)

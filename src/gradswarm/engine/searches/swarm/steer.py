@@ -142,7 +142,7 @@ def _begin_move(
         write_grade(task["parent_grade"], grade_landed(pool.records[slot]))
         copy(lanes.parent[index], pool.points[slot])
     elif move == DIVIDE:
-        copy(lanes.parent[index], space.start)
+        copy(lanes.parent[index], steering.parts.base if course["premature"] else space.start)
     if move == FINISH:
         copy(start, lanes.parent[index])
     elif move == OPEN:

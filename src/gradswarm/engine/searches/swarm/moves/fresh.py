@@ -14,7 +14,7 @@ from gradswarm.engine.searches.swarm.draws import draw, draw_spread
 from gradswarm.engine.searches.swarm.minima import Minima
 from gradswarm.engine.searches.swarm.parts import hold, searched
 from gradswarm.engine.searches.swarm.shares import Move
-from gradswarm.engine.searches.swarm.state import FIRST_HORIZON, FIRST_RANGE, Steering
+from gradswarm.engine.searches.swarm.state import FIRST_HORIZON, Steering
 
 MOVE = Move("fresh", 1.4, needs=0, fresh=True)
 MOST_CANDIDATES = 12.0
@@ -65,7 +65,6 @@ def adapt_horizon(course: Record, outcome: int, known: bool) -> None:
     """Looks farther while starts find nothing new, but only a little beyond where the function is known to be tame."""
     farther = known or (course["drop"] == math.inf and outcome in (FAILED, STALLED))
     horizon = min(course["horizon"] * (4.0 if farther else 0.8), 5.0 * course["tame"], course["wall"])
-    course["horizon"] = max(horizon, FIRST_HORIZON * course["near"])
+    course["horizon"] = max(horizon, FIRST_HORIZON)
     if known and not (course["varied"] or course["bent"] or course["boxed"]):
-        course["near"] = max(course["near"], 0.1 * course["horizon"] / FIRST_HORIZON)
-        course["range"] = max(course["range"], FIRST_RANGE * course["near"])
+        course["range"] = max(course["range"], 0.01 * course["horizon"])

@@ -1,0 +1,1 @@
+"""Rough landscapes that others wrote, beside the winners of the CEC competitions."""
