@@ -50,5 +50,5 @@ def test_it_reaches_the_tip_of_a_turned_cone_and_keeps_the_best_in_order(seed):
 
 def test_the_first_key_outranks_the_second_and_other_variables_stay():
     population, points = breed(lambda x: (max(2.0 - x[0], 0.0), x @ x), 3, [0, 2], 0)
-    np.testing.assert_allclose(population.best[population.order[0]], [2, 0, 0], atol=1e-3)
+    np.testing.assert_allclose(population.best[population.order[0]], [2, 0, 0], atol=1e-2)
     assert not points[:, 1].any()

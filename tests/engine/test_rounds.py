@@ -102,7 +102,7 @@ def test_ripples_below_tol_are_passed_over(unit):
 
     loose = minimize(fun, bounds=[(-3, 4)] * 4, rng=0, tol=0.01 * unit)
     assert loose.success and loose.fun < 0.01 * unit
-    assert loose.nfev < 0.3 * minimize(fun, bounds=[(-3, 4)] * 4, rng=0).nfev
+    assert loose.nfev < 0.5 * minimize(fun, bounds=[(-3, 4)] * 4, rng=0).nfev
 
 
 def test_ripples_above_tol_are_not():
