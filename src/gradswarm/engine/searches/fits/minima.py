@@ -18,7 +18,7 @@ BLANK = 12.0  # and that lies on a plateau, where any number of starts would agr
 PLENTY = 15.0  # samples for each parameter, with which a wrong fit would leave a pattern
 AGREEMENT = 4.0  # starts that must agree on a fit whose residuals look like noise, if there are few
 CANCELLING = 1e3  # times the data
-CHECKS = 4.0  # failed hops, for each parameter that is not linear; up to twice as many where there are many
+CHECKS = 4.0  # failed hops, for each parameter that is not linear; up to twice as many if many leave a pattern
 WAIT = 40.0  # descents with no improvement, likewise
 RISK = 0.005  # the share of fits that may be beatable, among those that are taken on trust
 WARINESS = 5.0  # times the share of a grade's fits on which starts agreed wrongly, is the effort for the next
@@ -133,7 +133,8 @@ def effort_for(data: Record, state: FitState) -> float:
 
 @compiled
 def checks_needed(data: Record, patience: float, shapes: int) -> float:
-    return patience * data["doubt"] * CHECKS * shapes * min(max(shapes / 3.0, 1.0), 2.0) - 1.5
+    crowding = min(max(shapes / 3.0, 1.0), 2.0) if data["doubt"] > 1.0 else 1.0
+    return patience * data["doubt"] * CHECKS * shapes * crowding - 1.5
 
 
 @compiled
