@@ -9,6 +9,8 @@ from scipy import optimize
 from scipy.sparse.linalg import aslinearoperator
 
 from gradswarm import curve_fit, fit, fit_many, least_squares
+from gradswarm.fitting import pipeline
+from gradswarm.fitting.refine.turns import Turns
 
 T = np.linspace(0, 10, 40)
 
@@ -129,3 +131,13 @@ def test_more_calls_that_scipy_takes():
 def test_another_librarys_keyword_is_answered_with_ours(function, wrong, right):
     with pytest.raises(TypeError, match=f"{wrong}.*use '{right}'"):
         function(decay, T, Y, **{wrong: 1})
+
+
+def test_a_turn_that_was_found_by_chance_never_spoils_the_fit(monkeypatch):
+    def by_chance(problem, seed, eligible):
+        return Turns(np.array([0.0, 0.37]), np.arange(2), np.zeros(2), np.full(2, np.nan))
+
+    monkeypatch.setattr(pipeline, "find_turns", by_chance)
+    t = np.sort(np.random.default_rng(0).uniform(0, 30, 60))
+    result = fit(lambda t, a, w: a * np.sin(w * t), t, 2 * np.sin(5 * t) + 0.01 * np.cos(t**2), rng=0)
+    assert np.allclose(np.abs(result.popt), [2, 5], rtol=0.01)

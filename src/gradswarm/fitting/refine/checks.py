@@ -15,7 +15,7 @@ from gradswarm.problem.models.losses import Loss
 PRESSED = "The fit is pressed against parameters at which the model fails; mend the model, or bound them"
 VALLEY = "The fit was still improving along a valley that may have no end; bound or fix a parameter"
 CONSTANT = "A constant fits the data better than this does; check the model and its bounds"
-ALONE = "No two starts agreed on this fit, so a better one may exist; give bounds or a guess"
+ALONE = "Too few starts agreed on this fit, so a better one may exist; give bounds or a guess"
 PLATEAU = "The fit is flat, and misses a pattern in the data; give bounds or a guess"
 
 

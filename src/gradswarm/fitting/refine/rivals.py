@@ -107,9 +107,17 @@ def _apart(problem: Problem, seeds: Seeds, others: Seeds) -> Flags:
 
 
 def in_standard_form(solution: Solution, sample: Problem, seeds: Seeds, example: int = 0) -> Seeds:
+    """A seed stays as it is if that form fits worse, as when a turn that was found by chance is taken many times."""
     assert solution.turns is not None
-    seeds = fold(sample, seeds._replace(points=solution.turns.wrapped(sample, seeds.points)), solution.frequencies)
-    return unfrozen(sample, as_quoted(sample, tidy(sample, seeds, solution.turns, example)))
+    folded = fold(sample, seeds._replace(points=solution.turns.wrapped(sample, seeds.points)), solution.frequencies)
+    standard = as_quoted(sample, tidy(sample, folded, solution.turns, example))
+    if len(changed := np.flatnonzero((standard.points != seeds.points).any(axis=1))):
+        part = sample.sets(changed)
+        rounding = (sample.model.precision**0.5 * part.data.scales["size"]) ** 2
+        bar = 2.0 * part.costs(seeds.points[changed]) + rounding  # an alias of uneven samples may be a little worse
+        worse = changed[~(part.costs(standard.points[changed]) <= bar)]
+        standard = standard.put(worse, seeds.take(worse))
+    return unfrozen(sample, standard)
 
 
 def find_rivals(solution: Solution) -> list[Found]:

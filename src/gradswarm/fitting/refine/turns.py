@@ -51,7 +51,7 @@ def find_turns(problem: Problem, seed: Seeds, eligible: Flags) -> Turns:
     turns = Turns(np.zeros(n), np.arange(n), np.zeros(n), np.full(n, np.nan))
     table = np.array(rows).reshape(-1, 4)
     sizes = table[:, 1] * np.abs(point[table[:, 2].astype(int)]) ** table[:, 3]
-    tried = np.argsort(sizes, kind="stable")[::-1]  # so that the shortest is entered last, and of those a fixed one
+    tried = np.argsort(-sizes * np.where(table[:, 3], 1.01, 1.0))  # the shortest comes last, or a fixed one as short
     tried = tried[sizes[tried] > 2.0 * lengths[table[tried, 0].astype(int)]]
     moved = np.eye(n)[table[tried, 0].astype(int)] * sizes[tried, None]
     bases = np.where(

@@ -141,7 +141,7 @@ def checks_needed(data: Record, patience: float, shapes: int) -> float:
 def _has_evidence(data: Record, settings: Record, effort: float, shapes: int, samples_each: float) -> bool:
     """Enough starts agree and enough hops from their fit have failed, or nothing has improved for a long time."""
     doubt = data["doubt"]
-    data["confirmed"] = shapes == 0 or doubt == 0.0 or data["agreed"] >= 2
+    data["confirmed"] = shapes == 0 or doubt == 0.0 or data["agreed"] >= (AGREEMENT if doubt >= POOR else 2.0)
     if data["best"] < math.inf and shapes == 0:
         return data["descents"] > settings["seeded"]  # a seed's own rounding may spoil the solution
     if settings["endless"]:
