@@ -52,8 +52,9 @@ def find_oscillators(problem: Problem, point: Floats) -> list[Oscillator]:
         values, changes = _changes(
             problem, point, np.full(len(kinds), i), np.array([each.values(tones) for each in kinds])
         )
-        some = changes[changes.any(axis=1)][::5]
-        if len(some) > 2 and np.sum(np.linalg.eigvalsh(some @ some.T)[-2:]) > 0.99 * len(some):
+        some = changes[np.unique(values[:, 0], return_index=True)[1]]
+        some = some[some.any(axis=1)][:: 1 + len(some) // 32]
+        if len(some) > 8 and np.sum(np.linalg.eigvalsh(some @ some.T)[-2:]) > 0.99 * len(some):
             continue  # a phase only ever mixes the same two waves, which in few samples can pass for any
         drawn = np.abs([value**each.power / each.unit for value, each in zip(values, kinds, strict=True)])
         resolved = (np.abs(drawn[:, 1] - drawn[:, 0]) * along.max() > 0.05) & (drawn[:, 0] * along.max() < 1e7)

@@ -39,7 +39,7 @@ CREW = 8  # the most lanes that work on one data set
 PIONEERS = 8  # data sets that are searched first, so that the rest have fits and a track record to draw on
 DRAWS = 6  # screened for a descent, on average, for each parameter that is redrawn
 FOCUSED = 0.3  # the share of draws that try to put a feature where the fit is worst
-LONELY = 24  # descents after which a fit that no other start has reached teaches its decades, and if good its kinds
+LONELY = 24  # descents after which a good fit that no other start has reached teaches them its kinds and decades
 BORROWING = 0.7  # the share of first draws that begin as another data set's fit, and of its values that they keep
 
 
@@ -265,12 +265,11 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
             data["found_at"] = data["descents"]
             data["checks"] = 0
             regrade(data, agreed, state.track_record)
-    if data["descents"] == data["found_at"] + LONELY and data["agreed"] < 2:
+    if data["descents"] == data["found_at"] + LONELY and data["agreed"] < 2 and data["doubt"] <= 1.0:
         best = lowest_row(state.minima.records[lane["data_set"]])
         axes = clues.samples.axes[row_for(lane, clues.samples)]
         for i in range(len(clues.linear)):
-            if data["doubt"] <= 1.0:
-                credit_kinds(homes.credit[i], state.minima.points[lane["data_set"], best, i], axes)
+            credit_kinds(homes.credit[i], state.minima.points[lane["data_set"], best, i], axes)
             homes.decades[i] = state.minima.points[lane["data_set"], best, i]
     if improved:
         data["agreed"] += cost <= data["best"] + data["blur"]
