@@ -43,7 +43,8 @@ def test_a_minimax_fit_takes_a_few_gradients_for_each_variable_and_digit(seed, v
 
 def test_differences_follow_a_curved_kink_to_its_end():
     problem = kinked.kinked_rosenbrock(np.random.default_rng(0), 4)
-    assert solve(problem, False, target=1e-10, max_evals=8000).success
+    result = solve(problem, False, target=1e-10)  # a limit would be planned for, and go mostly to breeding
+    assert result.success and result.nfev < 8000
 
 
 def test_slopes_a_hundred_thousand_times_apart_are_all_followed():
