@@ -11,19 +11,21 @@ from gradswarm.engine.searches.swarm.state import BREEDING, ONWARD, RESTARTING, 
 # Shares of the limit.
 BRED_IF_HARSH = 0.85
 BRED_IF_SMOOTH = 0.5
-ONE_DESCENT = 0.05  # for one on a kink of a function that is not convex,
-KINK_SHARE = 0.15  # or up to this if it needs that for
-KINK_LINES = 15  # this many lines for each variable
+ONE_DESCENT = 0.05  # for one on a kink of a function that is not convex
+KINK_SHARE = 0.15  # the same at most, if it needs more for its `KINK_LINES`
 LAST_CALL = 0.03  # kept for going on from the best point
 
+# Evaluations for each variable.
+LEAST_BRED = 100
+MOST_BRED = 20_000
+LEAST_DIVIDED = 300  # of a limit, for the test for parts to be worth making first
+
+KINK_LINES = 15  # for each variable, that a descent on a kink usually takes
 BRED_FIRST = 0.9  # of a round of breeding; the rest is for its descents
 BRED_IN_DISPUTE = 0.4  # of the evaluations so far, while rounds disagree and the limit is far off
-LEAST_BRED = 100  # evaluations for each variable
-MOST_BRED = 20_000
-LEAST_DIVIDED = 300
 SIZE_POWER = 1.3  # a part's claim on the evaluations grows as this power of its size,
-WHOLE_CLAIM = 0.001
 FADING = 0.3  # and falls by this factor with each round that agrees after it is confirmed
+WHOLE_CLAIM = 0.001  # once the parts' claims are below this share of the whole's, it is searched again
 
 
 @compiled
