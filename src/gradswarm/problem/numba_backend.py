@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import loky
 import numpy as np
 
 from gradswarm.engine.compiler.foreign import Foreign, foreign, may_run_in_threads
@@ -44,13 +43,17 @@ def numba_evaluator(objective: Objective, workers: Any) -> Evaluator | None:
         return None
     if workers != 1 and not may_run_in_threads():
         return None
-    return Threads(
-        callees, gradients_from(jac), loky.cpu_count() if workers == -1 else int(workers), objective.failures
-    )
+    return Threads(callees, gradients_from(jac), _cores() if workers == -1 else int(workers), objective.failures)
 
 
 def _form(example: Any) -> Any:
     return tuple(map(_form, example)) if isinstance(example, tuple) else example.ndim
+
+
+def _cores() -> int:
+    import loky  # only when there are to be threads
+
+    return int(loky.cpu_count())
 
 
 class Threads(Evaluator):
@@ -65,7 +68,7 @@ class Threads(Evaluator):
 
     def bind(self, batch: Batch) -> Answer:
         self.close()
-        self._crew = crew = new_crew(1 if self.workers == 1 else min(self.workers, loky.cpu_count()))
+        self._crew = crew = new_crew(1 if self.workers == 1 else min(self.workers, _cores()))
         self._batch = batch
         self._errors: dict[int, BaseException] = {}
         self._closed = threading.Event()

@@ -9,8 +9,6 @@ import types
 from collections.abc import Collection, Iterator, Sequence
 from typing import IO, Any, cast
 
-import loky
-
 from gradswarm.engine.compiler import internals
 
 MOST_PROCESSES = 4
@@ -47,6 +45,8 @@ def share_out(programs: Sequence[Any], helpers: Collection[Any]) -> list[list[An
     cached = all(internals.cache_folder(program.function) for program in programs)
     if not cached or not sys.executable or getattr(sys, "frozen", False):
         return [list(programs)]
+    import loky  # only when there is something to compile
+
     count = min(loky.cpu_count(), MOST_PROCESSES)
     shares: list[list[Any]] = [[] for _ in range(count)]
     held: list[set[Any]] = [set() for _ in range(count)]
