@@ -163,9 +163,10 @@ def fit_many(
             problem = batches.problems[0]
             solver = Solver(batches, first.run, Wishes(broadcast=broadcast), pool)
             fits = solver.fits(np.arange(count))
-            if len(suspects := _suspects(_r_squares(batches, fits))):
-                fits.improve(suspects, solver.fits(suspects))
             r_square = _r_squares(batches, fits)
+            if len(suspects := _suspects(r_square)):
+                fits.improve(suspects, solver.fits(suspects))
+                r_square = _r_squares(batches, fits)
         estimates = Estimates.of(problem, fits, sizes, absolute_sigma or likelihood == "poisson")
         messages = np.where(faults != "", faults, np.where(_is_empty(estimates, r_square), EMPTY, fits.messages))
     warn_of_jac(problem, estimates.problem)

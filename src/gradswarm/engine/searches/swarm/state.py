@@ -21,7 +21,7 @@ FIRST_HORIZON = 3.0
 WIDEST_HORIZON = 1e6
 ELITE = 10  # the best minima of a round, which moves combine and are rewarded for joining
 MOST_EVOLVED = 100  # variables; beyond this, learning a covariance takes too long to pay
-MOST_BRED = 500  # and beyond this, a population takes too much memory
+MOST_BRED_VARIABLES = 500  # and beyond this, a population takes too much memory
 ROUGH = 0.3  # a function counts as rough, or as harsh, above this share of such descents
 REPORTED = 32  # minima in the result
 
@@ -205,7 +205,7 @@ def new_steering(
         given=given,
         trend=new_trend(capacity, d),
         evolution=Evolution(np.zeros(1, EVOLUTION), np.zeros(evolved), new_strategy(evolved)),
-        population=new_population(d if d <= MOST_BRED else 0),
+        population=new_population(d if d <= MOST_BRED_VARIABLES else 0),
         trials=np.zeros((lanes, width), TRIAL),
         parts=new_parts(d),
         test=np.zeros(1, TEST),
