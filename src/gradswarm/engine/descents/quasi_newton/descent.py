@@ -25,6 +25,7 @@ from gradswarm.engine.descents.lanes import (
     land,
     reset_lengths,
 )
+from gradswarm.engine.descents.quasi_newton.lines import follow_line
 from gradswarm.engine.descents.quasi_newton.probing import fit_steps, retake
 from gradswarm.engine.descents.quasi_newton.pull import add_pull
 from gradswarm.engine.descents.quasi_newton.stepping import aim, back_off, learn_from_step, restart_if_timid, try_step
@@ -63,7 +64,8 @@ def _accept(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index:
         moving += not lanes.held[i]
         gradient[i] = gradient[i] if abs(gradient[i]) < math.inf and not lanes.held[i] else 0.0
     sides = 2.0 if requests.central[index] else 1.0
-    lane["cost"] += sides * min(walk["gradient_cost"], moving) if walk["differences"] else walk["gradient_cost"]
+    walk["price"] = sides * min(walk["gradient_cost"], moving) if walk["differences"] else walk["gradient_cost"]
+    lane["cost"] += walk["price"]
     if lane["age"] == 0:
         walk["gain"] = 0.0
         walk["rescues"] = 0
@@ -219,6 +221,8 @@ def descend(walks: Walks, lanes: Lanes, space: Space, requests: Requests, first:
         elif lane["phase"] == DESCENDING:
             if lanes.records[index]["pull"] > 0.0:
                 add_pull(space, requests, index, lanes.records[index]["pull"])
+            if follow_line(walks, lanes, space, requests, index):
+                continue
             _advance(walks, lanes, space, requests, index)
             walk = walks.records[index]
             lanes.records[index]["balked"] = walk["refusals"] == BALK or (walk["differences"] and walk["flat"])

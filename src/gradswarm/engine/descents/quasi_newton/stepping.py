@@ -10,7 +10,7 @@ from gradswarm.engine.descents.quasi_newton.walks import Walks
 from gradswarm.engine.descents.quasi_newton.wrapping import pressed
 from gradswarm.engine.numerics.compiled import compiled
 from gradswarm.engine.numerics.vectors import distance, dot, multiply
-from gradswarm.engine.protocol.requests import Requests
+from gradswarm.engine.protocol.requests import NEVER, Requests
 from gradswarm.engine.protocol.space import Space
 
 GROWTH = 3.0  # of the trust radius over the last step
@@ -49,27 +49,39 @@ def aim(walks: Walks, lanes: Lanes, space: Space, index: int) -> None:
     walk["shortest"] = SHORTEST * distance(x, lanes.origin[index])
     walk["refusals"] = 0
     walk["rebuff"] = 0.0
+    walks.lines[index]["wall"] = math.inf
     # After a cliff the model may be far too timid, so a step is always long enough to show whether it is.
     walk["fraction"] = max(min(walk["length"], radius), 1.5 * walk["shortest"]) / walk["length"]
 
 
 @compiled
-def try_step(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index: int, tolerance: float) -> bool:
-    """Asks for the next trial point, and for its gradient only if it is accepted. False if no step could matter."""
-    walk = walks.records[index]
+def place_trial(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index: int, fraction: float) -> float:
+    """Writes the point that this fraction of the step leads to. Returns the gradient times the move."""
     x = lanes.position[index]
     trial = requests.points[index, 0]
     gradient = walks.gradient[index]
     direction = walks.direction[index]
+    slope = 0.0
+    for i in range(len(x)):
+        trial[i] = min(max(x[i] + fraction * direction[i], space.lower[i]), space.upper[i])
+        slope += gradient[i] * (trial[i] - x[i])
+    return slope
+
+
+@compiled
+def try_step(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index: int, tolerance: float) -> bool:
+    """Asks for the next trial point, and for a given gradient if it is accepted. False if no step could matter."""
+    walk = walks.records[index]
+    line = walks.lines[index]
     while walk["shortest"] < walk["fraction"] * walk["length"] < math.inf and walk["refusals"] < MOST_REFUSALS:
-        slope = 0.0
-        fraction = walk["fraction"]
-        for i in range(len(x)):
-            trial[i] = min(max(x[i] + fraction * direction[i], space.lower[i]), space.upper[i])
-            slope += gradient[i] * (trial[i] - x[i])
+        slope = place_trial(walks, lanes, space, requests, index, walk["fraction"])
         if slope < 0.0:
             walk["slope"] = slope
-            requests.gradient_below[index] = lanes.records[index]["value"] + 1e-4 * slope  # Armijo's rule
+            line["trials"] = 0
+            line["tried"] = walk["fraction"]
+            line["gain"] = -1e-4 * slope  # Armijo's rule
+            enough = lanes.records[index]["value"] - line["gain"]
+            requests.gradient_below[index] = NEVER if walk["differences"] else enough
             return walk["refusals"] == 0 or -slope > tolerance
         walk["fraction"] *= 0.3  # a bound has bent the step uphill
         walk["refusals"] += 1
@@ -97,6 +109,7 @@ def back_off(walks: Walks, index: int, rise: float) -> None:
     walk = walks.records[index]
     shrink = -0.5 * walk["slope"] / (rise - walk["slope"]) if rise < math.inf else 0.3
     walk["rebuff"] = 2.0 * (rise - walk["slope"]) / (walk["fraction"] * walk["fraction"]) if rise < math.inf else 0.0
+    walks.lines[index]["wall"] = walk["fraction"]
     walk["fraction"] *= min(max(shrink, 0.07), 0.5)
     walk["refusals"] += 1
 

@@ -11,6 +11,7 @@ from gradswarm.engine.numerics.compiled import Floats, Records, record_type
 
 WALK = record_type(
     gradient_cost=np.float64,  # in evaluations
+    price=np.float64,  # that the last one took
     differences=np.bool_,
     gain=np.float64,  # of the last steps
     predicted=np.float64,  # the gain that the model has left to give
@@ -31,9 +32,20 @@ WALK = record_type(
     wrapped=np.int64,  # the variable that the trial point has wrapped, or -1
 )
 
+LINE = record_type(  # of `lines.py`; places are fractions of the model's step
+    trials=np.int64,  # since the first that was good enough
+    tried=np.float64,  # the place of the trial that is out
+    gain=np.float64,  # of the best trial; until there is one, the least that is good enough
+    output=np.float64,  # of the best trial
+    other=np.float64,  # the place of the last other one
+    other_gain=np.float64,
+    wall=np.float64,  # the nearest place beyond the best that is known to be worse
+)
+
 
 class Walks(NamedTuple):
     records: Records  # (lanes,)
+    lines: Records  # (lanes,)
     gradient: Floats  # (lanes, d)
     direction: Floats
     stiffness: Floats  # a lower bound on the Hessian's diagonal, for finite differences
@@ -51,4 +63,4 @@ def new_walks(lanes: int, variables: int, gradient_cost: float, differences: boo
     curvature = new_curvature(lanes, variables)
     wrapping = new_wrapping(lanes, variables)
     kinks = new_kinks(lanes, variables, 1, differences)
-    return Walks(records, gradient, direction, stiffness, work, curvature, wrapping, kinks)
+    return Walks(records, np.zeros(lanes, LINE), gradient, direction, stiffness, work, curvature, wrapping, kinks)
