@@ -1,6 +1,6 @@
 """Goes on along a step's line before taking differences, since a trial costs one evaluation and they cost many.
 
-A trial on a line asks for no gradient. Once the best is known, its answer stands and only its differences are asked for.
+A trial asks for no gradient. Once the best is known, its answer stands and only its differences are asked for.
 """
 
 import math
