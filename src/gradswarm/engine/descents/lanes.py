@@ -53,7 +53,7 @@ LANE = record_type(
     has_parent=np.bool_,  # `parent` holds a minimum, whether or not the start was made from it
     pull=np.float64,  # the stiffness of the spring in `pull.py`, or 0
     # Set by the descent.
-    jammed=np.bool_,  # it has just turned to `kinks/`, where it would otherwise have stalled
+    jammed=np.bool_,  # it has just turned to `kinks/`, or seen what may be a jump
     age=np.int64,  # gradients taken
     balked=np.bool_,  # `BALK` steps in a row have just been refused, or the differences were all 0
     bent=np.bool_,  # it has seen that the function is not convex

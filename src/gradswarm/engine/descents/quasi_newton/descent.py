@@ -170,7 +170,7 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
         land(lane, FAILED, 0.0, 0.0)
         return
     elif wrapped < 0:
-        back_off(walks, index, value - lane["value"])
+        back_off(walks, lane, index, value - lane["value"], requests.precision[0] * abs(lane["value"]))
 
     rounding = requests.precision[0] * abs(lane["value"])
     outcome = GOING

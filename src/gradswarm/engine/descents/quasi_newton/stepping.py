@@ -8,7 +8,7 @@ from gradswarm.engine.descents.quasi_newton.curvature import apply, embolden, le
 from gradswarm.engine.descents.quasi_newton.probing import note_stiffness
 from gradswarm.engine.descents.quasi_newton.walks import Walks
 from gradswarm.engine.descents.quasi_newton.wrapping import pressed
-from gradswarm.engine.numerics.compiled import compiled
+from gradswarm.engine.numerics.compiled import Record, compiled
 from gradswarm.engine.numerics.vectors import distance, dot, multiply
 from gradswarm.engine.protocol.requests import NEVER, Requests
 from gradswarm.engine.protocol.space import Space
@@ -17,6 +17,8 @@ GROWTH = 3.0  # of the trust radius over the last step
 PARABOLIC = 0.01  # a cubic term below this share of the quadratic one counts as none
 SHORTEST = 1e-10  # step, as a share of the way come; the descent that finishes a round starts its way anew
 MOST_REFUSALS = 30
+SHORT = 0.03  # step, in natural sizes
+SHARPER = 2.0
 UNBENT = 0.01  # of the bend that a refused step foretold
 
 
@@ -104,11 +106,17 @@ def restart_if_timid(walks: Walks, lanes: Lanes, space: Space, index: int, toler
 
 
 @compiled
-def back_off(walks: Walks, index: int, rise: float) -> None:
-    """Shortens a refused step to the bottom of the parabola through what is known."""
+def back_off(walks: Walks, lane: Record, index: int, rise: float, rounding: float) -> None:
+    """Shortens a refused step to the bottom of the parabola through what is known.
+
+    Over short steps a smooth function's parabolas agree. If they grow sharper, it may have jumps.
+    """
     walk = walks.records[index]
+    before = walk["rebuff"]
     shrink = -0.5 * walk["slope"] / (rise - walk["slope"]) if rise < math.inf else 0.3
     walk["rebuff"] = 2.0 * (rise - walk["slope"]) / (walk["fraction"] * walk["fraction"]) if rise < math.inf else 0.0
+    short = walk["fraction"] * walk["length"] < SHORT and rise > 1e4 * rounding + 1e-9 * lane["drop"]
+    lane["jammed"] |= walk["differences"] and short and walk["rebuff"] > SHARPER * before > 0.0
     walks.lines[index]["wall"] = walk["fraction"]
     walk["fraction"] *= min(max(shrink, 0.07), 0.5)
     walk["refusals"] += 1
