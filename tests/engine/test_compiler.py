@@ -1,14 +1,17 @@
 """Arguments reach machine code whole, and other processes may do the compiling."""
 
 import os
+import signal
 import subprocess
 import sys
+import time
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-from gradswarm.engine.numerics.compiled import bind, call, entry, record_type
+from gradswarm.engine.compiler import internals
+from gradswarm.engine.numerics.compiled import bind, call, entry, piece, rare, record_type
 
 
 class Inner(NamedTuple):
@@ -63,11 +66,72 @@ def test_compiled_code_that_raises_is_not_taken_for_an_answer():
         stride(0)
 
 
+@piece
+def weigh(outer, made, record, row, flag, share) -> float:
+    record["seen"] += 1
+    return outer.inner.matrix[1, 1] + made.matrix[0, 0] * made.flag + row[-1] + flag + share
+
+
+@rare
+def unsound(number) -> int:
+    return 0.5 * number
+
+
+@entry
+def through_pieces(outer, rarely):
+    if rarely:
+        return unsound(3)
+    matrix = outer.inner.matrix
+    return weigh(outer, Inner(True, matrix[1:]), outer.record, matrix[0, ::-1], not rarely, 0.5)
+
+
+def new_outer():
+    matrix = np.array([[4000.0, 0.0], [300.0, 20.0]])
+    return Outer(np.zeros(1, record_type(seen=np.int64))[0], Inner(False, matrix), ())
+
+
+def test_a_piece_gets_every_kind_of_argument():
+    outer = new_outer()
+    assert through_pieces(outer, False) == 4321.5 and outer.record["seen"] == 1
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_piece_that_belies_its_annotation_gives_no_answer():
+    with pytest.raises((RuntimeError, SystemError)):
+        through_pieces(new_outer(), True)
+
+
+@piece
+def second_half(halves) -> None:
+    halves[1] = 1
+
+
+@entry
+def both_halves(halves):
+    halves[0] = 1
+    second_half(halves)
+
+
+def test_ctrl_c_while_a_piece_compiles_waits_for_the_end_of_the_call(monkeypatch):
+    def build(function, *arguments, build=internals.build):
+        if function is second_half:
+            signal.raise_signal(signal.SIGINT)
+        return build(function, *arguments)
+
+    monkeypatch.setattr(internals, "build", build)
+    monkeypatch.setattr(internals, "cache_folder", lambda function: None)
+    halves = np.zeros(2)
+    with pytest.raises(KeyboardInterrupt):
+        both_halves(halves)
+        time.sleep(1.0)
+    assert halves.tolist() == [1, 1]
+
+
 SCRIPT = """
 import sys, loky, numpy as np
 from gradswarm.engine.compiler import internals, parallel
 from gradswarm.engine.numerics import compiled, vectors
-loky.cpu_count, parallel.STARTING, sys.executable = lambda: 2, 0, sys.argv[1]
+loky.cpu_count, parallel.STARTING, sys.executable = lambda: 2, 1, sys.argv[1]
 built, build = [], internals.build
 internals.build = lambda *arguments: built.append(1) or build(*arguments)
 routines = [compiled.bind(each, np.ones(4), np.zeros(4)) for each in (vectors.dot, vectors.distance)]

@@ -29,7 +29,13 @@ class TupleKind(NamedTuple):
     members: tuple[Any, ...]
 
 
-Kind = ArrayKind | TupleKind | np.dtype[Any] | type | None
+class Reference(NamedTuple):
+    """To a named tuple in another table. Only compiled code writes one."""
+
+    target: TupleKind
+
+
+Kind = ArrayKind | TupleKind | Reference | np.dtype[Any] | type | None
 """All that compiled code depends on in an argument. A number's or a record's kind is its dtype, and that of a
 `Native` is that class."""
 

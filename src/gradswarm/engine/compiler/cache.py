@@ -27,10 +27,14 @@ def _read(folder: Path) -> tuple[bytes, set[Path]]:
     return hashlib.sha256(source).digest(), {module if module.is_dir() else module.parent for module in modules}
 
 
-def _digest(folders: set[Path]) -> str:
-    """Of these folders and of all that they import, directly or not."""
+def _with_imports(folders: set[Path]) -> set[Path]:
+    """These folders and all that they import, directly or not."""
     while more := set().union(*(_read(folder)[1] for folder in folders)) - folders:
         folders = folders | more
+    return folders
+
+
+def _digest(folders: set[Path]) -> str:
     return hashlib.sha256(b"".join(_read(folder)[0] for folder in sorted(folders))).hexdigest()
 
 
@@ -43,27 +47,32 @@ class Slot:
     def __init__(self, function: Any, kind: TupleKind) -> None:
         purpose = function.__module__, function.__qualname__, kind, sys.implementation.cache_tag, internals.machine()
         self.symbol = f"{function.__name__}_{hashlib.sha256(repr(purpose).encode()).hexdigest()[:16]}"
-        self._source = _digest({Path(function.__code__.co_filename).parent}).encode()
-        folder = internals.cache_folder(function)
-        self._path = None if folder is None else folder / f"{self.symbol}.nbc"
+        self._folders = _with_imports({Path(function.__code__.co_filename).parent})
+        self._source = _digest(self._folders).encode()
+        # Without its source, as in a zip file or a frozen program, nothing would tell one release from the next.
+        folder = internals.cache_folder(function) if Path(function.__code__.co_filename).is_file() else None
+        self.path = None if folder is None else folder / f"{self.symbol}.nbc"
 
     def _checksum(self, content: bytes) -> bytes:
         """Damaged machine code would crash the process, or give wrong values."""
         return hashlib.sha256(self._source + self.symbol.encode() + content).hexdigest().encode()
 
     def read(self) -> Code | None:
-        if self._path is not None:
+        if self.path is not None:
             with contextlib.suppress(OSError):
-                checksum, _, content = self._path.read_bytes().partition(b"\n")
+                checksum, _, content = self.path.read_bytes().partition(b"\n")
                 if checksum == self._checksum(content):
                     return pickle.loads(content)
         return None
 
     def write(self, code: Code) -> None:
-        """If it fails, as on a full disk, the next process compiles again."""
-        if self._path is not None:
+        """If it fails, as on a full disk, the next process compiles again.
+
+        Nothing is kept if the source has changed under this process, which may have imported some of each version.
+        """
+        if self.path is not None and all(_read(folder) == _read.__wrapped__(folder) for folder in self._folders):
             content = pickle.dumps(code)
-            draft = self._path.with_suffix(f".{os.getpid()}")
+            draft = self.path.with_suffix(f".{os.getpid()}")
             with contextlib.suppress(OSError):
                 draft.write_bytes(self._checksum(content) + b"\n" + content)
-                draft.replace(self._path)
+                draft.replace(self.path)

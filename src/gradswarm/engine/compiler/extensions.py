@@ -8,20 +8,20 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core.typing import templates
 from numpy.typing import NDArray
 
-from gradswarm.engine.compiler.arguments import ArrayKind, Kind, Native, TupleKind, members_of, size_of
+from gradswarm.engine.compiler.arguments import ArrayKind, Kind, Native, Reference, TupleKind, members_of, size_of
 
 WORD = ir.IntType(64)
 _serial = itertools.count()
 
 
-class _Table(types.Type):
+class Table(types.Type):
     """A named tuple that stays in the table of arguments."""
 
     def __init__(self, kind: TupleKind) -> None:
         super().__init__(f"{kind.name}#{next(_serial)}")
+        self.kind = kind
         self.fields = dict(zip(kind.fields or (), members_of(kind), strict=True))
         self.size = size_of(kind)
 
@@ -32,7 +32,7 @@ class _Call(types.Type):
     size = size_of(Native)
 
 
-@extending.register_model(_Table)
+@extending.register_model(Table)
 @extending.register_model(_Call)
 class _Pointer(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, pointed: Any) -> None:
@@ -57,7 +57,9 @@ def type_of(kind: Kind) -> Any:
     if isinstance(kind, ArrayKind):
         return types.Array(numba.from_dtype(kind.dtype), kind.ndim, "C" if kind.contiguous else "A")
     if isinstance(kind, TupleKind):
-        return _Table(kind) if kind.fields else types.Tuple(tuple(map(type_of, kind.members)))
+        return Table(kind) if kind.fields else types.Tuple(tuple(map(type_of, kind.members)))
+    if isinstance(kind, Reference):
+        return type_of(kind.target)
     if kind is Native:
         return _Call("native")
     return types.none if kind is None else numba.from_dtype(kind)
@@ -67,7 +69,7 @@ def read(context: Any, builder: Any, table: Any, offset: int, kind: Kind) -> Any
     """Writes the code that reads one argument."""
     address = builder.gep(table, [WORD(0), WORD(offset)], inbounds=True)
     wanted = type_of(kind)
-    if isinstance(wanted, _Table | _Call):
+    if isinstance(wanted, Table | _Call) and not isinstance(kind, Reference):
         return builder.bitcast(address, pointer_to(wanted.size))
     if isinstance(kind, TupleKind):
         members = [read(context, builder, table, offset + start, member) for start, member in members_of(kind)]
@@ -77,16 +79,33 @@ def read(context: Any, builder: Any, table: Any, offset: int, kind: Kind) -> Any
     return value
 
 
-@extending.infer_getattr
-class _Fields(templates.AttributeTemplate):
-    key = _Table
+def kind_passed(passed: Any) -> Any:
+    """The kind under which `write` puts a value of this type into a table."""
+    if isinstance(passed, Table):
+        return Reference(passed.kind)
+    if isinstance(passed, types.Array):
+        return ArrayKind(kind_passed(passed.dtype), passed.ndim, passed.layout == "C")
+    if isinstance(passed, types.BaseTuple):
+        return TupleKind("", getattr(passed, "fields", None), tuple(map(kind_passed, passed)))
+    return passed.dtype if isinstance(passed, types.Record) else np.dtype(str(types.unliteral(passed)))
 
-    def generic_resolve(self, table: _Table, name: str) -> Any:
-        return type_of(table.fields[name][1]) if name in table.fields else None
+
+def write(builder: Any, table: Any, offset: int, kind: Kind, value: Any) -> None:
+    """Writes the code that puts one argument where `read` looks for it."""
+    if isinstance(kind, TupleKind):
+        for index, (start, member) in enumerate(members_of(kind)):
+            write(builder, table, offset + start, member, builder.extract_value(value, index))
+    else:
+        builder.store(value, builder.bitcast(builder.gep(table, [WORD(0), WORD(offset)]), value.type.as_pointer()))
 
 
-@extending.lower_getattr_generic(_Table)
-def _read_field(context: Any, builder: Any, table: _Table, value: Any, name: str) -> Any:
+def call_c(builder: Any, name: str, *values: Any) -> None:
+    form = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+    builder.call(builder.module.globals.get(name) or ir.Function(builder.module, form, name), values)
+
+
+@extending.lower_getattr_generic(Table)
+def _read_field(context: Any, builder: Any, table: Table, value: Any, name: str) -> Any:
     return read(context, builder, value, *table.fields[name])
 
 
@@ -114,26 +133,26 @@ def _first(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 def observe(context: Any, word: NDArray[np.int64]) -> Any:
     """Reads the first item, and sees all that the thread that published it had written before."""
 
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load_atomic(_first(context, builder, signature, arguments), "acquire", 8)
 
-    return types.int64(word), write
+    return types.int64(word), lower
 
 
 @extending.intrinsic
 def publish(context: Any, word: NDArray[np.int64], value: int) -> Any:
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store_atomic(arguments[1], _first(context, builder, signature, arguments), "release", 8)
 
-    return types.none(word, types.int64), write
+    return types.none(word, types.int64), lower
 
 
 @extending.intrinsic
 def replace(context: Any, word: NDArray[np.int64], old: int, new: int) -> Any:
     """Publishes `new` if the first item is still `old`. Returns whether it was."""
 
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pair = builder.cmpxchg(_first(context, builder, signature, arguments), *arguments[1:], "acq_rel", "acquire")
         return builder.extract_value(pair, 1)
 
-    return types.boolean(word, types.int64, types.int64), write
+    return types.boolean(word, types.int64, types.int64), lower

@@ -1,7 +1,7 @@
-"""Drives Numba's compiler, through its private interfaces.
+"""Drives Numba's compiler, through its private interfaces. No other file may import those.
 
 Numba would optimise and emit each function on its own, and again inside each caller. Here a function is only
-translated, and an entry is optimised and emitted once, with all that it calls.
+translated, and an entry is optimised and emitted once, with all that it calls but its pieces.
 """
 
 import contextlib
@@ -16,15 +16,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numba
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import _helperlib, extending
 from numba.core import caching, cgutils, codegen, compiler, compiler_machinery, cpu, typed_passes, types, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
 
+from gradswarm.engine.compiler import extensions, pieces
 from gradswarm.engine.compiler.arguments import TupleKind, members_of, size_of
-from gradswarm.engine.compiler.extensions import WORD, describe_tables, pointer_to, read, type_of
+from gradswarm.engine.compiler.extensions import WORD, call_c, describe_tables, pointer_to, read, type_of
 
 LOCK = global_compiler_lock
 PASSES = (
@@ -46,6 +47,7 @@ LONGEST_INLINED = 400  # bytes of bytecode
 describe_array = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)(
     _helperlib.c_helpers["adapt_ndarray"]
 )
+RETURNS = {types.none: None, types.boolean: bool, types.float64: float}  # any other is int
 _serial = itertools.count()
 
 
@@ -53,7 +55,16 @@ class Code(NamedTuple):
     """A C function of a table of arguments."""
 
     library: Any  # serialised
-    returns: str  # "none", "bool", "float" or "int"
+    returns: type | None
+    pieces: list[Any]  # the jobs of those that it calls
+
+
+@extending.infer_getattr
+class _Fields(templates.AttributeTemplate):
+    key = extensions.Table
+
+    def generic_resolve(self, table: extensions.Table, name: str) -> Any:
+        return type_of(table.fields[name][1]) if name in table.fields else None
 
 
 class _Translation(codegen.JITCodeLibrary):
@@ -138,17 +149,54 @@ def _declare(function: Any, vectorised: bool) -> None:
     @extending.lower_builtin(function, types.VarArg(types.Any))
     def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         callee = _translate(function, signature.args, vectorised)
-        context.add_linking_libs([callee.library])
         inlining = _inlining(function, vectorised, hot=bool(context.fastmath))
+        context.add_linking_libs([callee.library])
         declared = context.declare_function(builder.module, callee.fndesc)
         status, result = context.call_conv.call_function(
             builder, declared, signature.return_type, signature.args, arguments, inlining
         )
         with cgutils.if_unlikely(builder, status.is_error):
-            context.call_conv.return_status_propagate(builder, status)
+            context.call_conv.return_exc(builder)
         return result
 
     templates.infer_global(function, types.Function(Typing))
+
+
+@functools.cache
+def _declare_piece(function: Any, link: pieces.Link) -> None:
+    """Its callers go by its annotation, so that they are compiled without it."""
+    returned = {given: own for own, given in RETURNS.items()}.get(function.__annotations__["return"], types.int64)
+
+    def kind_of(arguments: tuple[Any, ...]) -> TupleKind:
+        return TupleKind("", None, tuple(map(extensions.kind_passed, arguments)))
+
+    class Typing(templates.AbstractTemplate):
+        key = staticmethod(function)
+
+        def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            link(function, kind_of(arguments))  # so that another process may begin on it
+            return None if keywords else returned(*map(types.unliteral, arguments))
+
+    @extending.lower_builtin(function, types.VarArg(types.Any))
+    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = kind_of(signature.args)
+        table = cgutils.alloca_once(builder, pointer_to(size_of(kind)).pointee)
+        for at, argument in zip(members_of(kind), arguments, strict=True):
+            extensions.write(builder, table, *at, argument)
+        address = pieces.write_address(builder, link(function, kind))
+        with cgutils.if_unlikely(builder, cgutils.is_null(builder, address)):
+            context.call_conv.return_exc(builder)
+        carried = _carrier(returned)
+        form = ir.FunctionType(context.get_value_type(carried), [table.type])
+        value = builder.call(builder.inttoptr(address, form.as_pointer()), [table])
+        return context.get_dummy_value() if returned == types.none else context.cast(builder, value, carried, returned)
+
+    templates.infer_global(function, types.Function(Typing))
+
+
+def _carrier(result: Any) -> Any:
+    """The type in which a C function returns it."""
+    return types.float64 if result == types.float64 else types.int64
 
 
 _accessors: dict[Any, _Translation] = {}
@@ -228,28 +276,40 @@ def _hurrying() -> Iterator[None]:
         if gc.isenabled():
             stack.callback(gc.enable)
             gc.disable()
+        if not gc.get_freeze_count():  # makes all objects old at once, which saves two looks at millions of them
+            stack.callback(gc.unfreeze)
+            stack.callback(gc.freeze)
         yield
 
 
-def build(function: Any, kind: TupleKind, symbol: str, helpers: dict[Any, bool]) -> tuple[Code, int]:
-    """Returns the code and its address. `helpers` says of each function that it may call whether it is vectorised."""
+def build(function: Any, kind: TupleKind, symbol: str, marks: pieces.Marks, link: pieces.Link) -> tuple[Code, int]:
+    """Returns the code and its address. The code names its pieces by their symbols."""
     context = cpu_target.target_context
     with _hurrying():
-        for helper, vectorised in list(helpers.items()):
+        for helper, vectorised in list(marks.helpers.items()):
             _declare(helper, vectorised)
-        translated = _translate(function, tuple(map(type_of, kind.members)), helpers.get(function, False))
+        for piece in list(marks.pieces):
+            _declare_piece(piece, link)
+        translated = _translate(function, tuple(map(type_of, kind.members)), marks.helpers.get(function, False))
+        result = types.unliteral(translated.signature.return_type)
+        returns = RETURNS.get(result, int)
+        if not (result in RETURNS or isinstance(result, types.Integer)):
+            raise TypeError(f"{function.__name__} returns {result}, and not one number or nothing")
+        if function in marks.pieces and returns != function.__annotations__["return"]:
+            raise TypeError(f"{function.__name__} returns {result}, which is not what its annotation says")
         program = _Program(context.codegen(), symbol)
         program.enable_object_caching()
-        returns = _write_wrapper(context, program, kind, translated)
+        _write_wrapper(context, program, kind, translated)
         program.include(translated.library, set())
+        program.add_llvm_module(binding.parse_assembly(pieces.FETCH))
         program.finalize()
-        return Code(program.serialize_using_object_code(), returns), program.get_pointer_to_function(symbol)
+        called = [cell.name for cell in program._final_module.global_variables if cell.name.endswith(pieces.CELL)]
+        return Code(program.serialize_using_object_code(), returns, called), program.get_pointer_to_function(symbol)
 
 
-def _write_wrapper(context: Any, program: _Program, kind: TupleKind, translated: Any) -> str:
+def _write_wrapper(context: Any, program: _Program, kind: TupleKind, translated: Any) -> None:
     result = types.unliteral(translated.signature.return_type)
-    returns = {types.none: "none", types.boolean: "bool", types.float64: "float"}.get(result, "int")
-    returned = types.float64 if returns == "float" else types.int64
+    returned = _carrier(result)
     module = program.create_ir_module(program.name)
     form = ir.FunctionType(context.get_value_type(returned), [pointer_to(size_of(kind))])
     wrapper = ir.Function(module, form, program.name)
@@ -262,9 +322,42 @@ def _write_wrapper(context: Any, program: _Program, kind: TupleKind, translated:
         lock = python.gil_ensure()
         python.err_set_string("PyExc_RuntimeError", "compiled code raised: NUMBA_DISABLE_JIT=1 will show where")
         python.gil_release(lock)
-    builder.ret(WORD(0) if returns == "none" else context.cast(builder, value, result, returned))
+    builder.ret(WORD(0) if result == types.none else context.cast(builder, value, result, returned))
     program.add_ir_module(module)
-    return returns
+
+
+def native_call(function: Any, given: tuple[Any, ...]) -> tuple[Any, int]:
+    """The signature with which a user's compiled function takes these types, and its address: 0 in object mode."""
+    signature = cpu_target.typing_context.resolve_function_type(numba.typeof(function), given, {})
+    result = function.overloads[signature.args]
+    return signature, 0 if result.objectmode else result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
+def write_invocation(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """The body of `foreign.invoke`."""
+    _, returns, x_type, args_type, _, _ = signature.args
+    address, _, x, args, errors, key = values
+    taken = x_type, *args_type
+    function = builder.inttoptr(address, context.call_conv.get_function_type(returns, taken).as_pointer())
+    given = x, *cgutils.unpack_tuple(builder, args, len(args_type))
+    status, result = context.call_conv.call_function(builder, function, returns, taken, given)
+    with cgutils.if_unlikely(builder, status.is_error):
+        _keep_exception(context.subtarget(enable_nrt=True), builder, status, errors, key)
+    return context.make_tuple(builder, signature.return_type, [status.is_ok, result])
+
+
+def _keep_exception(context: Any, builder: Any, status: Any, errors: Any, key: Any) -> None:
+    python = context.get_python_api(builder)
+    lock = python.gil_ensure()
+    type(context.call_conv)(context).raise_error(builder, python, status)
+    parts = [cgutils.alloca_once(builder, python.pyobj) for _ in ("type", "exception", "traceback")]
+    for name in ("PyErr_Fetch", "PyErr_NormalizeException"):
+        call_c(builder, name, *parts)
+    row = python.long_from_longlong(key)
+    python.dict_setitem(builder.inttoptr(errors, python.pyobj), row, builder.load(parts[1]))
+    for reference in (row, *map(builder.load, parts)):
+        python.decref(reference)
+    python.gil_release(lock)
 
 
 @LOCK

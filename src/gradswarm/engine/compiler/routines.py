@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gradswarm.engine.compiler.arguments import Native, flatten, kind_of
-from gradswarm.engine.compiler.programs import Program, compile_waiting, program_for
+from gradswarm.engine.compiler.programs import Program, program_for
 
 _traits = operator.attrgetter("dtype", "ndim", "flags.c_contiguous")
 _known: dict[tuple[Any, ...], Program] = {}
@@ -27,7 +27,7 @@ class Routine(Native):
     @functools.cached_property
     def _table(self) -> Any:
         if not self._program.address:
-            compile_waiting(self._program)
+            self._program.require()
         return self._program.table_of(self._arrays, self._others)
 
     @property

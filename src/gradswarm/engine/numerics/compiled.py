@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradswarm.engine.compiler.extensions import call as call
-from gradswarm.engine.compiler.programs import HELPERS
+from gradswarm.engine.compiler.programs import MARKS
 from gradswarm.engine.compiler.routines import Routine
 
 Floats = NDArray[np.float64]
@@ -26,13 +26,28 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled(function: Function) -> Function:
     """A function that is compiled into any entry that calls it. Called from Python, it runs as plain Python."""
-    HELPERS.setdefault(function, False)
+    MARKS.helpers.setdefault(function, False)
     return function
 
 
 def vectorised(function: Function) -> Function:
     """As `compiled`, for a hot loop. Its sums may be reordered to use vector instructions."""
-    HELPERS[function] = True
+    MARKS.helpers[function] = True
+    return function
+
+
+def piece(function: Function) -> Function:
+    """As `compiled`, but apart from its callers: on another core, or else when it is first reached.
+
+    It returns what its annotation says, which is a bool, an int, a float or None.
+    """
+    MARKS.pieces[function] = False
+    return function
+
+
+def rare(function: Function) -> Function:
+    """A `piece` that most runs never reach, so that it is compiled after all others."""
+    MARKS.pieces[function] = True
     return function
 
 

@@ -20,7 +20,7 @@ from gradswarm.engine.descents.gauss_newton.steps import (
     stride_of,
 )
 from gradswarm.engine.descents.lanes import CULLED, DESCENDING, FAILED, SCOUTING, SETTLED, STALLED, TIRED, land
-from gradswarm.engine.numerics.compiled import Flags, Floats, Record, compiled
+from gradswarm.engine.numerics.compiled import Flags, Floats, Record, compiled, piece
 from gradswarm.engine.numerics.qr import triangularise
 from gradswarm.engine.numerics.vectors import copy, dot
 from gradswarm.engine.protocol.differences import FEWEST_ULPS
@@ -86,7 +86,7 @@ def take_step(target: Floats, source: Floats, descents: Descents, scratch: Scrat
         target[i] = descents.upper[i] if step == scratch.vectors[HIGH, i] else value
 
 
-@compiled
+@piece
 def project(lane: Record, index: int, settings: Record, descents: Descents, told: Requests, scratch: Scratch) -> float:
     """Factors the answer and returns its cost with the best linear parameters, leaving STEP leading to them."""
     value = told.values[index, 0]

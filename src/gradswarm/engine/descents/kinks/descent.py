@@ -13,7 +13,7 @@ from gradswarm.engine.descents.kinks.slopes import ask_probes, open_probes, read
 from gradswarm.engine.descents.kinks.state import Kinks
 from gradswarm.engine.descents.kinks.verdicts import ASTRAY, note_line, verdict
 from gradswarm.engine.descents.lanes import DIVERGED, FAR, GOING, SETTLED, STALLED, Lanes, reset_lengths
-from gradswarm.engine.numerics.compiled import compiled
+from gradswarm.engine.numerics.compiled import compiled, rare
 from gradswarm.engine.numerics.vectors import add, copy, distance, dot, fill
 from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
 from gradswarm.engine.protocol.space import Space
@@ -60,7 +60,7 @@ def _set_out(kinks: Kinks, lanes: Lanes, space: Space, requests: Requests, index
     _step(kinks, space, requests, index, 0.0)
 
 
-@compiled
+@rare
 def begin(kinks: Kinks, lanes: Lanes, space: Space, requests: Requests, index: int, steepness: float) -> None:
     """Takes over at the lane's position. The caller has set the weights of any constraints."""
     kink = kinks.records[index]
@@ -158,7 +158,7 @@ def _turn(kinks: Kinks, lanes: Lanes, space: Space, requests: Requests, index: i
     return GOING
 
 
-@compiled
+@rare
 def advance(kinks: Kinks, lanes: Lanes, space: Space, requests: Requests, index: int) -> int:
     """Reads the lane's answer, and asks again unless it returns an outcome. The lane then has its slack and reach."""
     kink = kinks.records[index]

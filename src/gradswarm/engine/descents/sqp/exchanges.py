@@ -7,7 +7,7 @@ or two integers to their next values. It may break constraints, at a price that 
 import math
 
 from gradswarm.engine.descents.sqp.state import Model
-from gradswarm.engine.numerics.compiled import Record, compiled
+from gradswarm.engine.numerics.compiled import Record, compiled, rare
 from gradswarm.engine.numerics.quadratic import Programme
 from gradswarm.engine.numerics.vectors import dot, fill
 
@@ -88,7 +88,7 @@ def _best_move(
     return best[0], best[1], best[2], best[3], weighed + count * count // 2
 
 
-@compiled
+@rare
 def exchange(model: Model, programme: Programme, walk: Record, equalities: int, found: bool) -> bool:
     """Starts from the programme's step if one was `found`, or else from none. Returns whether there is one now."""
     step = programme.step

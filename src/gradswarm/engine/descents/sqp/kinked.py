@@ -5,7 +5,7 @@ from gradswarm.engine.descents.kinks.evidence import is_kinked
 from gradswarm.engine.descents.kinks.state import Kinks
 from gradswarm.engine.descents.lanes import Lanes
 from gradswarm.engine.descents.sqp.state import MENDING, ORDINARY, SLOPES, Model
-from gradswarm.engine.numerics.compiled import Record, compiled
+from gradswarm.engine.numerics.compiled import Record, compiled, rare
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.requests import ALWAYS, Requests
 from gradswarm.engine.protocol.space import Space
@@ -36,7 +36,7 @@ def hand_over(
     return True
 
 
-@compiled
+@rare
 def take_back(kinks: Kinks, model: Model, walk: Record, lanes: Lanes, requests: Requests, index: int) -> None:
     """Asks for the slopes at the lane's position, to mend it by."""
     lane = lanes.records[index]

@@ -6,7 +6,7 @@ seen in the residuals. The search learns which kinds serve which parameter.
 
 import math
 
-from gradswarm.engine.numerics.compiled import Floats, Record, Records, compiled
+from gradswarm.engine.numerics.compiled import Floats, Record, Records, compiled, piece
 from gradswarm.engine.numerics.random import Stream, below, log_uniform, normal, uniform
 from gradswarm.engine.searches.fits.minima import POOR
 from gradswarm.engine.searches.fits.spectrum import find_tones, row_for
@@ -155,7 +155,7 @@ def _from_parameters(
     return _signed(point[j] * math.exp(normal(stream) * log_uniform(stream, 0.3, 4.0)), 0.2, stream)
 
 
-@compiled
+@piece
 def redraw(
     i: int,
     lane: Record,

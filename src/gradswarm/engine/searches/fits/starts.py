@@ -10,7 +10,7 @@ import math
 from gradswarm.engine.descents.gauss_newton.descent import ask, begin, blur, descend, project, take_step
 from gradswarm.engine.descents.gauss_newton.state import Scratch
 from gradswarm.engine.descents.lanes import DESCENDING, IDLE, LANDED, SCOUTING
-from gradswarm.engine.numerics.compiled import Floats, Record, compiled, entry
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled, entry, piece
 from gradswarm.engine.numerics.random import below, log_uniform, uniform
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.requests import Requests
@@ -188,7 +188,7 @@ def _screen(lane: Record, index: int, clues: Clues, state: FitState, requests: R
         begin(lane, settings, state.data_sets[lane["data_set"]])
 
 
-@compiled
+@piece
 def _doubt(lane: Record, index: int, clues: Clues, state: FitState, idle: bool) -> float:
     """How many times the usual evidence this fit needs. One that is exact to rounding cannot be beaten."""
     data = state.data_sets[lane["data_set"]]

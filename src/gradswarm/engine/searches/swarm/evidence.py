@@ -5,7 +5,7 @@ A round starts from a fresh point with an empty pool, so it is an independent st
 
 import math
 
-from gradswarm.engine.numerics.compiled import Record, compiled
+from gradswarm.engine.numerics.compiled import Record, compiled, piece
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.ledger import best_grade
 from gradswarm.engine.protocol.status import Status
@@ -101,7 +101,7 @@ def _clear_round(steering: Steering) -> None:
     course["cost"] = 0.0
 
 
-@compiled
+@piece
 def close_round(steering: Steering) -> int:
     """Returns the run's status."""
     course = steering.course[0]

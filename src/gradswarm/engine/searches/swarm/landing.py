@@ -13,7 +13,7 @@ from gradswarm.engine.descents.lanes import (
     grade_landed,
     ran_to_end,
 )
-from gradswarm.engine.numerics.compiled import Floats, Record, compiled
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled, piece
 from gradswarm.engine.numerics.vectors import copy, distance
 from gradswarm.engine.protocol.ledger import depth, read_grade
 from gradswarm.engine.protocol.space import Space
@@ -106,7 +106,7 @@ def _adapt(steering: Steering, lanes: Lanes, space: Space, index: int, twin: int
     course["fresh"] += 1
 
 
-@compiled
+@piece
 def receive(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
     course = steering.course[0]
     task = steering.tasks[index]

@@ -3,7 +3,7 @@
 import math
 
 from gradswarm.engine.descents.lanes import Lanes
-from gradswarm.engine.numerics.compiled import Record, compiled
+from gradswarm.engine.numerics.compiled import Record, compiled, piece
 from gradswarm.engine.searches.swarm.moves import breed, given
 from gradswarm.engine.searches.swarm.parts import WHOLE, Parts, current, searched, select
 from gradswarm.engine.searches.swarm.state import BREEDING, ONWARD, RESTARTING, ROUGH, SWARMING, Steering
@@ -171,7 +171,7 @@ def _close_books(steering: Steering, evaluations: int) -> None:
     _carry(part, course)
 
 
-@compiled
+@piece
 def plan_round(steering: Steering, lanes: Lanes, account: Record) -> None:
     course = steering.course[0]
     parts = steering.parts

@@ -7,7 +7,7 @@ import math
 
 from gradswarm.engine.descents.lanes import Lanes
 from gradswarm.engine.numerics import differential
-from gradswarm.engine.numerics.compiled import Floats, compiled
+from gradswarm.engine.numerics.compiled import Floats, compiled, rare
 from gradswarm.engine.numerics.random import uniform
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.ledger import NO_ANSWER, depth, write_grade
@@ -32,7 +32,7 @@ def start(steering: Steering, budget: int) -> None:
     steering.course[0]["heirs"] = 0
 
 
-@compiled
+@rare
 def ask(steering: Steering, space: Space, points: Floats, index: int) -> int:
     population = steering.population
     run = population.records[0]
@@ -57,7 +57,7 @@ def ask(steering: Steering, space: Space, points: Floats, index: int) -> int:
     return count
 
 
-@compiled
+@rare
 def tell(steering: Steering, lanes: Lanes, requests: Requests, index: int) -> bool:
     course = steering.course[0]
     population = steering.population

@@ -8,7 +8,7 @@ Halgamuge, 2018). Where every variable depends on every other, that takes three 
 import math
 
 from gradswarm.engine.descents.lanes import IDLE, Lanes
-from gradswarm.engine.numerics.compiled import Floats, compiled
+from gradswarm.engine.numerics.compiled import Floats, compiled, rare
 from gradswarm.engine.numerics.random import log_uniform, uniform
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.requests import Requests
@@ -61,7 +61,7 @@ def _grow(steering: Steering, position: int) -> None:
     test["trying"] = 1
 
 
-@compiled
+@rare
 def begin(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
     test = steering.test[0]
     labels = steering.parts.labels
@@ -93,7 +93,7 @@ def ask(steering: Steering, lanes: Lanes, points: Floats, index: int) -> int:
     return 3
 
 
-@compiled
+@rare
 def tell(steering: Steering, lanes: Lanes, space: Space, requests: Requests, index: int) -> None:
     """Leaves the lane idle once every variable is placed."""
     test = steering.test[0]

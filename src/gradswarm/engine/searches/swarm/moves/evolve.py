@@ -2,7 +2,7 @@
 
 from gradswarm.engine.descents.lanes import IDLE, SETTLED, Lanes
 from gradswarm.engine.numerics import cma
-from gradswarm.engine.numerics.compiled import Floats, Record, compiled
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled, piece
 from gradswarm.engine.numerics.random import log_uniform, uniform
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.ledger import NO_ANSWER, Grade, depth, read_grade, write_grade
@@ -21,7 +21,7 @@ LOCAL = 0.3  # the share of runs that begin at the round's best minimum, when th
 FIRST_GROWTH = 1.5  # the first run's population over the usual one; it doubles with each run, six times over
 
 
-@compiled
+@piece
 def begin(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
     run = steering.evolution.records[0]
     strategy = steering.evolution.strategy
@@ -48,7 +48,7 @@ def begin(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
     steering.tasks[index]["turns"] = int(TURN * max(steering.course[0]["usual_cost"], 20.0))
 
 
-@compiled
+@piece
 def ask(steering: Steering, space: Space, points: Floats) -> int:
     count = cma.sample(steering.evolution.strategy, steering.stream, points)
     variables = steering.parts.variables[: searched(steering.parts)]
@@ -77,7 +77,7 @@ def _is_over(run: Record, strategy: cma.Strategy, rival: Grade, precision: float
     return stalled or converged or lost
 
 
-@compiled
+@piece
 def tell(steering: Steering, lane: Record, requests: Requests, index: int) -> bool:
     """A turn that ends with no new best point leaves the lane idle."""
     course = steering.course[0]

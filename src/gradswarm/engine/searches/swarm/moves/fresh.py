@@ -6,7 +6,7 @@ from gradswarm.engine.descents.lanes import (
     FAILED,
     STALLED,
 )
-from gradswarm.engine.numerics.compiled import Floats, Record, compiled
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled, piece
 from gradswarm.engine.numerics.random import log_uniform, uniform
 from gradswarm.engine.numerics.vectors import distance
 from gradswarm.engine.protocol.space import Space
@@ -31,7 +31,7 @@ def _is_clear(pool: Minima, point: Floats) -> bool:
     return clear
 
 
-@compiled
+@piece
 def propose(steering: Steering, space: Space, point: Floats) -> None:
     stream = steering.stream
     pool = steering.pool

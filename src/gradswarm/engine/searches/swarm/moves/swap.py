@@ -1,6 +1,6 @@
 """One integer up and another down, so that a count or a budget is kept. At times a third moves too."""
 
-from gradswarm.engine.numerics.compiled import Floats, Integers, compiled
+from gradswarm.engine.numerics.compiled import Floats, Integers, compiled, rare
 from gradswarm.engine.numerics.random import Stream, below, uniform
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.swarm.shares import Move
@@ -19,7 +19,7 @@ def candidates(space: Space) -> float:
     return float(min(len(space.integer), MOST_CANDIDATES))
 
 
-@compiled
+@rare
 def propose(space: Space, stream: Stream, variables: Integers, point: Floats) -> None:
     sign = 1.0 if uniform(stream) < 0.5 else -1.0
     left = 3 if uniform(stream) < THIRD else 2

@@ -1,7 +1,7 @@
 """Redraws one variable at a time, by value alone, and keeps what helps. It suits separable terms and frequencies."""
 
 from gradswarm.engine.descents.lanes import Lanes
-from gradswarm.engine.numerics.compiled import Floats, compiled
+from gradswarm.engine.numerics.compiled import Floats, compiled, piece
 from gradswarm.engine.numerics.random import below
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.ledger import NO_ANSWER, read_grade, write_grade
@@ -29,7 +29,7 @@ def begin(steering: Steering, lanes: Lanes, index: int) -> None:
     copy(lanes.origin[index], lanes.parent[index])
 
 
-@compiled
+@piece
 def ask(steering: Steering, space: Space, position: Floats, points: Floats, index: int) -> int:
     task = steering.tasks[index]
     variables = steering.parts.variables[: searched(steering.parts)]

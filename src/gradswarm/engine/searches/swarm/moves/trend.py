@@ -8,7 +8,7 @@ few minima, and more from many.
 import math
 
 from gradswarm.engine.numerics.cholesky import factorise, solve
-from gradswarm.engine.numerics.compiled import Floats, compiled, vectorised
+from gradswarm.engine.numerics.compiled import Floats, compiled, piece, vectorised
 from gradswarm.engine.numerics.random import Stream, log_uniform
 from gradswarm.engine.numerics.vectors import add, copy, dot, fill, multiply
 from gradswarm.engine.searches.swarm.minima import Minima, depth_at
@@ -92,7 +92,7 @@ def _find_bottom(trend: Trend, count: int, aligned: float, turned: float, radius
         add(direction, 1.0, residual)
 
 
-@compiled
+@piece
 def propose(trend: Trend, pool: Minima, stream: Stream, variables: int, out: Floats) -> None:
     """Each call draws its own prior and its own number of minima, so that calls differ."""
     count = min(pool.size[0], int(log_uniform(stream, 1.5, 5.0) * (variables + 2)))
