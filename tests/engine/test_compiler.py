@@ -1,6 +1,7 @@
 """Arguments reach machine code whole, and other processes may do the compiling."""
 
 import os
+import queue
 import signal
 import subprocess
 import sys
@@ -95,10 +96,12 @@ def test_a_piece_gets_every_kind_of_argument():
     assert through_pieces(outer, False) == 4321.5 and outer.record["seen"] == 1
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
-def test_a_piece_that_belies_its_annotation_gives_no_answer():
+def test_a_piece_that_belies_its_annotation_gives_no_answer(monkeypatch):
+    causes = queue.SimpleQueue()
+    monkeypatch.setattr(sys, "unraisablehook", causes.put)
     with pytest.raises((RuntimeError, SystemError)):
         through_pieces(new_outer(), True)
+    assert "annotation" in str(causes.get(timeout=10).exc_value)
 
 
 @piece

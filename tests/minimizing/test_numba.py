@@ -10,7 +10,7 @@ from collections import namedtuple
 import numba
 import numpy as np
 import pytest
-from numba.core.runtime import _nrt_python, rtsys
+from numba.core.runtime import _nrt_python, rtsys  # noqa: TID251
 
 from gradswarm import minimize
 

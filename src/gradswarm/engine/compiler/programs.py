@@ -15,7 +15,7 @@ from gradswarm.engine.compiler.cache import Slot
 from gradswarm.engine.compiler.parallel import Backlog, work_in
 from gradswarm.engine.compiler.pieces import CELL, Marks, new_cell
 
-RETURNS = {None: None, bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_double}
+RETURNS: dict[type | None, Any] = {None: None, bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_double}
 MARKS = Marks({}, {})
 Job = tuple[str, str, TupleKind]  # a program, as another process can find it: the module, the name and the kind
 
