@@ -36,6 +36,7 @@ SAVED = {
     "tabs": CLEAN.replace(",", "\t"),
     "tabs and decimal commas": CLEAN.replace(",", "\t").replace(".", ","),
     "spaces and decimal commas": CLEAN.replace(",", " ").replace(".", ","),
+    "spaces, commas and four digits": "y t z\n1250,5 0 1000,5\n-3 0,5 2000,5\n0,25 2 3000,5\n",
     "aligned with spaces": "    t       y\n  0    1250.5 \n  0.5    -3\n  2       0.25\n",
     "aligned with tabs": "t\t\ty\n0\t\t1250.5\n0.5\t-3\n2\t\t0.25\n",
     "spaces after commas": CLEAN.replace(",", ", "),
@@ -99,6 +100,11 @@ SAVED = {
     "total as a category": "kind,t,y\ntotal,0,1250.5\nfree,0.5,-3\ntotal,2,0.25\n",
     "a sample called Max": "name,t,y\nAda,0,1250.5\nBo,0.5,-3\nMax,2,0.25\n",
     "extremes": "name,t,y\nA,0,1250.5\nB,0.5,-3\nC,2,0.25\nMin,0,-3\nMax,2,1250.5\n",
+    "statistics with short names": "id,t,y\nA,0,1250.5\nB,0.5,-3\nC,2,0.25\nMean (n=3),1,416\nSEM,1,417\nn,3,3\n",
+    "subtotals": "id,t,y\nTotal,2.5,1248\nA,0,1250.5\nA,0.5,-3\nA Total,0.5,1247.5\nB,2,0.25\nB Total,2,0.25\n",
+    "headings that start like a total": "mean 1,t,y\n7,0,1250.5\n7,0.5,-3\n7,2,0.25\n",
+    "a mark for each column": "t;y\n0;1250.5\n0,5;-3\n2;0.25\n",
+    "a column of units": "t,y,unit\n0,1250.5,mV\n0.5,-3,mV\n2,0.25,mV\n",
     "a setting with two numbers": "Range,1,5\nname,t,y,z\nA,0,1250.5,1\nB,0.5,-3,1\nC,2,0.25,1\n",
     "a setting above commented headings": "Operator,Kim\n# t,y\n" + BODY,
     "a footer": CLEAN + "End of data\n",
@@ -145,14 +151,11 @@ def test_every_line_that_is_not_data_is_accounted_for():
         ("t,y\n", "line 1, is"),
         ("y\n1\n2\n", "two or more numbers"),
         ("t,y\n0 s,1 V\n1 s,2 V\n2 s,900 mV\n", "line 4, column 'y': '900 mV' is not in V"),
-        (CLEAN.replace("-3", "(3)"), "line 3, column 'y'"),
+        (CLEAN.replace("-3", "(3)"), "line 3, column 'y'.*minus sign"),
+        ("t,y,unit\n0,900,mV\n1,1.1,V\n", "'y' mixes V and mV"),
         (CLEAN.replace("-3", "3 mV"), "line 3, column 'y': '3 mV' is not a plain number"),
         (CLEAN.replace("-3", "inf"), "line 3, column 'y': 'inf'"),
         (CLEAN.replace("-3", "1_0"), "line 3, column 'y': '1_0'"),
-        (CLEAN.replace("-3", ""), "line 3, column 'y': .* is a missing value"),
-        (CLEAN.replace("-3", "NaN"), r"line 3, column 'y': 'NaN' is a missing value"),
-        ("t,y\n#DIV/0!,1\n" + BODY, "line 2, column 't': .* is a missing value"),
-        ("t,y\nn/a,n/a\n" + BODY, "line 2, column 't': .* is a missing value"),
         ("t,y\nabout 0,1\n" + BODY, "line 2, column 't': 'about 0'"),
         ("O.1,1\n" + BODY, "line 1, column 'col1': 'O.1'"),
         (CLEAN + "blank,3\n", "line 5, column 't': 'blank'"),
@@ -163,6 +166,8 @@ def test_every_line_that_is_not_data_is_accounted_for():
         ("t,y\n1,5%\n2,6\n3,7%\n", "line 3, column 'y': '6' is not in %"),
         ("t\ty\tz\n1\t1.500\t0,5\n2\t1.670\t0,7\n", "line 2, column 'y'.*--decimal"),
         ("t\ty\tnote\n1\t10\t21\ta\n2\t20\t41\tb\n", "line 1 has 3 headings, but the rows below it have 4"),
+        ("t,y\n" + "2024-03-08 09:30:00 CET,5.5\n" * 3, "two or more numbers"),
+        ("t,y\n" + "Fri Mar  8 09:30:00 2024,5\n" * 3, "two or more numbers"),
         (CLEAN + CLEAN, "line 5, column 't': 't'"),
         (CLEAN + "Second run\n" + BODY, "line 5 has 1 cell, but the table has 2 columns"),
         (CLEAN.replace("1250.5", "1,250.5"), "line 2 has 3 cells"),
@@ -274,5 +279,5 @@ def test_any_text_is_read_or_refused(pieces):
     except ValueError as error:
         assert re.match("line |the table", str(error))
     else:
-        assert np.isfinite(values).all() and values.shape == (2, len(table.lines))
+        assert not np.isinf(values).any() and values.shape == (2, len(table.lines))
         assert not set(table.lines) & set(table.skipped)

@@ -61,6 +61,9 @@ def workbook(tmp_path, **sheets):
         (["12/03/2024", "13/03/2024"], [0, 1], "days since 2024-03-12"),
         (["3/12/2024", "3/13/2024"], [0, 1], "days since 2024-03-12"),
         (["01.02.2024", "01.03.2024"], [0, 29], "days since 2024-02-01"),
+        (["2024-01", "2024-03"], [0, 60], "days since 2024-01-01"),
+        (["Jan 2024", "March 2024"], [0, 60], "days since 2024-01-01"),
+        (["1/2024", "03/2024"], [0, 60], "days since 2024-01-01"),
         (["8-Mar-24", "1-Apr-24"], [0, 24], "days since 2024-03-08"),
         (["March 8, 2024", "April 1, 2024"], [0, 24], "days since 2024-03-08"),
         (["2024-03-08T23:59:59.25", "2024-03-09T00:00:01"], [0, 1.75], "seconds since 2024-03-08 23:59:59.250000"),
@@ -127,20 +130,60 @@ BOTH = [[1, 2, 3, 1, 2], [3, 5, 7, 9, 8]]
         ("# x y\n1 3\n2 5\n3 7\n\n# x y\n1 9\n2 8\n", "line 6 may start another table", [FIRST, BOTH]),
         ("# run 1\n1 3\n2 5\n3 7\n# the next run\n1 9\n2 8\n", "line 5 may start another table", [FIRST, BOTH]),
         ("x,y\n1,3\n2,5\n3,7\n6,15\n", "line 5 looks like a total", [FIRST, [[1, 2, 3, 6], [3, 5, 7, 15]]]),
+        ("x,y\n1,3\n2,5\n3,7\n2,5\n", "line 5 looks like a total", [FIRST, [[1, 2, 3, 2], [3, 5, 7, 5]]]),
+        (
+            "g,x,y\nA,1,3\nA,2,5\nA,3,7\nTotal,6,15\nB,1,9\nTotal,1,9\n",
+            "line 5 looks like a total",
+            [FIRST, [[1, 2, 3, 6, 1, 1], [3, 5, 7, 15, 9, 9]]],
+        ),
         (against("01/02/2024", "01/03/2024"), "more than one date", [[[0, 29], [0, 1]], [[0, 1], [0, 1]]]),
         (against("0:30", "1:00"), "hours:minutes or", [[[1800, 3600], [0, 1]], [[30, 60], [0, 1]]]),
         (against("1,234", "2,500"), "decimals or thousands", [[[1.234, 2.5], [0, 1]], [[1234, 2500], [0, 1]]]),
         ("x,y\n1,3\n2,5\n2.5,oops\n3,7\n", "line 4.*'oops'", [FIRST]),
         ("Points,3\n1,3\n2,5\n3,7\n", "line 1.*'Points'", [FIRST]),
-        ("x,y\n1,3\n2,5\n#N/A,6\n3,7\n4,\n", "line 4.*missing", [FIRST]),
+        ("1 3\n2 5\n3 7\n\n\n1 9\n2 8\n", "line 4 may start another table", [FIRST, BOTH]),
     ],
     ids=lambda item: str(item)[:30],
 )
 def test_each_piece_of_advice_works(text, cause, outcomes):
     message = refusal(text)
     assert re.search(cause, message)
-    advice = re.findall(r"--skip-missing|--(?:lines [\d,-]*[\d-]|times \w+|decimal [,.])", message)
+    advice = re.findall(r"--(?:lines [\d,-]*[\d-]|times \w+|decimal [,.])", message)
     assert [points(text, f"a*x {option}") for option in advice] == outcomes
+
+
+@pytest.mark.parametrize("gap", ["", "NaN", "n/a", "n.d.", "<NA>", ".", "#DIV/0!"])
+def test_rows_with_a_gap_are_named_and_can_be_left_out(gap):
+    text = f"x,y\n{gap},6\n1,3\n2,5\n2.5,{gap}\n3,7\n"
+    assert "lines 2, 5: a value is missing in 'x' or 'y'. --skip-missing" in refusal(text)
+    assert points(text, "a*x --skip-missing") == FIRST
+    assert "Left out for missing values: lines 2, 5" in run(text, "a*x --skip-missing")[0].stdout
+
+
+def test_labelled_blocks_are_one_table():
+    assert points("run,x,y\nA,1,3\nA,2,5\nA,3,7\n\nB,1,9\nB,2,8\n") == BOTH
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "apart"),
+    [
+        (202312, 202401, 31),
+        (20240131, 20240201, 1),
+        (2024013123, 2024020100, 3600),
+        (20240131235959, 20240201000001, 2),
+    ],
+)
+def test_packed_digits_are_a_date_only_under_such_a_heading(first, second, apart):
+    rows = f",0\n{first},1\nNA,5\n{second},2\n"
+    assert points("date,y\n" + rows, "a*date --skip-missing")[0] == [0, apart]
+    assert points("x,y\n" + rows, "a*x --skip-missing")[0] == [first, second]
+
+
+def test_numbered_columns_are_not_taken_for_a_row():
+    text = ",0,1\n0,1,3\n1,2,5\n2,3,7\n"
+    assert "--header 1" in refusal(text, "a*col2 --y col3")
+    assert points(text, "a*col2 --y col3 --header 1") == FIRST
+    assert points("x,y,z\n0,1,2\n1,3,2\n") == [[0, 1], [1, 3]]
 
 
 def test_any_block_or_several_can_be_chosen():
@@ -170,7 +213,7 @@ def test_a_doubling_series_is_not_a_total():
         ("x,y,z\n1,3,1\n2,5,1\n", "a*x --sigma 2", "is the column to fit"),
         ("x,y,z\n1,3,1\n2,5,1\n", "a*x --y z --sigma z", "is the column to fit"),
         ("x,y,z\n1,3,5%\n2,5,5%\n", "a*x --sigma z", "in the unit of the fitted column"),
-        ("x,y,z\n1,3\n2,5\n", "a*x --y z", "line 2, column 'z': '' is a missing value"),
+        ("x,y,z\n1,3\n2,5\n", "a*x --y z", "every row lacks a value in 'z'"),
         ("#,time,signal\n1,10,21\n2,20,41\n", "a*x", "The columns are 'col1', 'time', 'signal'"),
         ("u,v,y\n2024-01-01,2024-01-05,1\n2024-01-02,2024-01-09,2\n", "a*(v-u)", "different origins"),
         (against("2024-02-28", "2024-02-30"), "a*x", "line 3, column 'x': '2024-02-30' is not a date"),

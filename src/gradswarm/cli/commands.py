@@ -148,7 +148,7 @@ def fit(
     ] = Loss.linear,
     f_scale: Annotated[float, _option("SIZE", "The residual at which such a --loss sets in.")] = 1.0,
     skip_missing: Annotated[
-        bool, _option(None, "Leave out, and list, rows that lack a value.", None, "--skip-missing")
+        bool, _option(None, "Leave out, and list, rows that lack a value.", ROWS, "--skip-missing")
     ] = False,
     plot: Annotated[Path | None, _option("FILE", "Draw the data, the curve and the residuals.", OUTPUT)] = None,
     xscale: Annotated[Scale | None, _option("SCALE", "linear or log. By default it suits the data.", OUTPUT)] = None,
@@ -176,7 +176,7 @@ def fit(
     from gradswarm.cli.tables.rows import Hints
 
     path = table.expanduser()
-    hints = Hints(encoding, sheet, lines or (), header, separator, decimal and decimal.value, times, skip_missing)
+    hints = Hints(encoding, sheet, lines or (), header, separator, decimal and decimal.value, times)
     if confidence is not None and not 0 < confidence < 1:
         raise typer.BadParameter("give a probability, such as 0.95", param_hint="--confidence")
     request = Request(
@@ -191,6 +191,7 @@ def fit(
         shared=shared or (),
         where=where or (),
         ranges=ranges or (),
+        skip_missing=skip_missing,
         bound=bound or (),
         guess=guess or (),
         fix=fix or (),

@@ -16,6 +16,7 @@ class Request(NamedTuple):
     shared: Sequence[str] = ()
     where: Sequence[str] = ()
     ranges: Sequence[str] = ()
+    skip_missing: bool = False
     bound: Sequence[str] = ()
     guess: Sequence[str] = ()
     fix: Sequence[str] = ()

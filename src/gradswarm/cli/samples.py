@@ -1,6 +1,7 @@
 """The samples to fit: the numbers in the columns that have a role, and an account of where they came from."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from gradswarm.cli.tables.columns import cells_of, read_columns
 from gradswarm.cli.tables.rows import Hints
 from gradswarm.cli.tables.table import Table
 from gradswarm.cli.tables.times import unit_of_serials
+from gradswarm.cli.tables.totals import find_total
 
 RUNS_SHOWN = 10
 
@@ -32,21 +34,30 @@ def read_samples(table: Table, roles: Roles, request: Request, hints: Hints) -> 
     inside = _inside(table, roles, request.ranges, hints)
     errors = [each for each in (roles.sigma, roles.x_sigma) if each is not None]
     columns = [*predictors, *roles.ys, *roles.imaginary, *(i for each in errors for i in each.columns.values())]
-    values, units = read_columns(table, columns, len(predictors), hints, inside)
+    values, units = read_columns(table, columns, len(predictors), hints)
     _check_units(table, roles, units)
     lines = np.array(table.lines)
     whole = ~np.isnan(values).any(axis=0)
-    if whole.sum() > 3 and not hints.bounded and _ends_in_total(values[: len(predictors) + 1, whole]):
-        last = lines[whole][-1]
-        raise ValueError(f"line {last} looks like a total. --lines 1-{last - 1} drops it, and --lines 1- keeps it")
+    if not hints.bounded and whole.any():
+        total = find_total(values[: len(predictors) + 1, whole], list(compress(table.rows, whole)))
+        if total is not None:
+            line = lines[whole][total]
+            raise ValueError(f"line {line} looks like a total. --lines 1-{line - 1} ends above it; --lines 1- keeps it")
     by_column = dict(zip(columns, values, strict=True))
     ys = np.array([by_column[column] for column in roles.ys])
     ys = ys + 1j * by_column[roles.imaginary[0]] if roles.imaginary else ys
-    labels = _labels(table, roles, request.each, inside, hints)
+    labels = _labels(table, roles, request.each)
     others = np.delete(values, slice(len(predictors), len(predictors) + len(ys)), axis=0)
     kept = inside & ~np.isnan(ys) & ~np.isnan(others).any(axis=0) & (True if labels is None else labels != "")
+    gaps = [column for column, each in by_column.items() if np.isnan(each[inside]).any()]
+    lacking = " or ".join(repr(table.headings[column]) for column in gaps) or "the column of groups"
     if not kept.any():
-        raise ValueError("every row lacks a value that the fit needs")
+        raise ValueError(f"every row lacks a value in {lacking}")
+    incomplete = lines[inside & ~kept.all(axis=0)].tolist()
+    if incomplete and not request.skip_missing:
+        raise ValueError(
+            f"{_line_list(incomplete)}: a value is missing in {lacking}. --skip-missing leaves such rows out"
+        )
     rows = np.nonzero(kept)[1]
     x = values[: len(predictors), rows]
     known = {column: each[rows] for column, each in by_column.items()}
@@ -66,7 +77,7 @@ def read_samples(table: Table, roles: Roles, request: Request, hints: Hints) -> 
         "rows": int(kept.any(axis=0).sum()),
         "filtered_rows": table.dropped + int((~inside).sum()),
         "skipped_lines": table.skipped,
-        "incomplete_lines": lines[inside & ~kept.all(axis=0)].tolist(),
+        "incomplete_lines": incomplete,
     }
     groups = None if labels is None else np.broadcast_to(labels, kept.shape)[kept]
     return Samples(x if len(x) > 1 else x[0], ys[kept], sigma, x_sigma, groups, facts)
@@ -84,7 +95,7 @@ def _inside(table: Table, roles: Roles, ranges: Sequence[str], hints: Hints) -> 
             low, high = read_interval(ends)
         except ValueError as error:
             raise ValueError(f"--range {text}: {error}") from None
-        x = read_columns(table, [roles.predictors[name], *roles.ys], 1, hints, False)[0][0]
+        x = read_columns(table, [roles.predictors[name], *roles.ys], 1, hints)[0][0]
         if not ((x >= low) & (x <= high)).any():
             raise ValueError(
                 f"--range {text}: no row lies in it. {name} runs from {np.nanmin(x):g} to {np.nanmax(x):g}"
@@ -93,17 +104,11 @@ def _inside(table: Table, roles: Roles, ranges: Sequence[str], hints: Hints) -> 
     return np.asarray(np.logical_and.reduce([np.ones(len(table.rows), bool), *inside.values()]))
 
 
-def _labels(table: Table, roles: Roles, each: bool, inside: np.ndarray, hints: Hints) -> np.ndarray | None:
+def _labels(table: Table, roles: Roles, each: bool) -> np.ndarray | None:
     """For each fitted column, or each row. One that is missing is empty."""
     if each:
         return np.array([[table.headings[column]] for column in roles.ys])
-    if roles.group is None:
-        return None
-    labels = np.array(cells_of(table, [roles.group])[0])
-    if (missing := inside & (labels == "")).any() and not hints.skip_missing:
-        line = table.lines[missing.argmax()]
-        raise ValueError(f"line {line} has no {table.headings[roles.group]!r}. --skip-missing leaves such rows out.")
-    return labels
+    return None if roles.group is None else np.array(cells_of(table, [roles.group])[0])
 
 
 def _uncertainty(
@@ -130,13 +135,6 @@ def _check_units(table: Table, roles: Roles, units: dict[int, str]) -> None:
         raise ValueError("the fitted columns are not all in one unit")
     if len({units[column] for column in roles.predictors.values() if "since" in units.get(column, "")}) > 1:
         raise ValueError("two predictors are times with different origins: put their difference in one column")
-
-
-def _ends_in_total(values: np.ndarray) -> bool:
-    """Values that merely double from row to row, or count 0, 1, 2, 3, also end near their sum."""
-    last = values[:, -1]
-    leaps = abs(last) > 2.1 * abs(values[:, -2])
-    return bool(leaps.any()) and np.allclose(last, values[:, :-1].sum(axis=1), rtol=1e-3, atol=0)
 
 
 def describe(formula: str, facts: dict[str, Any]) -> str:

@@ -50,7 +50,7 @@ def select(table: Table, conditions: Sequence[Condition], hints: Hints) -> Table
 
 
 def _numbers(table: Table, column: int, hints: Hints) -> np.ndarray:
-    values, units = read_columns(table, [column], 0, hints._replace(skip_missing=True))
+    values, units = read_columns(table, [column], 0, hints)
     if "since" in units.get(column, ""):
         raise ValueError(f"--where cannot order the dates in {table.headings[column]!r}: use --range or --lines")
     return np.asarray(values[0])

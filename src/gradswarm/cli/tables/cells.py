@@ -10,13 +10,14 @@ import numpy as np
 
 SPACES = " \u00a0\u202f\u2009'’"  # these separate thousands under either decimal mark
 SPREADSHEET_ERROR = r"#(?:N/A|NV|[A-Z/0]+[!?])"
-MISSING = re.compile(rf"|nan|nat|na|n/a|null|none|\?|[-–—]+|{SPREADSHEET_ERROR}", re.IGNORECASE)
+MISSING = re.compile(rf"|nan|nat|n/?a|<na>|n\.?[ad]\.|null|none|missing|[?.]|[-–—]+|{SPREADSHEET_ERROR}", re.IGNORECASE)
 DIGITS = r"(?:(?:\d+|[1-9]\d?\d?(?:[{1}]\d\d\d)+)(?:[{0}]\d+|\.)?|[{0}]\d+)(?:[eEdD][-+]?\d+)?"
 UNIT = r"[ \u00a0\u202f]?([%$€£¥]|°?[^\W\d_][^\s\d.,;]{0,9})"
 SYNTAX = {
     mark: re.compile(rf"([-+]?)([$€£¥]?)({DIGITS.format(mark, group + SPACES)})(?:{UNIT})?")
     for mark, group in (".,", ",.")
 }
+OWED = re.compile(r"\([\d.,]+\)|[\d.,]+-")  # to an accountant; to others, brackets mark a doubtful value
 SPELLING = {"d": "e", "D": "e", **dict.fromkeys(",." + SPACES)}
 TO_PYTHON = {mark: str.maketrans(SPELLING | {mark: "."}) for mark in ".,"}
 
@@ -57,6 +58,7 @@ def to_numbers(cells: list[str], mark: str | None, points_are_usual: bool, refus
                 units[index] = unit
         elif not MISSING.fullmatch(cell):
             reason = f" with {mark!r} as the decimal mark" if mark and marks(cell).strip(mark) else ""
+            reason += ". If it is negative, put a minus sign before it" * bool(OWED.fullmatch(cell))
             raise refusal(index, f"is not a finite number{reason}")
     usual = mode(units.values() or [""])
     for index in (index for index, unit in units.items() if unit != usual):

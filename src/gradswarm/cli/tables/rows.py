@@ -12,7 +12,8 @@ from gradswarm.cli.tables.times import TIME
 SEPARATORS = "\t; ,|"  # a space stands for any run of spaces and tabs
 COMMENT = rf"(?!{SPREADSHEET_ERROR})(?:[#!@]|%(?![^\s,;]*[,;\t])|//|```)++(.*)|([|:+ ]*+[-=]{{3}}[-=|:+ \t]*)"
 NO_CELLS = re.compile(rf'\s*+(?:{COMMENT}|(?:[\s,;]|"")*+)')
-REMARK = re.compile(r'[ \t](?<=\d[ \t])[ \t]*+#[ \t][^"#\n]*+$', re.MULTILINE)  # after a row's last number
+REMARK = re.compile(r'[ \t](?<=\d[ \t])[ \t]*+[#!][ \t][^"#\n]*+$', re.MULTILINE)  # after a row's last number
+GLUED = re.compile(r'^[^"]*(?:[a-zA-Z]|:\d\d \d{4}),[-+]?\d+(?:\.|$)')  # spaces part no cells in "9:30 CET,5.5"
 SAMPLE = 30_000  # characters that settle the layout, in 20 to 400 lines from all over the file
 
 
@@ -26,7 +27,6 @@ class Hints(NamedTuple):
     separator: str | None = None
     decimal: str | None = None
     times: str | None = None
-    skip_missing: bool = False
 
     @property
     def bounded(self) -> bool:
@@ -57,7 +57,7 @@ def split_lines(text: str, chosen: Sequence[slice]) -> list[str]:
     """Lines by their number, from 1. Those that were not chosen are empty."""
     text = "\n" + text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     text = text.replace("−", "-").replace("－", "-").replace("．", ".")
-    given = (REMARK.sub("", text) if "#" in text else text).split("\n")
+    given = (REMARK.sub("", text) if "#" in text or "!" in text else text).split("\n")
     lines = [""] * len(given)
     for part in chosen or [slice(None)]:
         lines[part] = given[part]
@@ -128,7 +128,7 @@ def find_layout(lines: Sequence[str], separators: str) -> Layout:
 
 
 def _layout(sample: Sequence[str], separator: str) -> Layout:
-    rows = [split(line, separator) for line in sample]
+    rows = [split(line, separator) for line in sample if separator != " " or not GLUED.search(line)]
     patterns = [pattern for pattern in map(kinds, rows) if re.search("[no].*[no]", pattern)]
     size = mode(map(len, patterns or [""]))
     usual = [pattern for pattern in patterns if len(pattern) == size]

@@ -8,6 +8,8 @@ from functools import partial
 from itertools import compress, pairwise, takewhile
 from typing import NamedTuple
 
+import numpy as np
+
 from gradswarm.cli.names import matches
 from gradswarm.cli.tables.cells import marks
 from gradswarm.cli.tables.rows import (
@@ -21,16 +23,13 @@ from gradswarm.cli.tables.rows import (
     split,
     split_lines,
 )
+from gradswarm.cli.tables.totals import remove_totals
 
 HEADING_ROWS = 4  # how far above the data the headings may lie, with units and the like between
 SPACED_HEADING = re.compile(r"\S+(?:\s+(?:\([^)]*\)|\[[^\]]*\]))?")  # "t (s)" is one heading
 WORD = re.compile(r'\s*"?[^\W\d]{2}')
 UNIT = re.compile(r"(?<=\d) ?[^\W\d]+")  # as in 5 mV
-SUMMARY = re.compile(  # those in the group could also be a sample's name, so they do not count alone
-    r'[\s,;"]*+(?:(?:grand |sub)?totals?|sum|mean|average|avg|median|std?\.? ?dev|summe|gesamt|mittelwert|somme|moyenne'
-    r'|suma|totale|totaal|(min|max|count|sd|std))[.:]?"?(?= *[,;\t]| +-?\d)',
-    re.IGNORECASE,
-)
+NUMBERED = re.compile(r"([,;\t]0[,;\t]1|0[,;\t]1[,;\t]2)([,;\t]\d+)*$")  # as pandas heads columns that have no names
 ANOTHER = " may start another table: choose the lines to read, such as --lines 1-{}"
 
 
@@ -55,6 +54,7 @@ def read_table(text: str, wanted: Sequence[str], hints: Hints) -> Table:
     for line, parts in joined.items():
         if sum(layout.is_row(part.replace('"', "")) for part in parts) > 1:
             raise ValueError(f"line {line}: quoted text runs on into the next row. Is a quotation mark missing?")
+    totals = remove_totals(lines, header, layout) if len(layout.numeric) > 1 else []
     filled = list(compress(range(len(lines)), lines))
     if len(layout.numeric) < 2:
         last = f"its last, line {filled[-1]}, is {lines[filled[-1]][:60]!r}" if filled else "it has no data"
@@ -66,38 +66,33 @@ def read_table(text: str, wanted: Sequence[str], hints: Hints) -> Table:
         near = takewhile(lambda row: not layout.is_row(lines[row], damaged=True), filled[:start][::-1][:HEADING_ROWS])
         offers = [*sorted(near), *(line for line in reversed(comments) if line < data[0])]
         header = _choose({line: comments.get(line, lines[line]) for line in offers}, comments, wanted, layout)
+        if not header and NUMBERED.match(lines[data[0]]):
+            raise ValueError(f"line {data[0]} may number the columns. Give --header {data[0]} if so, or --header 0")
     names = _names(comments.get(header, lines[header]), layout, header in comments)
     if header:
         names = _aligned(names, header, lines[data[0]], layout)
     if not hints.bounded:
-        _refuse_blocks(lines, data, around, comments, header, layout)
+        _refuse_blocks(lines, data, around, comments, header, layout, hints)
     headed = header > 0 and (header not in comments or not names[0])  # "#,t,y" heads a column of row numbers
     names = (names + [""] * layout.width)[: max(layout.width, len(kinds(names).rstrip("e")))]
     headings = [" ".join(name.split()) or f"col{index + 1}" for index, name in enumerate(names)]
-    skipped = sorted({*comments, *around} - {header})
+    skipped = sorted({*comments, *totals, *around} - {header})
     return Table(headings, headed, layout, list(filter(None, lines[data[0] : data[-1] + 1])), data, skipped)
 
 
 def _extent(lines: list[str], filled: list[int], places: range, layout: Layout) -> tuple[int, int]:
-    """Damaged rows at either end belong to the data, but not a total, or a word and a value that are set apart."""
-
-    def is_summary(place: int) -> bool:
-        label = SUMMARY.match(lines[filled[place]])
-        alone = sum(bool(SUMMARY.match(lines[row])) for row in filled[max(place - 1, 0) : place + 2]) == 1
-        return label is not None and not (label[1] and alone) and sum(line.startswith(label[0]) for line in lines) == 1
+    """Damaged rows at either end belong to the data, but not a word and a value that are set apart."""
 
     def joins(place: int, neighbour: int) -> bool:
         line = lines[filled[place]]
-        if is_summary(place) or (abs(filled[place] - filled[neighbour]) > 1 and WORD.match(line)):
+        if abs(filled[place] - filled[neighbour]) > 1 and WORD.match(line):
             return False
         if place < neighbour and line.strip().isdecimal():  # the count of the rows
             return False
         return layout.is_row(line if place < neighbour else UNIT.sub("", line), damaged=True)
 
     first = next((place for place in places if layout.is_row(lines[filled[place]])), places[-1])
-    last = next(
-        (place for place in places[::-1] if layout.is_row(lines[filled[place]]) and not is_summary(place)), first
-    )
+    last = next((place for place in places[::-1] if layout.is_row(lines[filled[place]])), first)
     while first - 1 in places and joins(first - 1, first):
         first -= 1
     while last + 1 in places and joins(last + 1, last):
@@ -145,19 +140,32 @@ def _aligned(names: list[str], header: int, row: str, layout: Layout) -> list[st
 
 
 def _refuse_blocks(
-    lines: list[str], data: list[int], around: list[int], comments: dict[int, str], header: int, layout: Layout
+    lines: list[str],
+    data: list[int],
+    around: list[int],
+    comments: dict[int, str],
+    header: int,
+    layout: Layout,
+    hints: Hints,
 ) -> None:
-    """Another table starts where the headings come again, or at a comment after which the first column starts over."""
+    """Another table starts where the headings come again, or at a gap after which the first column starts over."""
     cells = partial(split, separator=layout.separator)
     headings = cells(lines[header])[:2]
     for line, below in pairwise(around):  # its other columns differ, or it would be among the data
         if line != header and cells(lines[line])[:2] == headings and kinds(cells(lines[below])).startswith("nn"):
             raise ValueError(f"line {max(line, header)}{ANOTHER.format(max(line, header) - 1)}")
 
-    def opening(place: int) -> list[list[str]]:
-        return [cells(lines[row])[layout.numeric[0] :][:1] for row in data[place : place + 2]]
+    def starts_over(place: int, commented: bool) -> bool:
+        """After mere blank lines, a column of labels may show that the blocks belong together."""
+        rows = [cells(lines[row]) for row in data[:2] + data[place : place + 2]]
+        xs = [row[layout.numeric[0] :][:1] for row in rows]
+        labelled = any(column[0] == column[1] != column[2] for column in zip(*rows, strict=False))
+        return xs[0] != xs[1] and xs[:2] == xs[2:] and (commented or not labelled)
 
-    first = opening(0)
-    for line in (line for line in comments if data[0] < line < data[-1]):
-        if comments[line] == comments.get(header) or (first[0] != first[1] and opening(bisect(data, line)) == first):
+    for place in (np.flatnonzero(np.diff(data) > 1) + 1).tolist():
+        gap = range(data[place - 1] + 1, data[place])
+        said = [comments[line] for line in gap if line in comments]
+        joined = any(part.start - 1 in gap for part in hints.lines)  # by the user
+        if not joined and (comments.get(header) in said or starts_over(place, bool(said))):
+            line = next((line for line in gap if line in comments), gap[0])
             raise ValueError(f"line {line}{ANOTHER.format(line - 1)}. To fit them all as one, give --lines 1-")

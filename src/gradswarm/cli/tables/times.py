@@ -9,14 +9,21 @@ import numpy as np
 
 from gradswarm.cli.tables.cells import MISSING, Refusal
 
-DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d\d?,? \d{4}"
-CLOCK = r"(\d{1,6}):([0-5]\d)(?::([0-5]\d))?([.,]\d+)? ?(?:([ap])m|Z|UTC|([-+])(\d\d):?(\d\d)?)?"
+DATE = (
+    r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d\d?,? \d{4}"
+    r"|\d{4}[-/][01]\d|(?:[01]?\d/|[a-z]{3,9}[- ])\d{4}"
+)
+CLOCK = r"(\d{1,6}):([0-5]\d)(?::([0-5]\d))?([.,]\d+)? ?(?:([ap])m|Z|UTC|GMT|([-+])(\d\d):?(\d\d)?)?"
 TIME = re.compile(rf"(?=.)(?:({DATE})(?:T|,? +|$)|(\d{{1,5}}) days?,? )?(?:{CLOCK})?", re.IGNORECASE)
 FORMATS = {
-    "ymd": ["%Y %m %d", "%y %m %d", "%Y.%m.%d"],
+    "ymd": ["%Y %m %d", "%y %m %d", "%Y.%m.%d", "%Y %m"],
     "dmy": ["%d %m %Y", "%d %m %y", "%d.%m.%Y", "%d.%m.%y", "%d %b %Y", "%d %b %y", "%d %B %Y"],
-    "mdy": ["%m %d %Y", "%m %d %y", "%b %d %Y", "%B %d %Y"],
+    "mdy": ["%m %d %Y", "%m %d %y", "%b %d %Y", "%B %d %Y", "%m %Y", "%b %Y", "%B %Y"],
 }
+PACKED = re.compile(  # from 202403 to 20240308093000, which are dates only if the heading says so
+    r"((?:19|20)\d\d)(0[1-9]|1[0-2])(?:([0-3]\d)(?:([0-2]\d)([0-5]\d)?([0-5]\d)?)?)?"
+)
+DATED = re.compile("dat[eu]|stamp|time|month|ymd|yymm", re.IGNORECASE)
 HOUR = 3600
 DAY = 24 * HOUR
 SERIALS = (25569, 73051)  # 1970 to 2100, as spreadsheets count days
@@ -54,9 +61,20 @@ def to_times(cells: Sequence[str], order: str | None, predictor: bool, refusal: 
     return seconds, "seconds"
 
 
+def unpacked(cells: list[str]) -> list[str]:
+    """With their separators, if all that are not missing are packed dates."""
+    parts = [PACKED.fullmatch(cell) for cell in cells]
+    if not all(part or MISSING.fullmatch(cell) for part, cell in zip(parts, cells, strict=True)):
+        return cells
+    return [
+        "{}-{}-{} {}:{}:{}".format(part[1], part[2], part[3] or "01", *part.groups("00")[3:]) if part else ""
+        for part in parts
+    ]
+
+
 def unit_of_serials(heading: str, values: np.ndarray) -> str:
     """A date that has lost its format is a plain number, which only its heading and its size give away."""
-    if not (re.search("dat[eu]|stamp|time", heading, re.I) and SERIALS[0] < values.min() <= values.max() < SERIALS[1]):
+    if not (DATED.search(heading) and SERIALS[0] < values.min() <= values.max() < SERIALS[1]):
         return ""
     first = datetime(1899, 12, 30) + timedelta(seconds=round(values.min() * DAY))
     return f"plain numbers. If they are a spreadsheet's dates they count days, and {values.min():.10g} is {first}"
