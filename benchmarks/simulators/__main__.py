@@ -1,6 +1,7 @@
 """Measure gradswarm.minimize on noisy functions, beside its peers. docs/benchmarks-simulators.md has the method."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from benchmarks.functions.report import table
 from benchmarks.functions.store import Store, our_label
 
 from .noises import KINDS
-from .problems import MANY_MINIMA, ONE_MINIMUM, make
+from .problems import MANY_ASIDE, MANY_MINIMA, ONE_MINIMUM, make
 from .runs import Run, measure
 
 WHOLE = 100  # evaluations, for each variable and one more
@@ -57,7 +58,7 @@ def one_minimum(store: Store, given: argparse.Namespace) -> str:
     return table(["Values", *columns], [*rows, ["Own time, ms", *times]])
 
 
-def many_minima(store: Store, given: argparse.Namespace) -> str:
+def many_minima(suite: dict, store: Store, given: argparse.Namespace) -> str:
     """The geometric mean of the true height at the answer, in percent, with random noise."""
     columns = entrants(given, "many", MANY_WHOLE)
     logs = [
@@ -65,10 +66,10 @@ def many_minima(store: Store, given: argparse.Namespace) -> str:
             np.mean([np.log(max(run.height, FLOOR)) for run in runs_of(store, given, solver, name, "random", budget)])
             for solver, budget in columns.values()
         ]
-        for name in MANY_MINIMA
+        for name in suite
     ]
     heights = 100 * np.exp([*logs, np.mean(logs, axis=0)])
-    names = [*MANY_MINIMA, "All"]
+    names = [*suite, "All"]
     return table(
         ["Function", *columns], [[name, *map("{:.1f}".format, row)] for name, row in zip(names, heights, strict=True)]
     )
@@ -99,7 +100,12 @@ def coverage(store: Store, given: argparse.Namespace) -> str:
     return table(["Values", *(f"{budget} evaluations" for budget in budgets)], rows)
 
 
-PARTS = {"one": one_minimum, "many": many_minima, "coverage": coverage}
+PARTS = {
+    "one": one_minimum,
+    "many": partial(many_minima, MANY_MINIMA),
+    "aside": partial(many_minima, MANY_ASIDE),
+    "coverage": coverage,
+}
 
 if __name__ == "__main__":
     arguments = parse()

@@ -1,4 +1,4 @@
-"""Test functions with a minimum of known value, in two suites. Each seed shifts the box or the start."""
+"""Test functions with a minimum of known value, in three suites. Each seed shifts the box or the start."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -144,6 +144,53 @@ MANY_MINIMA = {
 }
 
 
+def _camel(x):
+    return 1.0316285 + (4 - 2.1 * x[0] ** 2 + x[0] ** 4 / 3) * x[0] ** 2 + x[0] * x[1] + 4 * (x[1] ** 4 - x[1] ** 2)
+
+
+def _shubert(x, k=np.arange(1, 6)):  # noqa: B008
+    return 186.7309 + np.prod(np.cos(np.outer(x, k + 1) + k) @ k)
+
+
+def _schaffer(x):
+    radii = np.hypot(x[:-1], x[1:])
+    return np.mean(np.sqrt(radii) * (1 + np.sin(50 * radii**0.2) ** 2)) ** 2
+
+
+def _tone(x, t=np.linspace(0, 4, 40)):  # noqa: B008
+    return np.sum((x[0] * np.sin(x[1] * t + x[2]) - 3 * np.sin(6 * t + 4)) ** 2)
+
+
+def _lunacek(x):
+    return min(x @ x, len(x) + 0.7 * np.sum((x + 4) ** 2)) + 2 * np.sum(1 - np.cos(np.pi * x))
+
+
+def _fletcher_powell(n):
+    sines, cosines, (best, *_) = np.random.default_rng(n).uniform(-2, 2, (3, n, n))
+    return lambda x: np.sum((sines @ (np.sin(x) - np.sin(best)) + cosines @ (np.cos(x) - np.cos(best))) ** 2)
+
+
+def _cosine_mixture(x):
+    return np.sum(x**2 + 0.1 - 0.1 * np.cos(5 * np.pi * x))
+
+
+# More of the same, on which nothing was tuned.
+MANY_ASIDE = {
+    "camel 2": (_camel, 2, (-2, 2), 0.2),
+    "Shubert 2": (_shubert, 2, (-3, 3), 0.1),
+    "drop wave 2": (lambda x: 1 - (1 + np.cos(12 * np.sqrt(x @ x))) / (2 + x @ x / 2), 2, (-3, 3), 0.3),
+    "Schaffer 3": (_schaffer, 3, (-10, 10), 0.3),
+    "tone 3": (_tone, 3, (0.5, 10), 0.04),
+    "Alpine 4": (lambda x: 2.8081312**4 - np.prod(np.sqrt(x) * np.sin(x)), 4, (0.5, 10), 0.04),
+    "Lunacek 4": (_lunacek, 4, (-7, 3), 0.1),
+    "Salomon 5": (lambda x: 1 - np.cos(2 * np.pi * np.sqrt(x @ x)) + 0.1 * np.sqrt(x @ x), 5, (-20, 20), 0.3),
+    "Fletcher-Powell 6": (_fletcher_powell(6), 6, (-np.pi, np.pi), 0.1),
+    "cosine mixture 7, turned": (_turned(_cosine_mixture, 7), 7, (-0.5, 1.5), 0.3),
+    "wells 8": (_wells(8), 8, (0, 1), 0.05),
+    "cosine mixture 10": (_cosine_mixture, 10, (-1, 1), 0.3),
+}
+
+
 def make(name: str, seed: int) -> Problem:
     rng = np.random.default_rng([seed, 1])
     if name in ONE_MINIMUM:
@@ -152,7 +199,7 @@ def make(name: str, seed: int) -> Problem:
         lower, upper = np.multiply.outer(bounds or (-np.inf, np.inf), np.ones(len(x0)))
         unit = function(x0)
     else:
-        function, n, (low, high), share = MANY_MINIMA[name]
+        function, n, (low, high), share = (MANY_MINIMA | MANY_ASIDE)[name]
         lower, upper = np.add.outer([low, high], share * (high - low) * rng.uniform(-1, 1, n))
         x0 = rng.uniform(lower, upper)
         unit = np.median([function(x) for x in rng.uniform(lower, upper, (200, n))])
