@@ -83,7 +83,8 @@ def test_a_variable_that_acts_through_its_decade_is_searched_in_its_logarithm(se
 @pytest.mark.parametrize("lower", [1e-3, 1e-9])
 def test_a_lower_bound_that_only_means_positive_leaves_the_search_linear(lower):
     result = minimize(fun := Recorded(lambda x: rastrigin(x - 6)), bounds=[(lower, 10)] * 3, rng=0)
-    assert result.fun < 1e-9 and np.mean(np.array(fun.points) < 0.3) < 0.2
+    points = np.array(fun.points)  # the bound itself, and differences taken there, count for neither scale
+    assert result.fun < 1e-9 and np.mean((points > lower + 2e-4) & (points < 5e-3)) < 0.025
 
 
 def test_what_the_function_does_at_infeasible_points_does_not_call_for_a_logarithm():

@@ -86,6 +86,20 @@ def learn(model: Curvature, lane: int, step: Floats, change: Floats, parabolic: 
 
 
 @compiled
+def is_full(model: Curvature) -> bool:
+    return model.weights.shape[2] == 0
+
+
+@compiled
+def restart(model: Curvature, lane: int, diagonal: Floats) -> None:
+    """Replaces a full matrix."""
+    model.records[lane]["steps"] += 1
+    for i in range(len(diagonal)):
+        fill(model.rows[lane, i], 0.0)
+        model.rows[lane, i, i] = diagonal[i]
+
+
+@compiled
 def embolden(model: Curvature, lane: int) -> None:
     """After a step along which the function curved down."""
     model.records[lane]["size"] *= 3.0 if model.records[lane]["steps"] else 1.0

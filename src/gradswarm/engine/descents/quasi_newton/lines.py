@@ -6,6 +6,7 @@ A trial asks for no gradient. Once the best is known, its answer stands and only
 import math
 
 from gradswarm.engine.descents.lanes import Lanes
+from gradswarm.engine.descents.quasi_newton.gauging import begin_gauging, keep_chords
 from gradswarm.engine.descents.quasi_newton.stepping import place_trial
 from gradswarm.engine.descents.quasi_newton.walks import Walks
 from gradswarm.engine.numerics.compiled import Record, compiled
@@ -50,11 +51,26 @@ def _bottom(walk: Record, line: Record) -> tuple[float, float]:
 
 
 @compiled
+def _ask_differences(requests: Requests, index: int, output: float) -> None:
+    requests.violations[index, 0] = 0.0
+    requests.values[index, 0] = requests.outputs[index, 0] = output
+    fill(requests.jacobians[index, 0], 0.0)
+    requests.known[index] = True
+    requests.gradient_below[index] = ALWAYS
+
+
+@compiled
 def follow_line(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index: int) -> bool:
     """Takes the answer to a trial, and asks for another or for differences. False if the answer is none of its own."""
     walk = walks.records[index]
     line = walks.lines[index]
     lane = lanes.records[index]
+    line["gauging"] &= lane["age"] > 0
+    if line["gauging"]:
+        keep_chords(walks, requests, index)
+        lane["cost"] += walk["price"]
+        _ask_differences(requests, index, line["output"])
+        return True
     gain = lane["value"] - requests.values[index, 0]
     if requests.gradient_below[index] != NEVER or not (line["trials"] or gain > line["gain"]):
         return False
@@ -69,9 +85,6 @@ def follow_line(walks: Walks, lanes: Lanes, space: Space, requests: Requests, in
             lane["cost"] += 1.0
             return True
     walk["slope"] = place_trial(walks, lanes, space, requests, index, walk["fraction"])
-    requests.violations[index, 0] = 0.0
-    requests.values[index, 0] = requests.outputs[index, 0] = line["output"]
-    fill(requests.jacobians[index, 0], 0.0)
-    requests.known[index] = True
-    requests.gradient_below[index] = ALWAYS
+    _ask_differences(requests, index, line["output"])
+    begin_gauging(walks, lanes, space, requests, index)
     return True

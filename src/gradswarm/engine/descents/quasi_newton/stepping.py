@@ -5,6 +5,7 @@ import math
 from gradswarm.engine.descents.kinks.evidence import note_jump, note_step
 from gradswarm.engine.descents.lanes import Lanes, is_not_convex
 from gradswarm.engine.descents.quasi_newton.curvature import apply, embolden, learn
+from gradswarm.engine.descents.quasi_newton.gauging import gauge
 from gradswarm.engine.descents.quasi_newton.probing import note_stiffness
 from gradswarm.engine.descents.quasi_newton.walks import Walks
 from gradswarm.engine.descents.quasi_newton.wrapping import pressed
@@ -80,6 +81,7 @@ def try_step(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
         if slope < 0.0:
             walk["slope"] = slope
             line["trials"] = 0
+            line["gauged"] = False
             line["tried"] = walk["fraction"]
             line["gain"] = -1e-4 * slope  # Armijo's rule
             enough = lanes.records[index]["value"] - line["gain"]
@@ -151,6 +153,8 @@ def learn_from_step(walks: Walks, lanes: Lanes, space: Space, requests: Requests
         cubic = (gain + walk["slope"] + 0.5 * bend) / bend if above_rounding else 0.0
         if not walled:
             note_step(walks.kinks.records[index], space, trial, step, change, cubic)
+        if walks.lines[index]["gauged"]:
+            gauge(walks, space, requests, index)
         multiply(change, min(max(1.0 + 6.0 * cubic, 0.3), 3.0))
         learn(walks.curvature, index, step, change, abs(cubic) < PARABOLIC)
     else:

@@ -40,6 +40,8 @@ LINE = record_type(  # of `lines.py`; places are fractions of the model's step
     other=np.float64,  # the place of the last other one
     other_gain=np.float64,
     wall=np.float64,  # the nearest place beyond the best that is known to be worse
+    gauging=np.bool_,  # the chords of `gauging.py` are out
+    gauged=np.bool_,  # they are in, and have yet to be used
 )
 
 
@@ -49,6 +51,7 @@ class Walks(NamedTuple):
     gradient: Floats  # (lanes, d)
     direction: Floats
     stiffness: Floats  # a lower bound on the Hessian's diagonal, for finite differences
+    chords: Floats  # their slopes; while they are out, the lengths of the usual differences
     work: Floats
     curvature: Curvature
     wrapping: Wrapping
@@ -59,8 +62,9 @@ def new_walks(lanes: int, variables: int, gradient_cost: float, differences: boo
     records = np.zeros(lanes, WALK)
     records["gradient_cost"] = gradient_cost
     records["differences"] = differences
-    gradient, direction, stiffness, work = (np.zeros((lanes, variables)) for _ in range(4))
+    gradient, direction, stiffness, chords, work = (np.zeros((lanes, variables)) for _ in range(5))
     curvature = new_curvature(lanes, variables)
     wrapping = new_wrapping(lanes, variables)
     kinks = new_kinks(lanes, variables, 1, differences)
-    return Walks(records, np.zeros(lanes, LINE), gradient, direction, stiffness, work, curvature, wrapping, kinks)
+    lines = np.zeros(lanes, LINE)
+    return Walks(records, lines, gradient, direction, stiffness, chords, work, curvature, wrapping, kinks)
