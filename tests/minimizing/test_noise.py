@@ -61,9 +61,11 @@ def test_printed_values_lead_to_the_lowest_step():
     assert result.success and result.fun == 0 and result.noise > 0
 
 
-def test_jumps_between_smooth_pieces_do_not_trap_the_descent():
-    result = minimize(lambda x: bowl(x) + 1e-3 * (3e3 * x.sum() % 1), bounds=BOX, rng=0, max_evals=500)
-    assert bowl(result.x) < 1e-3 and result.noise > 0
+@pytest.mark.parametrize("teeth", [300, 3000])
+def test_jumps_between_smooth_pieces_do_not_trap_the_descent(teeth):
+    for seed in range(8):
+        result = minimize(lambda x: bowl(x) + 1e-3 * (teeth * x.sum() % 1), bounds=BOX, rng=seed, max_evals=300)
+        assert bowl(result.x) < 1e-3 and result.noise > 0
 
 
 def test_a_random_function_stops_by_itself_far_below_its_noise():

@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import null_space
 
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.requests import SINGLE
@@ -19,8 +20,12 @@ FINEST = 1e-12  # and one at which noise must persist, in case a variable is on 
 ASIDE = 1e-7  # where the ray begins, clear of any kink that the descent has settled on
 WIDE = 0.03  # the distance over which the function's relief is measured
 RUNGS = (1e-4, 1e-3, 1e-2)  # spacings at which a solver's jumps may show, all looked for away from any pole
-RUNG_POINTS = 8
-LEVEL = 4.0  # roughness that grows by less than this over a tenfold spacing is noise
+UNEVEN = np.cumsum(np.sqrt([1.0, 0.5, 1.7, 0.7, 1.3, 0.3, 1.9, 1.1]))  # in spacings, so as not to beat with jumps
+RESIDUALS = null_space(np.vander(UNEVEN, 4).T).T  # what no cubic explains, in parts as noisy as one value
+LEVEL = 15.0  # roughness that changes by less than this over a tenfold spacing may be noise
+SPARSE = 0.03  # of the relief; jumps that are few and larger than this are the shape of the function
+BROKEN = 0.5  # of the roughness must be left after all the halvings,
+SMOOTH = 3  # which end once it has been missing for this many
 STAIRS = 1e-6 * 4.0 ** np.arange(10)  # distances at which to look for the edge of a flat step
 HALVINGS = 10
 MOST_POINTS = 80  # in one measurement
@@ -78,34 +83,40 @@ def _step_height(ray: _Ray, outputs: Floats) -> Script[float]:
     return 0.0
 
 
-def _is_broken(ray: _Ray, distances: Floats, outputs: Floats, k: int) -> Script[bool]:
+def _is_broken(ray: _Ray, distances: Floats, k: int, roughness: float) -> Script[bool]:
     """Whether an output's roughest stretch stays rough as it is halved again and again. Ripples and kinks do not."""
-    distances = distances[:5]
-    values = outputs[:5, k]
-    first = abs(np.diff(values, 3)).max()
+    distances = np.linspace(distances[0], distances[-1], 5)
+    values = (yield from ray.at(distances))[:, k]
+    smooth = 0
     for _ in range(HALVINGS):
-        start = int(abs(np.diff(values, 2)).argmax())
+        bends = np.diff(values, 2)
+        start = int(abs(bends - np.median(bends)).argmax())
         distances = np.linspace(distances[start], distances[start + 2], 5)
         between = yield from ray.at(distances[1::2])
         values = np.insert(values[start : start + 3], [1, 2], between[:, k])
-    return bool(abs(np.diff(values, 3)).max() > 0.05 * first)
+        smooth = 0 if abs(np.diff(values, 3)).max() > BROKEN * roughness else smooth + 1
+        if smooth == SMOOTH:
+            break
+    return not smooth
 
 
 def _jumps(ray: _Ray) -> Script[Floats]:
     """The roughness that stays level from one spacing to the next, as that of an adaptive solver does."""
     finer = np.zeros(1)
-    last = finer, finer
+    last = UNEVEN
     for spacing in RUNGS:
-        distances = RUNGS[-1] + spacing * np.arange(RUNG_POINTS, dtype=float)
+        distances = RUNGS[-1] + spacing * UNEVEN
         outputs = yield from ray.at(distances)
-        roughness = _roughness(outputs, 4)
-        steady = (finer / LEVEL**3 < roughness) & (roughness < LEVEL * finer)
-        level = np.where(steady, np.sqrt(roughness) * np.sqrt(finer), 0.0)
+        roughness = np.nan_to_num(np.sqrt(np.mean((RESIDUALS @ (outputs - outputs[0])) ** 2, axis=0)), posinf=0.0)
+        level = (roughness < LEVEL * finer) & (finer < LEVEL * roughness) & (finer > ray.rounding(outputs[0]))
+        if spacing == RUNGS[-1]:
+            level &= roughness < SPARSE * np.ptp(outputs, axis=0)
         if level.any():
-            return level * (yield from _is_broken(ray, *last, int(np.argmax(level > 0.0))))
+            k = int(level.argmax())
+            return level * np.sqrt(roughness) * np.sqrt(finer) * (yield from _is_broken(ray, last, k, finer[k]))
         finer = roughness
-        last = distances, outputs
-    return level
+        last = distances
+    return np.zeros(len(finer))
 
 
 def measure_noise(prober: Prober, space: Space, x: Floats, thorough: bool) -> Script[Noise | None]:
