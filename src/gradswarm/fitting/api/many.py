@@ -25,7 +25,6 @@ from gradswarm.fitting.sets.batches import Batches, batches_of
 from gradswarm.fitting.sets.fits import Fits, Solver, workers_for
 
 EMPTY = "there is no signal: a constant fits as well"
-MOST_SUSPECTS = 16
 SIGNIFICANCE = 0.99  # with which a fit must beat a constant
 
 
@@ -164,9 +163,6 @@ def fit_many(
             solver = Solver(batches, first.run, Wishes(broadcast=broadcast), pool)
             fits = solver.fits(np.arange(count))
             r_square = _r_squares(batches, fits)
-            if len(suspects := _suspects(r_square)):
-                fits.improve(suspects, solver.fits(suspects))
-                r_square = _r_squares(batches, fits)
         estimates = Estimates.of(problem, fits, sizes, absolute_sigma or likelihood == "poisson")
         messages = np.where(faults != "", faults, np.where(_is_empty(estimates, r_square), EMPTY, fits.messages))
     warn_of_jac(problem, estimates.problem)
@@ -190,15 +186,6 @@ def _r_squares(batches: Batches, fits: Fits) -> Floats:
     for sets, problem in batches.parts(np.arange(len(r_square))):
         r_square[sets] = r_square_of(fits.costs[sets], problem.data, problem.loss)
     return r_square
-
-
-def _suspects(r_square: Floats) -> Integers:
-    """The few sets that fit far worse than the rest. Starts that follow the other sets' fits may all miss theirs."""
-    left = 1.0 - r_square
-    if not np.isfinite(left).any():
-        return np.zeros(0, np.int64)
-    poor = np.count_nonzero(left > max(0.5, 3.0 * float(np.nanmedian(left))))
-    return np.sort(np.argsort(-left)[: min(poor, MOST_SUSPECTS)])
 
 
 def _is_empty(estimates: Estimates, r_square: Floats) -> Flags:

@@ -75,24 +75,6 @@ class Fits:
         )
         return whole
 
-    def improve(self, sets: Integers, again: "Fits") -> None:
-        """Takes those of `again`, which holds these data sets, that fit clearly better."""
-        better = again.costs < (1.0 - 1e-6) * self.costs[sets]
-        rows = sets[better]
-        self.best.points[rows], self.best.lengths[rows] = again.best.take(better)
-        self.spread.enter(rows, again.spread.take(better))
-        self.costs[rows] = again.costs[better]
-        self.starts[rows] = again.starts[better]
-        self.agreed[rows] = again.agreed[better]
-        self.messages[rows] = again.messages[better]
-        kept = ~np.isin(self.others.owners, rows)
-        taken = better[again.others.owners]
-        self.others = Others(
-            np.r_[self.others.owners[kept], sets[again.others.owners[taken]]],
-            Seeds(*map(np.vstack, zip(self.others.seeds.take(kept), again.others.seeds.take(taken), strict=True))),
-            np.r_[self.others.costs[kept], again.others.costs[taken]],
-        )
-
 
 @dataclass(frozen=True)
 class Solver:

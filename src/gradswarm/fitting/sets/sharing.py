@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
 
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
 from gradswarm.fitting.refine.checks import ALONE, CONSTANT, PLATEAU, VALLEY
@@ -23,7 +22,6 @@ from gradswarm.fitting.survey.shortcuts import surveyed
 JURY = 24  # groups: a third are those that vary most, and the rest are drawn
 MOST_PASSES = 6  # searches of the groups' own parameters, as the shared ones move
 MOST_RIVALS = 2
-MOST_SUSPECTS = 64
 NEAR = 0.1  # lengths, within which other shared values would send no group to another minimum
 SAME_COST = 0.02  # variances
 TOLERANCE = 1e-12
@@ -154,9 +152,6 @@ class SharedSearch:
             end = End(fits, start._replace(point=fits.best.points[0]), bool(descents.settled[0]))
             yield end
             shapes = any((each.free & ~self._shared & ~each.linear).any() for each in fits.batches.problems)
-            if shapes and (mended := self._mended(sets, end)) is not None:
-                fits = mended
-                continue
             if not shapes or self._near(start, end.start):
                 return
             start = end.start
@@ -171,21 +166,6 @@ class SharedSearch:
                 return
             fits.best = fits.best.put(better, again.best.take(better))
             fits.costs = np.where(better, again.costs, fits.costs)
-
-    def _mended(self, sets: Integers, end: End) -> Fits | None:
-        """Of many groups, a few may have been taken on trust. Those that fit far worse than the rest are searched."""
-        fits = end.fits
-        variance = self._variance(sets, end.cost)
-        excess = 2.0 * fits.costs / variance / chdtri(self._sizes[sets], 0.1 / len(sets))
-        rows = np.argsort(-excess)[: min(np.count_nonzero(excess > 1.0), MOST_SUSPECTS)]
-        if len(sets) <= JURY or not len(rows):
-            return None
-        again = self._searched(sets[rows], end.start)
-        if not (better := fits.costs[rows] - again.costs > SAME_COST * variance).any():
-            return None
-        costs = fits.costs.copy()
-        costs[rows[better]] = again.costs[better]
-        return replace(fits, best=fits.best.put(rows[better], again.best.take(better)), costs=costs)
 
     def _searched(self, sets: Integers, start: Start) -> Fits:
         fits = self._solver.fits(sets, self._shared, start.point)

@@ -2,12 +2,15 @@
 
 import math
 
+from gradswarm.engine.descents.gauss_newton.descent import TRIAL
 from gradswarm.engine.descents.gauss_newton.state import Descents
+from gradswarm.engine.descents.lanes import SETTLED, land
 from gradswarm.engine.numerics.compiled import Floats, Record, Records, compiled
 from gradswarm.engine.numerics.vectors import copy, dot
 from gradswarm.engine.searches.fits.state import Clues, FitState
 
 SAME_COST = 2e-5  # relative; a little more than what a descent leaves ungained
+ARRIVED = 0.02  # lengths
 TWINS = 6  # rows that minima of one cost may take: a symmetry can make any number of them
 PLAUSIBLE = 12.0  # a minimum this many variances above the best is still followed to its end, as it may be a rival
 # The doubt about a fit whose residuals look like noise is 1.
@@ -21,10 +24,12 @@ CANCELLING = 1e3  # times the data
 CHECKS = 4.0  # failed hops, for each parameter that is not linear; up to twice as many if many leave a pattern
 WAIT = 40.0  # descents with no improvement, likewise
 RISK = 0.005  # the share of fits that may be beatable, among those that are taken on trust
-WARINESS = 5.0  # times the share of a grade's fits on which starts agreed wrongly, is the effort for the next
+WARINESS = 20.0  # times the share of a grade's fits on which starts agreed wrongly, is the effort for the next
 LEAST_EFFORT = 0.1
 DISTRUSTED = 16  # one data set in this many is never taken on trust
-GRADES = 12
+ODD = 3.0  # standard deviations above the usual cost
+TANGLED = 0.5  # above the usual overlap. Rivals that are only a little better mostly hide beside such fits
+GRADES = 24
 SEARCHED = 0
 BEATEN = 1
 MISLED = 2  # beaten after starts had agreed
@@ -113,6 +118,25 @@ def remember(lane: Record, index: int, clues: Clues, state: FitState, blur: floa
 
 
 @compiled
+def land_if_known(lane: Record, index: int, clues: Clues, state: FitState, asked: Floats) -> None:
+    """Spares a descent its last steps, once the next is to the best minimum and promises the cost there."""
+    which = lane["data_set"]
+    data = state.data_sets[which]
+    excess = lane["value"] - data["best"]
+    expected = abs(excess - lane["slack"]) < 0.3 * excess < 0.1 * data["best"]
+    if not (expected and lane["purpose"] == TRIAL and data["outcome"] == SETTLED):
+        return
+    row = lowest_row(state.minima.records[which])
+    point = state.minima.points[which, row]
+    for i in range(len(point)):
+        if not clues.linear[i] and abs(asked[i] - point[i]) > ARRIVED * state.minima.lengths[which, row, i]:
+            return
+    copy(state.descents.points[index], point)
+    lane["value"] = data["best"]
+    land(lane, SETTLED, 0.0, 0.0)
+
+
+@compiled
 def has_cancelling_terms(index: int, data: Record, clues: Clues, descents: Descents) -> bool:
     """Whether linear terms dwarf the data, as where two rates have merged or a step has flattened into a slope."""
     factor = descents.factors[index]
@@ -128,7 +152,34 @@ def effort_for(data: Record, state: FitState) -> float:
     if len(state.data_sets) == 1 or data["grade"] < 0:
         return 1.0
     counts = state.track_record[data["grade"]]
-    return min(max(WARINESS * (counts[MISLED] + 0.5) / (counts[SEARCHED] + 1.0), LEAST_EFFORT), 1.0)
+    agreements = counts[SEARCHED] - counts[BEATEN] + counts[MISLED]
+    return min(max((WARINESS * counts[MISLED] + 1.0) / (agreements + 1.0), LEAST_EFFORT), 1.0)
+
+
+@compiled
+def overlap_of(factor: Floats) -> float:
+    """The logarithm of how many times the parameters before it widen one's error, at most."""
+    widest = 1.0
+    for i in range(len(factor) - 1):
+        if factor[i, i] > 0.0:
+            widest = max(widest, math.sqrt(dot(factor[i], factor[i])) / factor[i, i])
+    return math.log(widest)
+
+
+@compiled
+def enter_as_usual(data: Record, settings: Record) -> None:
+    """For a data set that is finished."""
+    if data["doubt"] == 1.0 and data["best"] < math.inf:
+        settings["clean"] += 1
+        settings["usual"] += (math.log(data["best"]) - settings["usual"]) / settings["clean"]
+        settings["overlap"] += (data["overlap"] - settings["overlap"]) / settings["clean"]
+
+
+@compiled
+def is_odd(cost: float, settings: Record, freedom: int) -> bool:
+    """Whether a fit is worse than chance would make it, were its noise that of the data sets already finished."""
+    scatter = math.sqrt(2.0 / max(freedom, 1) * (1.0 + 1.0 / max(settings["clean"], 1)))
+    return settings["clean"] > 0 and math.log(cost) > settings["usual"] + ODD * scatter
 
 
 @compiled
@@ -159,15 +210,16 @@ def _has_evidence(data: Record, settings: Record, effort: float, shapes: int, sa
 
 
 @compiled
-def regrade(data: Record, agreed: int, track_record: Floats) -> None:
-    """For a new best fit. Fits are graded by their doubt, and by the share of the data that they leave unexplained."""
+def regrade(data: Record, agreed: int, settings: Record, track_record: Floats) -> None:
+    """For a new best fit. Fits are graded by the share of the data that they leave, their overlap and their doubt."""
     if data["grade"] >= 0:
         track_record[data["grade"], SEARCHED] += 1.0
         track_record[data["grade"], BEATEN] += 1.0
         track_record[data["grade"], MISLED] += agreed >= 2
     share = min(max(2.0 * data["best"] / (data["spread"] ** 2 + 1e-300), 1e-30), 1.0)
-    level = min(int(-math.log(share) / math.log(2.5)), GRADES // 2 - 1)
-    data["grade"] = -1 if data["doubt"] == BLANK else 2 * level + (data["doubt"] > 1.0)
+    level = min(int(-math.log(share) / math.log(2.5)), GRADES // 4 - 1)
+    tangled = settings["clean"] > 0 and data["overlap"] > settings["overlap"] + TANGLED
+    data["grade"] = -1 if data["doubt"] == BLANK else 4 * level + 2 * tangled + (data["doubt"] > 1.0)
 
 
 @compiled

@@ -45,8 +45,9 @@ class FitSearch:
         )  # a linear fit starts from the seed, and from zero
         lanes = min(sets * crew, MOST_LANES, max(LANE_NUMBERS // (m * (d + 1)), crew if m * d < 2**20 else 1))
         rows = 1 if plan.polish else ROWS_FOR_ONE if sets == 1 else ROWS_FOR_MANY
-        fields = plan._asdict() | {"linear": clues.linear.sum(), "begun": 0, "finished": 0}
-        settings = np.array([tuple(fields[name] for name in SETTINGS.names or ())], SETTINGS)
+        settings = np.zeros(1, SETTINGS)
+        settings[list(plan._fields)] = tuple(plan)
+        settings["linear"] = clues.linear.sum()
         points, lengths = np.zeros((2, sets, rows, d))
         minima = Minima(np.zeros((sets, rows), MINIMUM), points, lengths, np.zeros((sets, d + 1, d + 1)))
         minima.records["cost"] = np.inf

@@ -25,10 +25,14 @@ from gradswarm.engine.searches.fits.minima import (
     bar_for,
     checks_needed,
     effort_for,
+    enter_as_usual,
     has_cancelling_terms,
     idle_parameter,
+    is_odd,
     is_settled,
+    land_if_known,
     lowest_row,
+    overlap_of,
     regrade,
     remember,
 )
@@ -36,7 +40,8 @@ from gradswarm.engine.searches.fits.spectrum import find_bump, looks_like_noise,
 from gradswarm.engine.searches.fits.state import Clues, FitState
 
 CREW = 8  # the most lanes that work on one data set
-PIONEERS = 8  # data sets that are searched first, so that the rest have fits and a track record to draw on
+PIONEERS = 2  # data sets that are searched first, so that the rest have fits and a track record to draw on
+FOLLOWERS = 4  # that may begin for each one that is finished
 DRAWS = 6  # screened for a descent, on average, for each parameter that is redrawn
 FOCUSED = 0.3  # the share of draws that try to put a feature where the fit is worst
 LONELY = 24  # descents after which a good fit that no other start has reached teaches them its kinds and decades
@@ -48,14 +53,15 @@ def _assign(lane: Record, state: FitState) -> bool:
     """Gives the lane a new data set, or else an unfinished one to help with."""
     settings = state.settings[0]
     chosen = -1
-    pioneers = len(state.data_sets) if settings["polish"] else PIONEERS + 2 * settings["finished"]
+    pioneers = len(state.data_sets) if settings["polish"] else PIONEERS + FOLLOWERS * settings["finished"]
     if settings["begun"] < min(len(state.data_sets), pioneers):
         chosen = settings["begun"]
         settings["begun"] += 1
     elif not settings["polish"]:
+        fewest = CREW if len(state.data_sets) == 1 else 2 if settings["finished"] else CREW // 2
         for other in state.lanes:
             data = state.data_sets[other["data_set"]]
-            in_need = data["descents"] > 2 * data["lanes"] or len(state.data_sets) == 1
+            in_need = data["lanes"] < fewest or data["descents"] >= 3 * data["lanes"]
             if other["phase"] != IDLE and not data["done"] and data["lanes"] < CREW and in_need:
                 chosen = other["data_set"]
     if chosen >= 0:
@@ -213,8 +219,9 @@ def _doubt(lane: Record, index: int, clues: Clues, state: FitState, idle: bool) 
             if smoothness(residuals, clues.samples, row) > 0.7
             else STRUCTURED
         )
+    odd = is_odd(lane["value"], state.settings[0], len(residuals) - len(clues.linear))
     few = len(residuals) < 4 * len(clues.linear)  # a pattern would not show
-    return (BLANK if idle else POOR) if poor and few else STRUCTURED if idle else 1.0
+    return (BLANK if idle else POOR) if poor and few else STRUCTURED if idle or odd else 1.0
 
 
 @compiled
@@ -261,10 +268,11 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
         data["signal"] = lane["signal"]
         lane["tones_known"] = False
         data["doubt"] = _doubt(lane, index, clues, state, idle)
+        data["overlap"] = overlap_of(descents.factors[index])
         if by_much:
             data["found_at"] = data["descents"]
             data["checks"] = 0
-            regrade(data, agreed, state.track_record)
+            regrade(data, agreed, settings, state.track_record)
     if data["descents"] == data["found_at"] + LONELY and data["agreed"] < 2 and data["doubt"] <= 1.0:
         best = lowest_row(state.minima.records[lane["data_set"]])
         axes = clues.samples.axes[row_for(lane, clues.samples)]
@@ -301,12 +309,14 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
     ):
         data["done"] = True
         settings["finished"] += 1
+        enter_as_usual(data, settings)
 
 
 @entry
 def advance(clues: Clues, state: FitState, requests: Requests, scratch: Scratch) -> int:
     settings = state.settings[0]
     freedom = requests.outputs.shape[1] - len(clues.linear)
+    work = True  # may be left for an idle lane
     for index in range(len(state.lanes)):
         lane = state.lanes[index]
         data = state.data_sets[lane["data_set"]]
@@ -316,12 +326,15 @@ def advance(clues: Clues, state: FitState, requests: Requests, scratch: Scratch)
             cutoff = max(bar_for(data, freedom), min(lane["home_cost"], 0.9 * lane["value"]))
             lane["cutoff"] = math.inf if lane["seeded"] and settings["trusted"] else cutoff
             descend(lane, index, settings, data, state.descents, requests, scratch)
+            if lane["phase"] == DESCENDING and not settings["polish"]:
+                land_if_known(lane, index, clues, state, requests.points[index, 0])
             if lane["phase"] == LANDED:
                 _close(lane, index, clues, state)
         if lane["phase"] == IDLE or data["done"]:
             lane["phase"] = IDLE
             requests.wanted[index] = 0
-            if not _assign(lane, state):
+            work = work and _assign(lane, state)
+            if not work:
                 continue
         if lane["phase"] == IDLE or lane["phase"] == LANDED:
             _open(lane, index, clues, state, requests)

@@ -16,6 +16,9 @@ SETTINGS = descent.extended(
     patience=np.float64,  # scales the search spent without improvement before stopping
     begun=np.int64,  # data sets that have been given a lane
     finished=np.int64,
+    clean=np.int64,  # of those, the ones whose residuals look like noise
+    usual=np.float64,  # and the mean logarithm of their costs
+    overlap=np.float64,  # and their mean overlap
 )
 AXIS = record_type(
     spacing=np.float64,  # between the closest samples
@@ -37,6 +40,7 @@ DATA_SET = descent.extended(
     best=np.float64,
     blur=np.float64,  # costs this close to the best are the same
     doubt=np.float64,  # multiplies the evidence needed to stop
+    overlap=np.float64,  # of the best fit's parameters; see `minima.overlap_of`
     starts=np.int64,
     agreed=np.int64,
     checks=np.int64,  # hops from the best that found nothing better
