@@ -86,11 +86,11 @@ class Data:
     def places(self) -> Samples:
         return new_samples(self.positions, self.imaginary)
 
-    @property
+    @cached_property
     def sizes(self) -> Integers:
         """The samples in each data set that are not left out."""
         sizes = self.values.shape[1] if self.weights is None else np.count_nonzero(self.weights, axis=1)
-        return np.broadcast_to(sizes, len(self.values))
+        return np.full(len(self.values), sizes)
 
     def constants(self) -> Floats:
         """(sets, m) the constant that fits each data set best. For complex data it is complex."""
@@ -122,7 +122,7 @@ class Data:
 
     def sets(self, kept: Any) -> "Data":
         """A single data set stands for any number of copies of itself."""
-        if len(self.values) == 1:
+        if len(self.values) == 1 or np.array_equal(kept, np.arange(len(self.values))):
             return self
         return replace(
             self,
@@ -134,7 +134,7 @@ class Data:
 
 
 def _rows(array: Floats, sets: Any) -> Floats:
-    return array if len(array) == 1 else array[sets]
+    return array if len(array) == 1 else array[sets] if isinstance(sets, slice) else array.take(sets, axis=0)
 
 
 def varying(positions: Floats) -> Floats:

@@ -30,7 +30,7 @@ class Misfit(Evaluator):
     def bind(self, batch: Batch) -> Answer:
         fill = self.curves.bind(batch)
         lanes = batch.origins["lane"]
-        leading = batch.tally["leading"]
+        leading = batch.tally["leading"].data
         many = len(self.data.values) > 1
 
         def answer(first: int, count: int) -> int:
@@ -38,12 +38,12 @@ class Misfit(Evaluator):
                 pins = self.pins[self.owners[lanes[:count]]]
                 np.copyto(batch.points[:count], pins, where=pins == pins)
             end = fill(first, count)
-            derived = range(first, min(end, leading[0]))
+            derived = range(first, min(end, leading[0])) if leading[0] else ()
             for row in derived:
                 self.data.chain(batch.jacobians[row].T, batch.outputs[row], self.owners[lanes[row]])
                 if self.pins is not None:
                     batch.jacobians[row][:, ~np.isnan(self.pins[self.owners[lanes[row]]])] = 0.0
-            rows = self.data.residuals(batch.outputs[first:end], self.owners[lanes[first:end]] if many else 0)
+            rows = self.data.residuals(batch.outputs[first:end], self.owners.take(lanes[first:end]) if many else 0)
             if self.loss is not None:
                 rows[:], slopes = self.loss.soften(rows)
                 for row in derived:

@@ -170,6 +170,8 @@ def _passed_over(problem: Problem, explored: Stage, attempt: int) -> Seeds | Non
 
 def _clearest(stage: Stage, sets: Integers) -> int:
     """Which of `sets` is fitted best, so that its model shows most plainly what it is like."""
+    if len(sets) == 1:
+        return 0
     data_sets = stage.data_sets[sets]
     return int(np.nan_to_num(data_sets["best"] / data_sets["spread"] ** 2, nan=np.inf).argmin())
 

@@ -9,7 +9,7 @@ import numpy as np
 from gradswarm.driver.outcome import Outcome
 from gradswarm.driver.run import Run, StoppedError
 from gradswarm.engine.core import Engine
-from gradswarm.engine.numerics.compiled import Flags, Floats, Records
+from gradswarm.engine.numerics.compiled import Flags, Floats, Integers, Records
 from gradswarm.engine.protocol.ledger import new_ledger
 from gradswarm.engine.protocol.requests import Gradients
 from gradswarm.engine.protocol.space import make_space
@@ -22,6 +22,8 @@ from gradswarm.fitting.models.ready import ready_in
 from gradswarm.fitting.x_errors import Shifted
 from gradswarm.problem.models.losses import Loss
 from gradswarm.problem.models.model import Model
+
+ANY_VALUE = np.array([[-np.inf], [np.inf], [0.0]])  # a column of `Problem.quick`
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ class Problem:
         return replace(self, model=replace(self.model, **changes))
 
     def sets(self, kept: Any) -> "Problem":
-        data = self.data.sets(kept)
+        if (data := self.data.sets(kept)) is self.data and data.numbers is None:
+            return self
         trials = self.trials if data.numbers is None else self.numbered(self.trials, data.numbers[0])
         return replace(self, data=data, trials=trials)
 
@@ -123,9 +126,10 @@ class Problem:
         chunk = max(1, 2**20 // self.model.size)
         inside = np.flatnonzero(same)
         for rows in (inside[first : first + chunk] for first in range(0, len(inside), chunk)):
-            curves = self.evaluate(others if len(others) == 1 else others[rows])
+            curves = self.evaluate(np.concatenate([points[rows], others if len(others) == 1 else others[rows]]))
+            (tried, curves) = curves[: len(rows)], curves[len(rows) :]
             margin = model.precision**0.35 * np.ptp(curves, axis=1) + 10 * model.precision * np.abs(curves).max(axis=1)
-            same[rows] = np.abs(self.evaluate(points[rows]) - curves).max(axis=1) <= margin
+            same[rows] = np.abs(tried - curves).max(axis=1) <= margin
         return same
 
     def residuals(self, curves: Floats) -> Floats:
@@ -153,7 +157,8 @@ class Seeds(NamedTuple):
         return changed
 
 
-class Stage(NamedTuple):
+@dataclass(frozen=True)
+class Stage:
     search: FitSearch
     outcome: Outcome
     minima: Seeds  # (sets, rows, n)
@@ -172,7 +177,7 @@ class Stage(NamedTuple):
         """After a polish, the columns of each Jacobian's QR triangle."""
         return self.search.state.minima.factors[:, :-1]
 
-    @property
+    @cached_property
     def ties(self) -> Flags:
         """The minima that are as low as the best of their data set."""
         costs = self.records["cost"]
@@ -180,9 +185,16 @@ class Stage(NamedTuple):
 
     def leaders(self) -> Seeds:
         """For each data set, the smoothest of its best minima, unless one descends from the user's guess."""
+        return self.minima.take(self._leading)
+
+    @cached_property
+    def _leading(self) -> tuple[Integers, Integers]:
+        sets = np.arange(len(self.records))
+        if self.records.shape[1] == 1:
+            return sets, np.zeros_like(sets)
         roughness = np.where(self.ties, self.records["roughness"], np.inf)
-        rows = (roughness <= np.abs(least := roughness.min(axis=1, keepdims=True)) * 0.01 + least).argmax(axis=1)
-        return self.minima.take((np.arange(len(rows)), rows))
+        least = roughness.min(axis=1, keepdims=True)
+        return sets, (roughness <= least + 0.01 * np.abs(least)).argmax(axis=1)
 
 
 def first_seeds(points: Floats, lower: Floats, upper: Floats) -> Seeds:
@@ -220,7 +232,7 @@ def search(
     linear = problem.linear[free] & problem.is_plain
     sets = np.arange(len(seeds.points)) % len(data.values)  # one data set may have several seeds
     hints = np.zeros((len(sets), 0, len(free))) if hints is None else hints
-    quick = np.tile([[-np.inf], [np.inf], [0.0]], len(free)) if problem.quick is None else problem.quick
+    quick = ANY_VALUE.repeat(len(free), axis=1) if problem.quick is None else problem.quick
     points, lengths, hints, quick = (
         np.ascontiguousarray(each[..., free]) for each in (seeds.points / scale, seeds.lengths, hints, quick)
     )

@@ -142,7 +142,7 @@ def explore_peaks(problem: Problem, broadcast: bool) -> Solution:
     outcome = stage.outcome._replace(starts=found[0].starts, agreed=found[0].agreed, violation=0.0)
     if not stage.data_sets["done"].all():
         outcome = outcome._replace(status=run.cause or Status.MAX_EVALS)
-    return Solution(problem, problem, stage._replace(outcome=outcome))
+    return Solution(problem, problem, replace(stage, outcome=outcome))
 
 
 def _fitted(problem: Problem, earlier: list[Found]) -> Found:

@@ -62,15 +62,17 @@ def find_frequencies(problem: Problem, seed: Seeds, step: float | None) -> list[
     (point, lengths) = seed
     if step is None:
         return []
-    on_grid, between = (curve_at(problem, step * (np.arange(size) + shift)[None]) for shift in (0.0, 0.3719))
-    if on_grid is None or between is None:
-        return []
     tried = []
+    reach = 30.0 * np.abs(problem.data.predictors).max() / step
     for i in np.flatnonzero(problem.free & ~problem.linear).tolist():
         for power, length in ((1, lengths[0, i]), (-1, lengths[0, i] / point[0, i] ** 2)):
             ratios = CYCLES / step / length
-            reach = 30.0 * np.abs(problem.data.predictors).max() / step
             tried += [Frequency(i, power, cycle / step) for cycle in CYCLES[(ratios > 2.0) & (ratios < reach)]]
+    if not tried:
+        return []
+    on_grid, between = (curve_at(problem, step * (np.arange(size) + shift)[None]) for shift in (0.0, 0.3719))
+    if on_grid is None or between is None:
+        return []
     found: dict[int, Frequency] = {}
     with contextlib.suppress(Exception):  # the model need not work between its samples
         higher, lower = (np.vstack([each.moved(point, way) for each in tried]) for way in (1.0, -1.0))

@@ -50,5 +50,5 @@ class Solution:
     def settle_for(self, point: Floats, residuals: Floats) -> None:
         """Enters a point of the only data set that no polish ended at."""
         self.best.points[0] = point
-        self.costs[0] = np.nan_to_num(0.5 * residuals @ residuals, nan=np.inf, posinf=np.inf)
+        self.costs[0] = np.fmin(0.5 * residuals @ residuals, np.inf)
         self.residuals = residuals

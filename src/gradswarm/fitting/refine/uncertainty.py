@@ -101,9 +101,8 @@ def spread_from(columns: Floats, norms: Floats, errors: Any, lengths: Floats, fr
     (count, d, m) = columns.shape
     errors = np.broadcast_to(errors, norms.shape)
     norms = np.where((norms > 0) & (errors < 0.3), norms, np.inf)
-    directions, gains, _ = np.linalg.svd(
-        np.pad(columns / norms[:, :, None], ((0, 0), (0, 0), (0, max(d - m, 0)))), full_matrices=False
-    )
+    columns = np.concatenate([columns / norms[:, :, None], np.zeros((count, d, max(d - m, 0)))], axis=2)
+    directions, gains, _ = np.linalg.svd(columns, full_matrices=False)
     null = gains <= np.linalg.norm(directions * errors[:, :, None], axis=1)
     n = len(free)
     spread = Spread(np.zeros((count, n, n)), np.zeros((count, n), bool), np.zeros((count, n, n)))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gradswarm.fitting.stages import Problem
+from gradswarm.fitting.stages import ANY_VALUE, Problem
 
 RUNGS = 10.0 ** np.array([1, 2, 3, 4, 5, 6, 8, 10, 12, 15])
 
@@ -14,7 +14,7 @@ def within_quick_calls(problem: Problem) -> Problem:
     if problem.quick is not None or problem.model.first is None or not problem.model.log.abandoned:
         return problem
     point = problem.model.first[0]
-    quick = np.tile([[-np.inf], [np.inf], [0.0]], len(point))
+    quick = ANY_VALUE.repeat(len(point), axis=1)
     for i in np.flatnonzero(problem.free):
         size = abs(point[i]) or 1.0
         for row, values in enumerate((-0.1 * size * RUNGS, size * RUNGS, np.copysign(size / RUNGS, point[i]))):

@@ -44,6 +44,10 @@ class Model:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @functools.cached_property
+    def _as_columns(self) -> tuple[Any, ...]:
+        return (..., *(None,) * len(self.shape))
+
     @property
     def automatic(self) -> bool:
         return is_automatic(Objective(self.function, self.jac), self.layout)
@@ -75,7 +79,7 @@ class Model:
     def fill_together(self, points: Floats, outputs: Floats) -> bool:
         """One call with a column for each parameter. Returns whether the model took it."""
         function = getattr(self.function, "bare", self.function)
-        columns = points.T.copy().reshape(points.shape[1], -1, *(1,) * len(self.shape))
+        columns = points.T.copy()[self._as_columns]
         try:
             returned = call_within(1.0 + self.log.allowance, function, columns) if self.watched else function(columns)
         except (Exception, TooSlow):  # single calls will tell whether it is a fault
