@@ -241,6 +241,7 @@ def _sharing_accessors(get_function: Any) -> Any:
     return shared
 
 
+@functools.cache
 def _remembering_types(get_call_type: Any) -> Any:
     """Numba tries each of some fifty templates for `a[i]` or `a + b`, every time that it meets one."""
     known: dict[Any, Any] = {}

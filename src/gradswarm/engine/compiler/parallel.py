@@ -67,13 +67,16 @@ class Backlog:
 
     def _recruit(self) -> None:
         shares = sum(program.work for program in self._waiting if program.cacheable) // STARTING
-        if shares <= self._processes or not sys.executable or getattr(sys, "frozen", False):
+        # Where Python is embedded, the executable is the host program.
+        is_python = os.path.basename(sys.executable or "").lower().startswith("python")
+        if shares <= self._processes or not is_python or getattr(sys, "frozen", False):
             return
-        import loky  # only when there is something to compile
+        with contextlib.suppress(RuntimeError):  # no thread can start, as while Python exits
+            import loky  # only when there is something to compile
 
-        while self._processes < min(shares, loky.cpu_count() - 1, MOST_PROCESSES - 1):
-            self._processes += 1
-            threading.Thread(target=self._employ, name="gradswarm compiler", daemon=True).start()
+            while self._processes < min(shares, loky.cpu_count() - 1, MOST_PROCESSES - 1):
+                self._processes += 1
+                threading.Thread(target=self._employ, name="gradswarm compiler", daemon=True).start()
 
     def _employ(self) -> None:
         """A process that fails is still counted, so that it is not started again and again."""
