@@ -7,7 +7,7 @@ as after an upgrade, a new search takes over from the best point, with everythin
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -93,7 +93,7 @@ class Checkpoint:
         account = engine.ledger.account[0]
         max_evals = account["max_evals"]
         target = account["target"]
-        state = dict(self._state())
+        state = dict(self._state(saved))
         same_search = not afresh and str(saved.get("search")) == self._search()
         exact = same_search and all(_fits(saved.get(name), state[name]) for name in state)
         self._witnesses[:] = saved["found/witnesses"]
@@ -166,9 +166,9 @@ class Checkpoint:
         method = f"{type(self.engine.search).__name__} {getattr(self.engine.search, 'options', '')}"
         return f"{method} {__version__} {DIGEST}, which stops {stop}"
 
-    def _state(self) -> Iterator[tuple[str, NDArray[Any]]]:
+    def _state(self, wanted: Collection[str] = ()) -> Iterator[tuple[str, NDArray[Any]]]:
         yield from arrays_in(self.engine.space, "engine/space")
-        yield from arrays_in(self.engine.state, "engine")
+        yield from arrays_in(self.engine.state, "engine", wanted)
 
     def _take_over(self, saved: Arrays) -> None:
         ledger = self.engine.ledger

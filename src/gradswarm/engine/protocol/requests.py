@@ -1,8 +1,9 @@
 """What a search asks for and is told, and what else the engine needs of a search."""
 
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable, Collection, Iterator
 from enum import IntEnum
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,8 @@ NEVER = -np.inf  # as `gradient_below`
 ALWAYS = np.inf
 SINGLE = float(np.finfo(np.float32).eps)
 DOUBLE = float(np.finfo(np.float64).eps)
+
+Tree = TypeVar("Tree")
 
 
 class Gradients(IntEnum):
@@ -111,10 +114,23 @@ class Search(Protocol):
     def findings(self) -> Findings: ...
 
 
-def arrays_in(tree: Any, path: str) -> Iterator[tuple[str, NDArray[Any]]]:
-    """Each array of a tree of named tuples, by its path of fields."""
+class Reserve(Generic[Tree]):
+    """A branch of the state that most runs never need. It is made when `tree` is first read."""
+
+    def __init__(self, make: Callable[[], Tree]) -> None:
+        self._make = make
+
+    @functools.cached_property
+    def tree(self) -> Tree:
+        return self._make()
+
+
+def arrays_in(tree: Any, path: str, wanted: Collection[str] = ()) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Each array of a tree of named tuples, by its path of fields. A reserve counts if it is made, or `wanted`."""
     if isinstance(tree, np.ndarray):
         yield path, tree
-        return
-    for name, branch in zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True):
-        yield from arrays_in(branch, f"{path}/{name}")
+    elif not isinstance(tree, Reserve):
+        for name, branch in zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True):
+            yield from arrays_in(branch, f"{path}/{name}", wanted)
+    elif "tree" in vars(tree) or any(name.startswith(f"{path}/") for name in wanted):
+        yield from arrays_in(tree.tree, path, wanted)
