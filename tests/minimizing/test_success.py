@@ -67,9 +67,19 @@ ILL_POSED = {
     "a pole at a point": lambda q: (lambda x: -(q(x) ** -0.5), BOX),
     "a logarithmic pole": lambda q: (lambda x: np.log(q(x)), {}),
     "a pole on a plane": lambda q: (lambda x: np.tan(x[0]) + q(x), BOX),
+    "a weak logarithmic pole": lambda q: (lambda x: q(x) + 1e-3 * np.log(q(x)), BOX),
+    "ever deeper dips": lambda q: (lambda x: x[0] * np.sin(x[0]) + x[1:] @ x[1:], {}),
     "the edge of a square root": lambda q: (lambda x: np.sqrt(x[0] - q.centre[0]) + x[1:] @ x[1:], BOX),
     "no feasible point": lambda q: (q, {"limit": lambda x: x @ x + 1e-3}),
     "a gradient that lacks a term": lambda q: (lambda x: q(x) + 0.002 * x[0], {"jac": q.gradient}),
+    "the same beside stiff variables": lambda q: (
+        lambda x: 1e6 * x[1:] @ x[1:] + (x[0] - 1) ** 2 + 0.1 * x[0],
+        {"jac": lambda x: np.r_[2 * x[0] - 2, 2e6 * x[1:]]},
+    ),
+    "the same beside a steep constraint": lambda q: (
+        lambda x: 1e4 * x[1:].sum() + (x[0] - 1) ** 2 + 0.1 * x[0],
+        {"jac": lambda x: np.r_[2 * x[0] - 2, 1e4 + 0 * x[1:]], "limit": lambda x: -x[1:]},
+    ),
     "the same at a corner": lambda q: (lambda x: q(x - 9) + x[0] * x[1], {"jac": lambda x: q.gradient(x - 9), **BOX}),
 }
 WELL_POSED = {
@@ -79,6 +89,8 @@ WELL_POSED = {
     "kinks": lambda q: (lambda x: np.abs(q.z(x)).sum(), {"jac": lambda x: q.turn.T @ np.sign(q.z(x)), **BOX}),
     "a cusp": lambda q: (lambda x: q(x) ** 0.2, BOX),
     "a narrow well": lambda q: (lambda x: -1 / (1e-12 + q(x)), BOX),
+    "a logarithmic well": lambda q: (lambda x: np.log(1e-16 + q(x)), BOX),
+    "a flat floor with rounding errors": lambda q: (lambda x: np.sum(np.polyval([1, -4, 6, -4, 1], x)), BOX),
     "steps": lambda q: (lambda x: np.sum(np.round(3 * q.z(x)) ** 2), BOX),
     "a level valley": lambda q: (q.across, {}),
     "a barrier close to the minimum": lambda q: (lambda x: np.sum(x - 1e-6 * np.log(x)), BOX),
@@ -117,6 +129,7 @@ def test_an_awkward_minimum_passes_its_check(name, seed):
 def test_the_message_names_what_failed(arguments, status, words):
     result = minimize(rng=0, **arguments)
     assert result.status in status and any(word in result.message for word in words.split("|"))
+    assert bool(result.minima) == (result.status not in (7, 12))
 
 
 def test_a_minimum_far_beyond_the_start_is_found():

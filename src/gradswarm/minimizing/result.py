@@ -32,7 +32,8 @@ class MinimizeResult(OptimizeResult):
         status, message: Why the run ended, as a number and in words.
         nfev, njev, nit: Points evaluated, gradients used and descents begun.
         minima: The distinct minima, best first. Each has `x`, `fun` and `hits`, the number of independent starts
-            that reached it. The first is the best point, with no hits if the run ended during its descent.
+            that reached it. The first is the best point, with no hits if the run ended during its descent. There are
+            none if the function has a pole, or no lower limit.
         starts, agreed: The independent starts made, and how many of them reached the best value.
         history: A record array of `nfev` and `fun` at each improvement, thinned to at most 512 rows.
         failures: With `catch` or `eval_timeout`, the calls that raised or were given up. They count in `nfev` too.
@@ -56,6 +57,7 @@ class MinimizeResult(OptimizeResult):
 
 def report(outcome: Outcome, restore: Callable[[Floats], Any], method: str, rows: Rows | None) -> MinimizeResult:
     variance_stop = method == "deng-fan" and outcome.status == Status.CONVERGED
+    minima = [] if outcome.status in (Status.UNBOUNDED, Status.NOT_A_MINIMUM) else outcome.minima
     result = MinimizeResult(
         message=VARIANCE_STOP if variance_stop else verdict(outcome),
         success=succeeded(outcome),
@@ -70,7 +72,7 @@ def report(outcome: Outcome, restore: Callable[[Floats], Any], method: str, rows
         nit=outcome.descents,
         starts=max(outcome.starts, outcome.agreed),
         agreed=outcome.agreed,
-        minima=[OptimizeResult(x=restore(x), fun=value, hits=hits) for x, value, hits in outcome.minima],
+        minima=[OptimizeResult(x=restore(x), fun=value, hits=hits) for x, value, hits in minima],
         history=outcome.history,
     )
     if rows is not None:

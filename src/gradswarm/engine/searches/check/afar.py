@@ -9,6 +9,8 @@ from gradswarm.engine.searches.prober import Prober, Script
 OPEN = 10.0  # in natural sizes; a bound this far away leaves room to look
 GROWTH = 100.0  # of the distance, from one probe to the next
 LEVEL = 1e-9  # a variable that changes the value by less than this share may be on quite another scale
+ASTRAY = 100.0  # an answer this far from the start may be one dip among ever deeper ones,
+ONWARD = np.geomspace(0.3, 9.0, 12)  # which would show at some of these multiples of the way that it came
 MOST_PROBES = 200  # along single variables
 
 
@@ -36,6 +38,8 @@ def look_afar(
     way *= np.where(way > 0.0, open_above, open_below)
     if way.any() and (yield from follow(0.25 * way))[0]:  # the way that the descents came
         return True
+    if abs(way).max() > ASTRAY:  # a lower point sends the search back
+        yield from prober.values(within(space, x + np.outer(ONWARD, way)))
     for i in np.flatnonzero(open_above | open_below):
         if spent > min(allowance, MOST_PROBES):
             break

@@ -1,6 +1,7 @@
 """Looks to both sides of an answer, on a ladder of distances, for a pole or for the edge of the function's domain."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,19 @@ EDGE_RUNG = 3  # a descent that is pressed against failures gets nearer to them 
 LEAST_POWER = 1.4  # a rise that grows as a higher power of the distance is that of a smooth minimum
 RAYS = 4  # through a noisy answer, which stands further from an edge
 STRIDES = 0.004 * 1.6 ** np.arange(11)  # along them, in natural sizes
-POLE = 0.6  # over three rungs, a cusp's fall slows to less than this share, and a logarithm's not at all
+SMOOTH = 1e-3  # of what is negligible; with no more change than this at the shortest distance, the ladder is skipped
+POLE = (
+    0.7  # from one rung to the next but one, a cusp's fall slows to less than this share, and a logarithm's not at all
+)
+STREAK = 7  # falls in a row, on both sides together, which rounding errors would hardly bring about
+BOTTOMLESS = 1e-2  # of a rung's fall into a funnel; a floor that changes this much in a few roundings is none
+UNREACHED = 1e-4  # and a point that is this much lower shows that the floor has not been reached
+
+
+class Nearby(NamedTuple):
+    verdict: Status
+    negligible: float  # a change in value, here
+    funnel: float = math.inf  # the most that may be left to gain, if the ground falls as it would into a pole
 
 
 def _is_fenced(prober: Prober, ledger: Ledger) -> bool:
@@ -29,8 +42,8 @@ def _is_fenced(prober: Prober, ledger: Ledger) -> bool:
 
 def look_nearby(
     prober: Prober, space: Space, ledger: Ledger, x: Floats, value: float, sizes: Floats, precision: float
-) -> Script[tuple[Status, float]]:
-    """Returns the verdict, and the change in value that is negligible here. `sizes` is also the direction."""
+) -> Script[Nearby]:
+    """`sizes` is also the direction."""
     distances = TOP * (32.0 * precision / TOP) ** (np.arange(RUNGS) / (RUNGS - 1))
     lower, upper = 0.5 * (space.lower - x), 0.5 * (space.upper - x)  # a function may well fail on a bound itself
     heights = np.full((RUNGS, 2), value)  # the objective; infinite where it failed
@@ -49,9 +62,11 @@ def look_nearby(
     rises = heights - value
     noise = NOISES * ledger.account["noise"][0]
     rounding = 100.0 * precision * abs(value) + noise
-    negligible = NEGLIGIBLE * max((abs(rise) for rise in rises[0] if rise < math.inf), default=0.0) + rounding
-    if abs(rises[-1]).max() <= negligible and rises[0].max() < math.inf:
-        return Status.CONVERGED, negligible
+    relief = min((rise for rise in abs(rises[0]) if rounding < rise < math.inf), default=0.0)
+    negligible = NEGLIGIBLE * relief + rounding
+    suspect = noise and not ledger.account["random"][0]  # the rounding of x beside a pole passes for such noise
+    if abs(rises[-1]).max() <= SMOOTH * NEGLIGIBLE * relief + rounding and rises[0].max() < math.inf and not suspect:
+        return Nearby(Status.CONVERGED, negligible)
     for rung in range(1, RUNGS - 1):
         yield from measure(rung)
     rises = heights - value
@@ -60,11 +75,25 @@ def look_nearby(
         turns_up = ((ahead > rounding) & (ahead < math.inf)).any()
         smooth = abs(behind[0]) * (distances[EDGE_RUNG] / TOP) ** LEAST_POWER + rounding
         if not turns_up and (behind[EDGE_RUNG] == math.inf or abs(behind[EDGE_RUNG]) > smooth):
-            return Status.AT_EDGE, negligible
-    falls = -np.diff(heights[-5:], axis=0)  # not of the rises, which a value deep in a pole would round away
-    bottomless = (falls > 100.0 * precision * abs(heights[-4:]) + noise).all(axis=0) & (falls[-1] > POLE * falls[0])
-    pole = bottomless.any() and abs(rises[-1]).min() > negligible  # where one side is level, a bound holds the answer
-    return Status.NOT_A_MINIMUM if pole else Status.CONVERGED, negligible
+            return Nearby(Status.AT_EDGE, negligible)
+    fall = _fall_into_funnel(heights, precision, noise)
+    if abs(rises[-1]).min() > BOTTOMLESS * fall:  # where one side is level, a bound holds the answer
+        return Nearby(Status.NOT_A_MINIMUM, negligible)
+    return Nearby(Status.CONVERGED, negligible, UNREACHED * fall + rounding)
+
+
+def _fall_into_funnel(heights: Floats, precision: float, noise: float) -> float:
+    """The last of the deepest three falls in a row that do not slow, or infinity."""
+    falls = -np.diff(heights, axis=0)  # not of the rises, which a value deep in a pole would round away
+    steady = falls > 100.0 * precision * abs(heights[1:])
+    for last in range(RUNGS - 2, 1, -1):
+        streaks = steady[last::-1].cumprod(axis=0).sum(axis=0)
+        above_noise = (falls[last - 2 : last + 1].sum(axis=0) > noise) | (streaks == RUNGS - 1)
+        unslowed = (falls[last] > POLE * falls[last - 2]) & ~(falls[last] < BOTTOMLESS * falls[0])
+        sides = (streaks >= 3) & above_noise & unslowed
+        if sides.any() and streaks.sum() >= STREAK:
+            return float(falls[last, sides].min())
+    return math.inf
 
 
 def is_at_noisy_edge(prober: Prober, space: Space, ledger: Ledger, x: Floats, value: float) -> Script[bool]:

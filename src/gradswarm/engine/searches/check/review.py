@@ -24,7 +24,7 @@ STRAYED = 1e6  # natural sizes from the start, which is beyond any draw
 LOST = 1e12  # and beyond this the rounding of x passes for noise, in which any slope would seem to have a minimum
 TRIFLE = 1e-3  # of the fall from the first value
 ALLOWANCE = 0.015  # of the evaluations so far, for looking along single variables
-TAPE = 2000  # numbers that the check of an answer may keep, beside the point
+TAPE = 2000  # numbers that the check of an answer may keep, beside the point and its slopes
 MOST_MINIMA = 32
 
 REVIEW = record_type(
@@ -113,7 +113,7 @@ class Review:
             and (yield from gradient.is_wrong_at(prober, space, self.state.sides, x, direction, self._mixed))
         ):
             return Status.WRONG_GRADIENT
-        verdict, negligible = yield from look_nearby(prober, space, self._ledger, x, value, sizes, precision)
+        verdict, negligible, funnel = yield from look_nearby(prober, space, self._ledger, x, value, sizes, precision)
         if verdict == Status.NOT_A_MINIMUM or (verdict == Status.AT_EDGE and status != RUNNING):
             return verdict
         holed = status != RUNNING and account["noisy"] and prober.keep([account["holed"]])[0]
@@ -135,7 +135,7 @@ class Review:
             value if together or strayed or self._reopen is None else min(found.values[0], self._review["appealed"])
         )
         best, first = prober.keep([account["best"], self._ledger.history[0, 1]])
-        trifle = found.margin + negligible
+        trifle = min(found.margin + negligible, funnel)
         if strayed:  # far down a valley, its walls dwarf the whole fall
             trifle = min(trifle, TRIFLE * (first - value) + rounding)
         if best < vouched - trifle:

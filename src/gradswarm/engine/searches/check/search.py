@@ -58,7 +58,7 @@ class Checked:
         self._noisy = noisy
         preparing = 0 if preparation is None else tape_needed(preparation)
         measuring = detection.MOST_POINTS * len(ledger.best_outputs) + overview.tape_needed(space)
-        self._prober = Prober(self.requests, TAPE + len(space.free) + preparing + measuring, rng)
+        self._prober = Prober(self.requests, TAPE + 2 * len(space.free) + preparing + measuring, rng)
         self._review = Review(search, self._prober, space, ledger, gradients, stop)
         # Slight noise lets differences limp on for a long time, so it is looked for once the first have been taken.
         unaided = gradients == Gradients.DIFFERENCES and not (preparation and len(preparation.values))
