@@ -140,6 +140,10 @@ class Review:
             trifle = min(trifle, TRIFLE * (first - value) + rounding)
         if best < vouched - trifle:
             return self._appeal(Status.UNBOUNDED if strayed else Status.NOT_A_MINIMUM)
+        if strayed and status == Status.CONVERGED and self._reopen is not None:
+            # Descents that rounding halts, each elsewhere in an endless valley, are too vague to disagree.
+            arrivals = found.hits[found.values <= value + found.margin + rounding].sum()
+            status = status if arrivals > 1 else Status.UNCONFIRMED
         if status != RUNNING and not account["noisy"]:
             yield from self._describe(found, x)
         return status
