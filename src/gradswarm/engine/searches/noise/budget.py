@@ -2,6 +2,7 @@
 
 from gradswarm.engine.numerics.compiled import Record
 
+APPROACH_SHARE = 0.6  # of a budget, at most
 RANDOM_SHARE = 0.5  # of a budget, for the contest, where more evaluations always sharpen the answer
 VARIED_SHARE = 0.25  # the same, once there is known to be more than one minimum
 REPEATABLE_SHARE = 0.12  # and where they only finish a descent
@@ -20,6 +21,10 @@ def search_end(account: Record) -> int:
     if not account["random"]:
         return budget
     return budget - min(max(int(ESTIMATE_SHARE * budget), FEWEST_REPEATS), MOST_REPEATS)
+
+
+def approach_end(account: Record) -> int:
+    return int(APPROACH_SHARE * account["max_evals"])
 
 
 def exploration_end(account: Record, variables: int, varied: bool) -> int:

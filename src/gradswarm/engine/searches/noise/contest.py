@@ -30,11 +30,15 @@ class ContestState(NamedTuple):
     contenders: Minima
 
 
+def new_contest(variables: int) -> ContestState:
+    return ContestState(np.zeros(1, CONTEST), new_minima(CONTENDERS, variables))
+
+
 class Contest:
     """One descent at a time, on the first lane. `sampling` sets their deadlines."""
 
-    def __init__(self, swarm: SwarmSearch, space: Space, ledger: Ledger, sampling: Record, variables: int) -> None:
-        self.state = ContestState(np.zeros(1, CONTEST), new_minima(CONTENDERS, variables))
+    def __init__(self, state: ContestState, swarm: SwarmSearch, space: Space, ledger: Ledger, sampling: Record) -> None:
+        self.state = state
         self._record = self.state.records[0]
         self._contenders = self.state.contenders
         self._swarm = swarm

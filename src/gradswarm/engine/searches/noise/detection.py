@@ -36,6 +36,7 @@ class Noise(NamedTuple):
     random: bool
     grainy: bool  # the least move gives a new error
     outputs: Floats  # (m,) their mean near the point
+    relief: float  # the objective's change over the distance `WIDE`
 
 
 def _roughness(outputs: Floats, order: int) -> Floats:
@@ -56,6 +57,7 @@ class _Ray:
         shares = prober.generator().uniform(0.5, 1.0, len(x)) / math.sqrt(min(len(x), 16))
         sizes = np.where(space.upper - space.lower < 2.0, 1.0, np.maximum(abs(x), 1.0))
         self.direction = np.where(space.upper - x < x - space.lower, -shares, shares) * sizes * ~space.integer
+        self.relief = np.zeros(1)
         (self.precision,) = prober.keep(prober.requests.precision)
 
     def at(self, distances: Floats | list[float]) -> Script[Floats]:
@@ -69,8 +71,8 @@ class _Ray:
         sizes = np.where(sizes > self.rounding(outputs), sizes, 0.0)
         if not sizes.any():
             return sizes
-        relief = np.fmin.reduce(abs((yield from self.at([WIDE, -WIDE])) - outputs), axis=0)
-        return np.where(sizes < (1e-4 if self.precision == SINGLE else 1e-10) * relief, 0.0, sizes)
+        self.relief = np.fmin.reduce(abs((yield from self.at([WIDE, -WIDE])) - outputs), axis=0)
+        return np.where(sizes < (1e-4 if self.precision == SINGLE else 1e-10) * self.relief, 0.0, sizes)
 
 
 def _step_height(ray: _Ray, outputs: Floats) -> Script[float]:
@@ -134,10 +136,10 @@ def measure_noise(prober: Prober, space: Space, x: Floats, thorough: bool) -> Sc
         spread = np.nan_to_num(np.std([*fine, *again, *finer[1:]], axis=0, ddof=1)) if random else _roughness(finer, 2)
         sizes = np.where((sizes > 0.0) & (spread > 0.01 * sizes), np.maximum(spread, 0.3 * sizes), 0.0)
         if sizes.any():
-            return Noise(sizes, random, True, outputs)
+            return Noise(sizes, random, True, outputs, ray.relief[0])
     if fine[0, 0] == fine[1, 0] == fine[2, 0] and ray.direction.any():
         sizes[0] = (yield from _step_height(ray, outputs)) / math.sqrt(12.0)
         sizes = yield from ray.matters(sizes, outputs)
     if thorough and ray.direction.any() and not sizes.any():
         sizes = yield from ray.matters((yield from _jumps(ray)), outputs)
-    return Noise(sizes, False, False, outputs) if sizes.any() else None
+    return Noise(sizes, False, False, outputs, ray.relief[0]) if sizes.any() else None

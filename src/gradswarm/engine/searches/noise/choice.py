@@ -1,0 +1,42 @@
+"""Which descent suits the noise that has been measured: a regressed one, or the usual one with longer differences."""
+
+from gradswarm.engine.descents.regression.state import MOST_VARIABLES
+from gradswarm.engine.protocol.ledger import Ledger
+from gradswarm.engine.searches.noise.detection import Noise
+from gradswarm.engine.searches.swarm.minima import Minima, depth_at
+
+MOST_GUIDED = 20  # variables; up to this many, regression on a random function's values beats its given gradient
+MOST_PLAIN = 16  # beyond this, differences beat regression on a solver's error, unless there are constraints
+QUIET = 1e-3  # of the relief
+LONG = 100  # evaluations for each variable, after which a search counts as long
+SLIGHT = 1e-3  # of the spread of the minima found,
+FEW = 2  # if there are more than these
+AMPLE = (500, 20_000)  # evaluations for each variable: a limit that the user has set, with room for the usual plan
+FAINT = 1e-5  # of the best value, or of the gain so far
+
+
+def can_regress(variables: int, differences: bool) -> bool:
+    return variables <= (MOST_VARIABLES if differences else MOST_GUIDED)
+
+
+def should_regress(noise: Noise, variables: int, differences: bool) -> bool:
+    plain = noise.grainy and len(noise.sizes) == 1 and variables > MOST_PLAIN
+    return can_regress(variables, differences) and (noise.random or (differences and not plain))
+
+
+def should_approach(noise: Noise) -> bool:
+    """Whether differences can go first. They follow a curved valley sooner, for as long as they see through the noise."""
+    return bool(noise.grainy and not noise.random and len(noise.sizes) == 1 and noise.sizes[0] < QUIET * noise.relief)
+
+
+def is_slight(ledger: Ledger, pool: Minima) -> bool:
+    """Whether a repeatable error is best left to the usual descents, since the search has larger things to find."""
+    account = ledger.account[0]
+    variables = pool.points.shape[1]
+    if account["random"] or len(ledger.best_outputs) > 1 or not account["improvements"]:
+        return False
+    size = max(abs(account["best"]), ledger.history[0, 1] - account["best"])
+    if AMPLE[0] < account["max_evals"] / variables < AMPLE[1] and account["noise"] < FAINT * size:
+        return True
+    spread = depth_at(pool, pool.size[0] - 1) - depth_at(pool, 0) if pool.size[0] > FEW else 0.0
+    return bool(account["evaluations"] > LONG * (variables + 1) and account["noise"] < SLIGHT * spread)
