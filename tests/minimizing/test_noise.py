@@ -179,7 +179,30 @@ def test_a_swarm_that_is_saved_and_loaded_all_along_runs_as_an_unbroken_one(size
     assert (broken.fun, broken.fun_error) == (unbroken.fun, unbroken.fun_error)
 
 
-def test_the_error_of_a_rounded_value_covers_its_step():
-    for seed, lowest in enumerate(np.linspace(0.3, 0.31, 12)):
-        result = minimize(lambda x, lowest=lowest: round(bowl(x) + lowest, 2), bounds=BOX, rng=seed, max_evals=150)
-        assert abs(result.fun - lowest - bowl(result.x)) <= 2 * result.fun_error < 0.03
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda value, x: round(value, 2), lambda value, x: value + 0.005 * ripple(x)],
+    ids=["rounded", "a solver's"],
+)
+def test_twice_the_error_of_a_repeatable_value_holds_the_true_one_and_little_more(spoil):
+    scores = []
+    for seed, lowest in enumerate(np.linspace(0.3, 0.31, 40)):
+        result = minimize(lambda x, lowest=lowest: spoil(bowl(x) + lowest, x), bounds=BOX, rng=seed, max_evals=120)
+        scores.append(abs(result.fun - lowest - bowl(result.x)) / result.fun_error)
+    assert np.mean(np.less_equal(scores, 2)) >= 0.9 and np.quantile(scores, 0.9) > 1.3
+
+
+def test_a_slight_error_does_not_slow_the_way_along_a_curved_valley():
+    result = minimize(lambda x: rosen(x) + 1e-8 * ripple(x), np.full(8, 0.1), rng=0, max_evals=700)
+    assert rosen(result.x) < 1e-6
+
+
+def test_walls_at_the_edge_of_a_wide_box_do_not_pass_for_noise():
+    true = lambda x: np.sum((x**2 - [1, 2, 3]) ** 2)  # noqa: E731
+    result = minimize(lambda x: true(x) + 5e-3 * ripple(x), [1.0] * 3, bounds=(-1000, 1000), rng=0, max_evals=300)
+    assert true(result.x) < 0.02
+
+
+def test_an_exact_run_saves_none_of_the_noisy_search(tmp_path):
+    minimize(bowl, np.zeros(200), rng=0, max_evals=500, checkpoint=tmp_path / "run")
+    assert not [name for name in np.load(tmp_path / "run") if "/noisy/" in name]

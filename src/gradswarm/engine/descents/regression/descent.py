@@ -9,7 +9,7 @@ import numpy as np
 
 from gradswarm.engine.descents.lanes import FAILED, GOING, RETURNED, SETTLED, STALLED, TIRED, Lanes, land
 from gradswarm.engine.descents.regression import ending, opening
-from gradswarm.engine.descents.regression.evidence import true_noise
+from gradswarm.engine.descents.regression.claims import Claims
 from gradswarm.engine.descents.regression.frame import reshape
 from gradswarm.engine.descents.regression.model import regress
 from gradswarm.engine.descents.regression.planning import appraise, make_plan, survey
@@ -17,15 +17,11 @@ from gradswarm.engine.descents.regression.plans import ask, store, tell
 from gradswarm.engine.descents.regression.progress import judge, verdict
 from gradswarm.engine.descents.regression.state import LANDING, OPENING, SHELF, STEPPING, Fit, Plan, Regression, Walk
 from gradswarm.engine.descents.regression.steps import find_step
-from gradswarm.engine.numerics.compiled import bind, entry
+from gradswarm.engine.numerics.compiled import bind
 from gradswarm.engine.numerics.random import Stream
-from gradswarm.engine.protocol.ledger import NO_ANSWER, Ledger, estimate
+from gradswarm.engine.protocol.ledger import NO_ANSWER, Ledger
 from gradswarm.engine.protocol.requests import Requests
 from gradswarm.engine.protocol.space import Space
-
-LOWEST = 1.5  # the error of the lowest value seen, over that of any one value
-
-_estimate = entry(estimate)
 
 
 class Walker:
@@ -70,7 +66,7 @@ class Walker:
         self._verdict = bind(verdict, walk, lanes, index)
         self._make_plan = bind(make_plan, fit, walk, plan, samples.records, space, stream)
         self._reshape = bind(reshape, fit, walk)
-        self._estimate = bind(_estimate, ledger, space, walk.centre, walk.levels)
+        self._claims = Claims(fit, walk, samples, ledger, space, index)
 
     def advance(self) -> None:
         """Takes the lane's answers, and writes its next request unless it lands."""
@@ -130,7 +126,7 @@ class Walker:
             read()
         outcome = self._verdict()
         if len(self._noise) == 1:  # with constraints, a centre need not be feasible until it lands
-            self._offer()
+            self._claims.make(fitted=True)
         self._record["room"] = room = self._sampling["deadline"] - self._account["evaluations"]
         if outcome in (SETTLED, STALLED) and self._sampling["spending"] and (self._walk.lower < self._walk.upper).any():
             outcome = GOING if room > 0 else outcome
@@ -138,38 +134,6 @@ class Walker:
             return self._ask_centre(TIRED if outcome == GOING else outcome)
         self._make_plan()
         self._reshape()
-
-    def _offer(self) -> None:
-        """A random function's best point is the centre with the best estimate, and not the luckiest draw."""
-        record = self._record
-        account = self._account
-        value = self._walk.levels[0]
-        noise = true_noise(record) if self._noise[0] else 0.0
-        if not self._sampling["random"]:
-            # A walk far away may take its model's misfit for noise. Only one that leads is taken at its word.
-            leads = account["best"] < self._sampling["best"]
-            self._sampling["best"] = account["best"]
-            if abs(value - account["best"]) < 4.0 * (record["noise"] if leads else account["noise"]):
-                account["noise"] = self._repeatable(noise)
-                account["error"] = LOWEST * max(noise, account["noise"])
-        elif (
-            self._sampling["leader"] == self._index
-            or value + 2.0 * (record["error"] - account["error"]) < account["best"]
-        ):
-            self._sampling["leader"] = self._index
-            account["noise"] = noise
-            account["error"] = record["error"]
-            self._estimate()
-
-    def _repeatable(self, modelled: float) -> float:
-        """The error of a value. A model overrates a solver's at first, and sees little of steps from the lowest."""
-        best = self._account["best"]
-        measured = self._noise[0]
-        if self._sampling["grainy"]:
-            grown = abs(best) > 2.0 * abs(self._ledger.history[0, 1])  # and its error may have, since it was measured
-            return modelled if grown else min(modelled, measured)
-        rises = self._samples.outputs[: self._sampling["stored"], 0] - best
-        return max(modelled, min(rises[rises > 0.0].min(initial=math.inf) / math.sqrt(12.0), measured))
 
     def _ask_centre(self, outcome: int) -> None:
         record = self._record
@@ -193,7 +157,7 @@ class Walker:
         ending.finish(walk, self._lane, self._ledger, outputs)
         self._position[:] = walk.centre
         if self._lane["violation"] == 0.0 and self._lane["outcome"] != RETURNED:
-            self._offer()
+            self._claims.make(fitted=False)
             self._shelve()
 
     def _shelve(self) -> None:

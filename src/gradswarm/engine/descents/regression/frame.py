@@ -10,7 +10,7 @@ from gradswarm.engine.numerics.vectors import add, dot, fill, multiply
 from gradswarm.engine.protocol.space import Space
 
 STRETCH = 0.075  # the power of its softness by which an axis grows in one turn; 0.5 would round the bowl at once
-FLAT = 0.7  # a curvature below this share of the errors counts as none
+FLAT = 0.45  # a curvature below this share of the errors counts as none
 STRAIN = 0.15  # the rate at which the frame follows the model's errors
 SHORTEST = 1e-13  # axis, in natural sizes
 

@@ -63,7 +63,7 @@ def rise(walk: Walk, outputs: Floats) -> float:
 
 
 @compiled
-def _locate(fit: Fit, walk: Walk, point: Floats) -> float:
+def locate(fit: Fit, walk: Walk, point: Floats) -> float:
     """Writes the point's z into the second of the fit's vectors. Returns its square."""
     copy(fit.vectors[0], point)
     add(fit.vectors[0], -1.0, walk.centre)
@@ -80,14 +80,14 @@ def _gather(fit: Fit, walk: Walk, samples: Samples) -> None:
     changes = fit.columns[0, : min(chosen, 2 * d + 1)]
     for rank in range(len(changes)):
         slot = fit.slots[rank]
-        distance = math.sqrt(_locate(fit, walk, samples.points[slot]))
+        distance = math.sqrt(locate(fit, walk, samples.points[slot]))
         changes[rank] = abs(rise(walk, samples.outputs[slot])) / max(distance, 0.3)
     scale = record["scale"] = max(median(changes), record["noise"] / math.sqrt(record["repeats"]), 1e-150)
     z = fit.vectors[1]
     count = 0
     for rank in range(chosen):
         slot = fit.slots[rank]
-        square = _locate(fit, walk, samples.points[slot])
+        square = locate(fit, walk, samples.points[slot])
         height = rise(walk, samples.outputs[slot])
         if not height < WALL * scale * (1.0 + square) or (square > FARTHEST and count > 2 * d):
             continue

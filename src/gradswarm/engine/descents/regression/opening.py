@@ -83,7 +83,8 @@ def review(walk: Walk, plan: Plan, space: Space, noise: float, answered: int) ->
     again = (steep | faint) & fits & (record["turns"] < MOST_TURNS)
     walk.axes[again, again] = steps[again]
     _probe(walk, plan, space, again)
-    record["noise"] = record["measured"] = noise + 1e-7 * scale
+    record["noise"] = noise + 1e-7 * scale
+    record["measured"] = noise or record["noise"]  # probes that reach far up a wall must not pass for noise
     record["growth"] = 0.01
     record["remainder"] = 0.03 * scale
     record["cubic"] = 0.1 * scale

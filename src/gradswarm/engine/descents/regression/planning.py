@@ -16,7 +16,7 @@ from gradswarm.engine.protocol.space import Space
 LEARNING = 0.03  # the model's sizes are fitted again once this share of its samples is new
 REPEATING = 0.7  # with repeats in proportion to the effort so far, the model's samples hold 75% of all evaluations
 SURE = 0.45  # a step is evaluated if its gain is above the noise and this share of its standard error
-LIKELY = 0.3  # and half taken unseen, if its gain is only above this share of its standard error
+LIKELY = 0.45  # and half taken unseen, if its gain is only above this share of its standard error
 DISPUTE = 1.5  # twins are evaluated while the model's noise is further than this factor from theirs
 TWIN_GAP = 0.02  # in z, where values repeat; a solver's jumps show at this distance, and the landscape hardly does
 MOST_CANDIDATES = 20  # drawn for each plan's exploring points
@@ -70,7 +70,8 @@ def make_plan(fit: Fit, walk: Walk, plan: Plan, samplings: Records, space: Space
         record["untwinned"] = 0
         add_to_plan(walk, plan, space, fit.end)
         if not sampling["random"]:
-            add(plan.points[1], TWIN_GAP * (uniform(stream) - 0.5), walk.axes[below(stream, d)])
+            gap = min(TWIN_GAP, record["measured"] / record["scale"])  # or the slope would pass for noise
+            add(plan.points[1], gap * (uniform(stream) - 0.5), walk.axes[below(stream, d)])
             confine(walk, space, plan.points[1])
     wanted = max(-(-sampling["batch"] // record["repeats"]), 1 + d // 10) - record["planned"]
     if not visible or record["failures"]:

@@ -24,7 +24,7 @@ from gradswarm.engine.numerics.compiled import Floats, Record, Records, compiled
 from gradswarm.engine.numerics.vectors import copy, distance, dot
 from gradswarm.engine.protocol.space import Space
 
-GROW = 2.0
+GROW = 1.75
 SHRINK = 0.7
 IDLE_SHRINK = 0.8  # when the model offers no step
 WALL_SHRINK = 0.6
@@ -82,7 +82,8 @@ def _judge_step(walk: Walk, plan: Plan, account: Record) -> float:
 def _compare_twins(walk: Walk, plan: Plan) -> None:
     record = walk.records[0]
     gap = abs(rise(walk, plan.outputs[0]) - rise(walk, plan.outputs[1])) * math.sqrt(0.5 * record["repeats"])
-    if gap < math.inf:
+    height = max(rise(walk, plan.outputs[0]), rise(walk, plan.outputs[1]))
+    if gap < math.inf and height < 10.0 * record["noise"] + record["signal"]:  # on a wall the gap is all slope
         record["measured"] = math.hypot(math.sqrt(1.0 - TWIN) * record["measured"], math.sqrt(TWIN) * gap)
 
 

@@ -89,6 +89,7 @@ class Plan(NamedTuple):
 
 SAMPLING = record_type(
     best=np.float64,  # the run's lowest value, when a walk last looked
+    judged=np.float64,  # and when its error was last set
     random=np.bool_,  # evaluating a point again gives a new error
     grainy=np.bool_,  # so does the least move, which steps and jumps do not
     batch=np.int64,  # points worth asking for at once

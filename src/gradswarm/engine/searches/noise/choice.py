@@ -7,7 +7,7 @@ from gradswarm.engine.searches.swarm.minima import Minima, depth_at
 
 MOST_GUIDED = 20  # variables; up to this many, regression on a random function's values beats its given gradient
 MOST_PLAIN = 16  # beyond this, differences beat regression on a solver's error, unless there are constraints
-QUIET = 1e-3  # of the relief
+QUIET = 1e-2  # of the relief
 LONG = 100  # evaluations for each variable, after which a search counts as long
 SLIGHT = 1e-3  # of the spread of the minima found,
 FEW = 2  # if there are more than these
@@ -25,7 +25,7 @@ def should_regress(noise: Noise, variables: int, differences: bool) -> bool:
 
 
 def should_approach(noise: Noise) -> bool:
-    """Whether differences can go first. They follow a curved valley sooner, for as long as they see through the noise."""
+    """Whether differences can go first. They follow a curved valley sooner, while they see through the noise."""
     return bool(noise.grainy and not noise.random and len(noise.sizes) == 1 and noise.sizes[0] < QUIET * noise.relief)
 
 
