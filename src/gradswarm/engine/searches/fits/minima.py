@@ -24,7 +24,7 @@ CANCELLING = 1e3  # times the data
 CHECKS = 4.0  # failed hops, for each parameter that is not linear; up to twice as many if many leave a pattern
 WAIT = 40.0  # descents with no improvement, likewise
 RISK = 0.005  # the share of fits that may be beatable, among those that are taken on trust
-WARINESS = 20.0  # times the share of a grade's fits on which starts agreed wrongly, is the effort for the next
+WARINESS = 4.0  # times the share of a grade's fits that were beaten, is the effort for the next
 LEAST_EFFORT = 0.1
 DISTRUSTED = 16  # one data set in this many is never taken on trust
 ODD = 3.0  # standard deviations above the usual cost
@@ -32,7 +32,6 @@ TANGLED = 0.5  # above the usual overlap. Rivals that are only a little better m
 GRADES = 24
 SEARCHED = 0
 BEATEN = 1
-MISLED = 2  # beaten after starts had agreed
 
 
 @compiled
@@ -152,8 +151,7 @@ def effort_for(data: Record, state: FitState) -> float:
     if len(state.data_sets) == 1 or data["grade"] < 0:
         return 1.0
     counts = state.track_record[data["grade"]]
-    agreements = counts[SEARCHED] - counts[BEATEN] + counts[MISLED]
-    return min(max((WARINESS * counts[MISLED] + 1.0) / (agreements + 1.0), LEAST_EFFORT), 1.0)
+    return min(max((WARINESS * counts[BEATEN] + 1.0) / (counts[SEARCHED] + 1.0), LEAST_EFFORT), 1.0)
 
 
 @compiled
@@ -210,12 +208,11 @@ def _has_evidence(data: Record, settings: Record, effort: float, shapes: int, sa
 
 
 @compiled
-def regrade(data: Record, agreed: int, settings: Record, track_record: Floats) -> None:
+def regrade(data: Record, settings: Record, track_record: Floats) -> None:
     """For a new best fit. Fits are graded by the share of the data that they leave, their overlap and their doubt."""
     if data["grade"] >= 0:
         track_record[data["grade"], SEARCHED] += 1.0
         track_record[data["grade"], BEATEN] += 1.0
-        track_record[data["grade"], MISLED] += agreed >= 2
     share = min(max(2.0 * data["best"] / (data["spread"] ** 2 + 1e-300), 1e-30), 1.0)
     level = min(int(-math.log(share) / math.log(2.5)), GRADES // 4 - 1)
     tangled = settings["clean"] > 0 and data["overlap"] > settings["overlap"] + TANGLED

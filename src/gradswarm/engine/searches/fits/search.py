@@ -71,7 +71,7 @@ class FitSearch:
                 credit=0.5 + 3.0 * np.outer(np.isfinite(clues.upper - clues.lower), np.arange(KINDS) == BOX),
                 decades=np.zeros(d),
             ),
-            np.zeros((GRADES, 3)),
+            np.zeros((GRADES, 2)),
             new_stream(rng),
         )
         self.owners = self.state.lanes["data_set"]

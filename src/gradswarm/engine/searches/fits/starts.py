@@ -260,7 +260,6 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
         by_much = cost < 0.999 * data["best"]
         data["best"] = cost
         data["blur"] = same
-        agreed = data["agreed"]
         data["agreed"] = 0
         data["outcome"] = lane["outcome"]
         data["hindered"] = lane["hindered"]
@@ -272,7 +271,7 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
         if by_much:
             data["found_at"] = data["descents"]
             data["checks"] = 0
-            regrade(data, agreed, settings, state.track_record)
+            regrade(data, settings, state.track_record)
     if data["descents"] == data["found_at"] + LONELY and data["agreed"] < 2 and data["doubt"] <= 1.0:
         best = lowest_row(state.minima.records[lane["data_set"]])
         axes = clues.samples.axes[row_for(lane, clues.samples)]

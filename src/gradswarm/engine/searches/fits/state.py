@@ -128,5 +128,5 @@ class FitState(NamedTuple):
     minima: Minima
     descents: descent.Descents
     homes: Homes
-    track_record: Floats  # (grades, 3) fits that were searched beyond, then beaten, and beaten after agreement
+    track_record: Floats  # (grades, 2) fits that were searched beyond, and those of them that were beaten
     stream: Stream
