@@ -13,6 +13,8 @@ from gradswarm.fitting.peaks.spectrum import CENTER, FWHM, HEIGHT, Limits, Spect
 FIRST_DAMPING = 1e-3
 LEAST_DAMPING = 1e-10
 MOST_DAMPING = 1e6
+SHARES_GAINED = (0.15, 0.4, 0.75, 0.95)  # of what a step promised
+DAMPING_FACTORS = (2.5, 1.0, 0.4, 0.1)  # after such a step
 WIDENING = 2.0  # the most by which one step multiplies or divides a width
 PINNINGS = 3  # times that a step is solved again, with the parameters that left their bounds pinned to them
 
@@ -51,9 +53,9 @@ def descend(
                 break
             if 0 <= predicted < enough or damping > MOST_DAMPING:
                 return _with(trial, moving, peaks)
-            damping = max(10.0 * damping, 1e-6)
+            damping = max(6.0 * damping, 1e-6)
         settled = max(gain, predicted) < enough and damping < 10.0 * FIRST_DAMPING
-        damping *= 0.1 if gain > 0.6 * predicted else 1.0 if gain > 0.25 * predicted else 3.0
+        damping *= np.interp(gain / max(predicted, gain), SHARES_GAINED, DAMPING_FACTORS)
         damping = max(damping, LEAST_DAMPING)
         trial = found
         peaks = moved

@@ -4,9 +4,11 @@ A peak too many lets the others past each other, and taking the weakest away aga
 floating selection (Pudil, Novovičová and Kittler, 1994).
 """
 
+import numpy as np
+
 from gradswarm.fitting.models.terms import MOST_PEAKS
 from gradswarm.fitting.peaks.counting import criterion, is_touch_up, noise_of, price
-from gradswarm.fitting.peaks.moves import grown, shrunk
+from gradswarm.fitting.peaks.moves import grown, reshaped, shrunk
 from gradswarm.fitting.peaks.spectrum import Spectrum, Trial
 
 ABOVE = 2  # counts above the one wanted that are visited
@@ -36,15 +38,34 @@ class Ladder:
         noise = noise_of(self.spectrum, self.rungs.values())
         return min(sorted(self.rungs), key=lambda count: criterion(self.spectrum, self.rungs[count], noise))
 
-    def climb(self) -> Trial:
+    def climb(self, known: Trial | None = None) -> Trial:
+        """It ends early on reaching the `known` end of another start, from which the same moves have failed."""
         while move := self._next_move(wanted := self.wanted()):
-            count, direction = move
+            if known is not None and wanted == len(known.peaks) and self._is_same(self.rungs.get(wanted), known):
+                break
             self.left.add(move)
-            near = count + direction >= wanted and (self.count is not None or count < max(self.rungs))
-            self._enter((grown if direction > 0 else shrunk)(self.spectrum, self.rungs[count], TRIES if near else 1))
+            self._enter(self._moved(*move, wanted))
             if self.count is None and self.from_nothing:
                 self.count = self._count_if_misshapen(wanted)
         return self.rungs[wanted]
+
+    def _moved(self, count: int, direction: int, wanted: int) -> Trial:
+        trial = self.rungs[count]
+        if direction == 0:
+            return reshaped(self.spectrum, trial)
+        near = count + direction >= wanted and (self.count is not None or count < max(self.rungs))
+        if direction < 0:
+            return shrunk(self.spectrum, trial, TRIES if near else 1)
+        if not near:
+            return grown(self.spectrum, trial, 1)
+        to_beat = self.rungs[count + 1].cost if count + 1 in self.rungs else np.inf
+        return grown(self.spectrum, trial, TRIES, count if count < wanted else 1, to_beat)
+
+    def _is_same(self, trial: Trial | None, other: Trial) -> bool:
+        return trial is not None and abs(trial.cost - other.cost) < self._margin(other)
+
+    def _margin(self, trial: Trial) -> float:
+        return 0.2 * trial.cost / len(trial.total) + self.spectrum.floor
 
     def _count_if_misshapen(self, wanted: int) -> int | None:
         """Clean data show that no peak has quite the model's shape, and would support any number of peaks to mend that.
@@ -61,6 +82,7 @@ class Ladder:
         bottom = max(wanted - BELOW, 0)
         moves = [(count, -1) for count in range(max(min(self.rungs), top), bottom, -1)]
         moves += [(count, 1) for count in range(bottom, top)]
+        moves += [(wanted, 0)] if wanted else []
         return next((move for move in moves if move[0] in self.rungs and move not in self.left), None)
 
     def _rises(self) -> bool:
@@ -84,8 +106,7 @@ class Ladder:
     def _enter(self, trial: Trial) -> None:
         count = len(trial.peaks)
         known = self.rungs.get(count, trial)
-        margin = 0.2 * known.cost / len(trial.total) + self.spectrum.floor
-        if trial.cost < known.cost - margin:
-            self.left -= {(count, 1), (count, -1)}
+        if trial.cost < known.cost - self._margin(known):
+            self.left -= {(count, 1), (count, 0), (count, -1)}
         if trial.cost <= known.cost:
             self.rungs[count] = trial

@@ -9,13 +9,12 @@ from scipy.optimize import linear_sum_assignment
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.fitting.peaks.counting import criterion, noise_of, price
 from gradswarm.fitting.peaks.ladder import Ladder
-from gradswarm.fitting.peaks.moves import additions, grown, settled, shrunk
+from gradswarm.fitting.peaks.moves import FINE, additions, grown, settled, shrunk
 from gradswarm.fitting.peaks.spectrum import CENTER, FWHM, HEIGHT, Limits, Spectrum, Trial
 
 MOST_STARTS = 8
 SAME = 0.5  # variances within which two starts agree
 NEAR = 6.6  # and within which the data cannot tell them apart, at 99%; three such starts count as agreeing
-FINE = 1e-3  # variances, the tolerance of a start's last descent
 
 
 class Search:
@@ -57,7 +56,7 @@ class Search:
             self.ends = [found := _seated(spectrum, found, self.slots)]
             variance = (found.cost + spectrum.floor) / len(found.total)
             bar = price(spectrum) * (max(variance, 1.0) if spectrum.counts else variance)
-            if additions(spectrum, found)[1][0] < 0.7 * bar:
+            if additions(spectrum, found).gains[0] < 0.7 * bar:
                 self.finished = True
                 break
         return self.finished
@@ -70,7 +69,7 @@ class Search:
 
     def _start(self, first: Trial) -> None:
         self.ladder = Ladder(self.spectrum, self.count, first)
-        found = settled(self.spectrum, self.ladder.climb(), FINE)
+        found = settled(self.spectrum, self.ladder.climb(self.best() if self.ends else None), FINE)
         self.ends.append(_seated(self.spectrum, found, self.slots))
 
     def excesses(self) -> Floats:
@@ -168,7 +167,7 @@ def _seated(spectrum: Spectrum, trial: Trial, slots: Limits | None) -> Trial:
     trial = settled(spectrum, spectrum.trial(peaks, trial.others), FINE, slots)
     for row in [*range(len(peaks))] * 2:
         without = spectrum.trial(np.delete(trial.peaks, row, axis=0), trial.others)
-        candidates, _ = additions(replace(spectrum, limits=Limits(slots.lower[row], slots.upper[row])), without)
+        candidates = additions(replace(spectrum, limits=Limits(slots.lower[row], slots.upper[row])), without).peaks
         peaks = _in_slots(np.vstack([without.peaks, candidates[0]]), slots)
         moved = settled(spectrum, spectrum.trial(peaks, trial.others), FINE, slots)
         trial = min(trial, moved, key=lambda each: each.cost)
