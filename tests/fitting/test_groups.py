@@ -54,6 +54,26 @@ def test_a_shared_fit_is_the_fit_of_all_parameters_at_once(options):
     assert_allclose([found["tau"], found["a"][groups[0]]], list(limits.values()), rtol=1e-4)
 
 
+@pytest.mark.parametrize("shared", [["tau"], []])
+def test_errors_may_be_correlated_within_each_group(shared):
+    t, y, groups = simulate(3)
+    covariance = 0.01 * np.exp(-np.abs(t - t[:, None])) * (groups == groups[:, None])
+    y[4] = covariance[4, 0] = np.nan
+    result = fit(decay, t, y, covariance, groups=groups, shared=shared, nan_policy="omit", rng=0)
+    kept = ~np.isnan(y) & ((groups == 1) | bool(shared))
+    t, y, groups, covariance = t[kept], y[kept], groups[kept], covariance[np.ix_(kept, kept)]
+    found = result if shared else result.groups[1]
+    numbers = pd.factorize(groups)[0]
+
+    def flat(t, tau, *own):
+        return decay(t, np.array(own[::2])[numbers], tau, np.array(own[1::2])[numbers])
+
+    popt, pcov = optimize.curve_fit(flat if shared else decay, t, y, found.popt * 1.1, covariance, xtol=1e-12)
+    assert result.success
+    assert_allclose(found.popt, popt, rtol=1e-4)
+    assert_allclose(found.pcov, pcov, rtol=1e-3)
+
+
 def test_among_many_groups_the_intervals_of_one_still_allow_for_what_is_shared():
     t, y, groups = simulate(20)
     result = fit(decay, t, y, groups=groups, shared="tau", rng=0)
@@ -207,7 +227,7 @@ def test_a_budget_holds_and_is_named(limit, shared):
         ({"groups": [0] * 7 + [None]}, r"groups\[7\] is None.*omit"),
         ({"groups": [0] * 6 + ["b"] * 2}, r"fewer points \(2\).*in group 'b'"),
         ({"groups": [0] * 8, "shared": ["t"]}, "shared has 't'"),
-        ({"groups": [0] * 8, "sigma": np.eye(8)}, "not a covariance matrix"),
+        ({"groups": [0, 1] * 4, "sigma": np.eye(8) + 0.1}, "not between groups"),
         ({"groups": [0] * 8, "callback": print}, "no callback"),
     ],
 )

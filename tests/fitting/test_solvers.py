@@ -44,6 +44,19 @@ def test_a_rate_far_below_the_datas_time_scale():
     assert_allclose(fit(model, T, model(T, 4e-15), rng=0).popt, 4e-15, rtol=1e-3)
 
 
+def test_a_first_call_that_is_stiff_but_ends_does_not_set_the_pace():
+    stiff = []
+
+    def model(t, k):
+        for _ in range(100 if abs(float(k)) > 0.01 else 1):
+            sum(range(20_000))
+        stiff.append(abs(k) > 0.01)
+        return np.exp(-k * t)
+
+    assert_allclose(fit(model, T, np.exp(-T / 1e5), rng=0).popt, 1e-5, rtol=1e-6)
+    assert sum(stiff) <= 5  # that ran to their end
+
+
 def test_what_odeint_returns_when_it_gives_up_is_not_used():
     def model(t, k):
         return odeint(lambda y, _: k * y**2, 1, t)[:, 0]

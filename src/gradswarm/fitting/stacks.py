@@ -132,12 +132,17 @@ class Stack:
         sizes = np.bincount(owners[order])
         starts = np.cumsum(sizes) - sizes
         for size in np.unique(sizes[sizes > 0])[::-1]:
-            sets = np.flatnonzero(sizes == size)
-            yield self._part(sets, order[starts[sets, None] + np.arange(size)], self.axis if by_sample else None)
+            alike = np.flatnonzero(sizes == size)
+            for sets in [alike] if self.covariance is None else alike[:, None]:  # a stack has only one covariance
+                yield self._part(sets, order[starts[sets, None] + np.arange(size)], self.axis if by_sample else None)
 
     def _part(self, sets: Integers, places: Integers, axis: int | None) -> "Stack":
         """`places`, (sets, n), are among the flattened values."""
         samples = self.samples[places]
+        covariance = self.covariance
+        if covariance is not None:
+            parts = np.add.outer(np.arange(0, len(covariance), self.y.size), places[0]).ravel()  # real, then imaginary
+            covariance = covariance[np.ix_(parts, parts)]
         if axis is not None:
             places = places.reshape(len(sets), *(-1 if i == axis else size for i, size in enumerate(self.shape)))
             samples = self.samples[places.take(0, axis=2 - axis)]
@@ -150,7 +155,7 @@ class Stack:
             shared = self.x.dtype.kind == "f"  # or else the predictors are only a guide to it
             samples, predictors = (samples[:1], predictors[:1]) if shared else (samples, predictors)
         x = _each_x(self.x, self.shape if self.axis is None else (self.shape[self.axis],), samples)
-        return Stack(sets, x, y, predictors, sigma, x_sigma, axis, None, self.counts)
+        return Stack(sets, x, y, predictors, sigma, x_sigma, axis, covariance, self.counts)
 
 
 def _is_by_sample(owners: Integers, axis: int) -> bool:

@@ -26,7 +26,7 @@ from gradswarm.problem.backends import DIFFERENCES, FRAMEWORKS, layout_of
 from gradswarm.problem.layout import Layout
 from gradswarm.problem.models.calls import Curve, Residuals, hushed
 from gradswarm.problem.models.losses import read_loss
-from gradswarm.problem.models.meeting import meet, size_of
+from gradswarm.problem.models.meeting import at_ease, meet, size_of
 from gradswarm.problem.models.model import Model
 
 
@@ -113,7 +113,10 @@ def opened(
         trials = trial_points(layout.x0, lower, upper, np.zeros((0, 1)) if data is None else data.predictors)
         model = Model(function, jac, layout, shape, options.workers)
         with run.optional(), explaining_times(getattr(function, "x", None)):
-            model = meet(model, in_order_of_meeting(trials)[:limit], not np.isnan(guess).any(), spend)
+            guessed = not np.isnan(guess).any()
+            model = meet(model, in_order_of_meeting(trials)[:limit], guessed, spend)
+            if not guessed:
+                model = at_ease(model, np.where(np.isnan(guess), trials[1], trials[0]), spend)
             trials[0] = model.first[0] if model.first is not None and model.log.abandoned else trials[0]
         if not model.shape:  # so there is no result to return
             raise (

@@ -101,6 +101,9 @@ def checked(whole: Stack, omit: bool, names: tuple[str, str]) -> tuple[Stack, Fl
             check_finite(np.where(used, array[0, 0] if array.shape[1] == 1 else array[0], 0.0), name, remedy)
     if whole.sigma is not None:
         _refuse(whole.sigma[0], there & ~is_error(whole.sigma[0]), "sigma", "an error must be a number other than zero")
+    if whole.covariance is not None:
+        kept = np.resize(~dropped, len(whole.covariance))
+        check_finite(np.where(np.outer(kept, kept), whole.covariance, 0.0), "sigma")
     if whole.counts:
         _refuse(whole.y[0], there & (whole.y[0] < 0), names[1], "a count cannot be negative")
     if whole.axis is None or whole.covariance is not None:
@@ -121,13 +124,7 @@ def _refuse(array: Any, bad: Flags, name: str, reason: str) -> None:
 
 def read_single(x: Any, y: Any, errors: Errors, names: tuple[str, str], reads: Callable[[Any], bool]) -> Stack:
     whole, dropped = checked(read_whole(x, y, errors, names, reads), errors.nan_policy == "omit", names)
-    stack = next(whole.split(-dropped.astype(int))) if dropped.any() else whole
-    if whole.covariance is None:
-        return stack
-    kept = np.resize(~dropped, len(whole.covariance))
-    covariance = whole.covariance[np.ix_(kept, kept)]
-    check_finite(covariance, "sigma")
-    return replace(stack, covariance=covariance)
+    return next(whole.split(-dropped.astype(int))) if dropped.any() else whole
 
 
 def read_groups(
@@ -136,8 +133,6 @@ def read_groups(
     """All the data as one set; the groups; their labels, as they first appear; and their places in that set."""
     omit = errors.nan_policy == "omit"
     whole, dropped = checked(read_whole(x, y, errors, ("x", "y"), reads), omit, ("x", "y"))
-    if whole.covariance is not None:
-        raise ValueError("groups need an error for each value in sigma, and not a covariance matrix")
     labels = _read_labels(groups, whole)
     unlabelled = np.array([_is_missing(label) for label in labels])
     if not omit:
@@ -149,6 +144,10 @@ def read_groups(
     places = {label: None for label, there in zip(labels, present, strict=True) if there}
     numbered = {label: number for number, label in enumerate(places)}
     owners = np.array([-1 if gone else numbered.get(label, -1) for label, gone in zip(labels, dropped, strict=True)])
+    if whole.covariance is not None:
+        each = np.resize(owners, len(whole.covariance))
+        across = (each[:, None] != each) & (np.minimum.outer(each, each) >= 0) & (whole.covariance != 0)
+        _refuse(whole.covariance, across, "sigma", "errors may be correlated within a group, but not between groups")
     kept = owners[owners >= 0]
     values = np.split(np.argsort(kept, kind="stable"), np.cumsum(np.bincount(kept))[:-1])
     stacks = list(whole.split(owners))

@@ -84,6 +84,7 @@ class SharedSearch:
         jury = np.concatenate([ranked[: JURY // 3], self._problem.rng.permutation(ranked[JURY // 3 :])])[:JURY]
         seated = np.sort(jury)
         example = surveyed(next(self._solver.batches.parts(jury[:1]))[1], self._solver.wishes.broadcast)
+        self._solver = replace(self._solver, batches=self._solver.batches.where(quick=example.quick))
         needed = 1 if example.linear[example.free].all() else 2
         ends: list[End] = []
         reached = []  # the lowest cost of each start

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
 from gradswarm.fitting.data import Data, varying
@@ -60,7 +61,8 @@ def _members(example: Problem, shared: Flags, jury: Integers, sizes: Integers) -
     own = example.free & ~shared
     shared_shapes, own_shapes = ((each & ~example.linear).sum() for each in (shared, own))
     by_shapes = (FEW_SHAPES - shared_shapes) // own_shapes if own_shapes else MOST_MEMBERS
-    few = min(by_shapes, (MOST_PARAMETERS - shared.sum()) // max(own.sum(), 1), MOST_MEMBERS)
+    most = MOST_MEMBERS if example.model.broadcasts else 2
+    few = min(by_shapes, (MOST_PARAMETERS - shared.sum()) // max(own.sum(), 1), most)
     affordable = shared_shapes + 2 * own_shapes <= MOST_SHAPES and not has_peaks(example)  # whose search takes one
     large = jury[sizes[jury] > example.free.sum()]
     singles = itertools.cycle(large)
@@ -106,9 +108,12 @@ def _as_one(problems: list[Problem], shared: Flags, broadcasts: bool) -> Problem
     data = Data(
         np.hstack([each.values for each in parts]),
         varying(np.hstack([each.predictors[:k] for each in parts])[None]),
-        np.hstack([each.weigh(np.ones_like(each.values)) for each in parts]),
         imaginary=None if first.data.imaginary is None else np.hstack([np.asarray(each.imaginary) for each in parts]),
     )
+    if first.data.whitener is None:
+        data = replace(data, weights=np.hstack([each.weigh(np.ones_like(each.values)) for each in parts]))
+    else:
+        data = replace(data, whitener=block_diag(*(each.whitener for each in parts)))
     trials = first.trials[:, places]
     log = replace(
         first.model.log, usual=len(problems) * first.model.log.usual, least=len(problems) * first.model.log.least
@@ -116,4 +121,5 @@ def _as_one(problems: list[Problem], shared: Flags, broadcasts: bool) -> Problem
     model = Model(function, None, Layout(trials[0]), (data.values.size,), precision=first.model.precision, log=log)
     model = replace(model, seconds=len(problems) * first.model.seconds, first=(trials[0], np.full(model.size, np.nan)))
     arrays = {name: getattr(first, name)[places] for name in ("lower", "upper", "guess", "linear")}
-    return replace(first, model=model, data=data, trials=trials, quick=None, examples=(), **arrays)
+    quick = None if first.quick is None else first.quick[:, places]
+    return replace(first, model=model, data=data, trials=trials, quick=quick, examples=(), **arrays)

@@ -14,7 +14,7 @@ from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.requests import DOUBLE, SINGLE
 from gradswarm.problem.backends import layout_of
 from gradswarm.problem.calls import real_array
-from gradswarm.problem.models.calls import NO_SOLUTION, OUT_OF_RANGE, Curve, Guarded, hushed
+from gradswarm.problem.models.calls import NO_SOLUTION, OUT_OF_RANGE, SHORTEST_ALLOWANCE, Curve, Guarded, hushed
 from gradswarm.problem.models.model import Model
 from gradswarm.problem.models.units import refuse_units
 from gradswarm.problem.models.watchdog import TooSlow, call_within
@@ -59,6 +59,23 @@ def meet(model: Model, trials: Floats, guessed: bool, spend: Callable[[], float]
             slow = []
             allowance *= 8.0
     raise errors[0]
+
+
+def at_ease(model: Model, trial: Floats, spend: Callable[[], float]) -> Model:
+    """Met again at `trial`, if the first call was slow only for its parameters. It would set the pace of all others."""
+    if model.first is None or model.log.abandoned or model.seconds < SHORTEST_ALLOWANCE + 1e-6 * model.size:
+        return model
+    with contextlib.suppress(TooSlow, *OUT_OF_RANGE, *NO_SOLUTION):
+        other = _met(model, trial, False, min(model.seconds, spend()))
+        if model.seconds < 0.5 * model.log.allowance:
+            return model
+        try:  # the first call may have been slow for being the first
+            spend()
+            return _met(model, model.first[0], False, 0.5 * model.log.allowance)
+        except TooSlow:
+            model.log.abandoned += 1
+            return other
+    return model
 
 
 def _met(model: Model, point: Floats, guessed: bool, allowance: float) -> Model:
