@@ -13,6 +13,7 @@ from gradswarm.engine.descents.gauss_newton.steps import (
     HIGH,
     IMAGE,
     LOW,
+    RIDGE,
     STEP,
     USED,
     shrink_rate,
@@ -28,6 +29,7 @@ from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
 
 FIRST, TRIAL, SETTLE, LAST = range(4)  # purposes
 FIRST_RADIUS = 1.0  # in lengths
+PENALTIES = 8  # that are tried for one step
 CAUTION = 3.0  # a descent may gain this many times what Gauss-Newton predicts
 HORIZON = 30.0  # steps for which a descent might keep up its pace
 CLEAR = 30.0  # roundings by which a column must differ from those before it
@@ -148,22 +150,35 @@ def _measure(lane: Record, index: int, settings: Record, data: Record, descents:
 
 @compiled
 def _plan(lane: Record, factor: Floats, lengths: Floats, descents: Descents, scratch: Scratch) -> None:
-    """Sets STEP to the best step within the radius, by Newton's iteration on the penalty for its length."""
+    """Sets STEP to the best step within the radius, by Newton's iteration on the penalty for its length.
+
+    Where a bound has cut the step short, that iteration can overshoot by far. Bisection then takes over.
+    """
     penalty = 0.0
+    low = 0.0
+    high = math.inf
     step = scratch.vectors[STEP]
-    for attempt in range(8):
+    ridge = scratch.vectors[RIDGE]
+    copy(ridge, scratch.vectors[DAMPING])
+    for attempt in range(PENALTIES):
         lane["predicted"] = lane["value"] - solve(factor, scratch)
         lane["reach"] = stride_of(step, lengths, descents.linear)
         if attempt == 0:
             lane["slack"] = lane["predicted"]
-        if not lane["reach"] > 1.2 * lane["radius"]:
+        if lane["reach"] > 1.2 * lane["radius"]:
+            low = penalty
+            rate = shrink_rate(scratch, lengths, descents.linear)
+            rise = (lane["reach"] / lane["radius"] - 1.0) * lane["reach"] ** 2 / rate
+            penalty += rise if rise < math.inf else 10.0 * penalty + lane["value"] / lane["radius"] ** 2
+        elif penalty > 0.0 and lane["predicted"] < 0.1 * lane["slack"] and lane["reach"] < 0.1 * lane["radius"]:
+            high = penalty
+        else:
             return
-        rate = shrink_rate(scratch, lengths, descents.linear)
-        rise = (lane["reach"] / lane["radius"] - 1.0) * lane["reach"] ** 2 / rate
-        penalty += rise if rise < math.inf else 10.0 * penalty + lane["value"] / lane["radius"] ** 2
+        if penalty >= high:
+            penalty = math.sqrt(high) * math.sqrt(max(low, 1e-12 * high))
         for i in range(len(lengths)):
             if not descents.linear[i]:
-                scratch.vectors[DAMPING, i] = max(scratch.vectors[DAMPING, i], math.sqrt(penalty) / lengths[i])
+                scratch.vectors[DAMPING, i] = max(ridge[i], math.sqrt(penalty) / lengths[i])
 
 
 @compiled

@@ -61,7 +61,7 @@ class Scratch(NamedTuple):
     damped: Floats  # (d + 1, 2 d + 1)
     factor: Floats  # (d + 1, d + 1)
     triangle: Floats
-    vectors: Floats  # (6, d + 1)
+    vectors: Floats  # (7, d + 1)
     flags: Flags  # (3, d + 1)
 
 
@@ -69,7 +69,7 @@ def new_descents(lanes: int, m: int, lower: Floats, upper: Floats, linear: Flags
     d = len(linear)
     by_lane = (np.zeros((lanes, d)), np.zeros((lanes, m)), np.zeros((lanes, d + 1, d + 1)), *np.ones((2, lanes, d)))
     tall, damped, factor, triangle = (np.zeros((d + 1, width)) for width in (m, 2 * d + 1, d + 1, d + 1))
-    scratch = Scratch(tall, damped, factor, triangle, np.zeros((6, d + 1)), np.zeros((3, d + 1), bool))
+    scratch = Scratch(tall, damped, factor, triangle, np.zeros((7, d + 1)), np.zeros((3, d + 1), bool))
     return Descents(lower, upper, linear, *by_lane), scratch
 
 

@@ -7,7 +7,7 @@ from gradswarm.engine.numerics.compiled import Flags, Floats, compiled
 from gradswarm.engine.numerics.qr import triangularise
 from gradswarm.engine.numerics.vectors import add, copy, dot
 
-STEP, DAMPING, LOW, HIGH, GOAL, IMAGE = range(6)  # rows of `Scratch.vectors`
+STEP, DAMPING, RIDGE, LOW, HIGH, GOAL, IMAGE = range(7)  # rows of `Scratch.vectors`
 USED, FREE, LOOSE = range(3)  # rows of `Scratch.flags`
 
 
