@@ -27,7 +27,7 @@ RISK = 0.005  # the share of fits that may be beatable, among those that are tak
 WARINESS = 4.0  # times the share of a grade's fits that were beaten, is the effort for the next
 LEAST_EFFORT = 0.1
 DISTRUSTED = 16  # one data set in this many is never taken on trust
-ODD = 3.0  # standard deviations above the usual cost
+ODD = 2.0  # standard deviations above the usual cost
 TANGLED = 0.5  # above the usual overlap. Rivals that are only a little better mostly hide beside such fits
 GRADES = 24
 SEARCHED = 0
@@ -67,6 +67,15 @@ def idle_parameter(lane: Record, index: int, clues: Clues, descents: Descents) -
         if not clues.linear[i] and effect**2 < 1e-5 * lane["value"]:
             return i
     return -1
+
+
+@compiled
+def has_vanished_term(factor: Floats, clues: Clues) -> bool:
+    """Whether a linear parameter has no effect, as beyond a knee that has left the data."""
+    vanished = False
+    for i in range(len(clues.linear)):
+        vanished |= clues.linear[i] and dot(factor[i], factor[i]) == 0.0
+    return vanished
 
 
 @compiled

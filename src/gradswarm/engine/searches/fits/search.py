@@ -68,6 +68,8 @@ class FitSearch:
                 moving=np.zeros((lanes, d), bool),
                 drawn_lengths=np.ones((lanes, d)),
                 kinds=np.zeros((lanes, 2, d), np.int64),
+                checksums=np.zeros((lanes, d + 1)),
+                steady=np.zeros((lanes, d), bool),
                 credit=0.5 + 3.0 * np.outer(np.isfinite(clues.upper - clues.lower), np.arange(KINDS) == BOX),
                 decades=np.zeros(d),
             ),

@@ -27,6 +27,7 @@ from gradswarm.engine.searches.fits.minima import (
     effort_for,
     enter_as_usual,
     has_cancelling_terms,
+    has_vanished_term,
     idle_parameter,
     is_odd,
     is_settled,
@@ -38,12 +39,14 @@ from gradswarm.engine.searches.fits.minima import (
 )
 from gradswarm.engine.searches.fits.spectrum import find_bump, looks_like_noise, row_for, smoothness
 from gradswarm.engine.searches.fits.state import Clues, FitState
+from gradswarm.engine.searches.fits.steady import note_steady, spare
 
 CREW = 8  # the most lanes that work on one data set
 PIONEERS = 2  # data sets that are searched first, so that the rest have fits and a track record to draw on
 FOLLOWERS = 4  # that may begin for each one that is finished
 DRAWS = 6  # screened for a descent, on average, for each parameter that is redrawn
 FOCUSED = 0.3  # the share of draws that try to put a feature where the fit is worst
+DEVIATIONS = 4.0  # of a rough model's cost, within which two descents agree
 LONELY = 24  # descents after which a good fit that no other start has reached teaches them its kinds and decades
 BORROWING = 0.7  # the share of first draws that begin as another data set's fit, and of its values that they keep
 
@@ -134,6 +137,7 @@ def _open(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
         lane["bump_start"], lane["bump_width"], _ = find_bump(homes.residuals[index], clues.samples, row, widest)
         lane["phase"] = SCOUTING
         lane["draws_made"] = 0
+        lane["sparing"] = False
         lane["draws_left"] = 1 + int(2.0 * DRAWS * count * uniform(state.stream))
 
 
@@ -179,8 +183,11 @@ def _screen(lane: Record, index: int, clues: Clues, state: FitState, requests: R
     settings = state.settings[0]
     descents = state.descents
     homes = state.homes
+    lane["hindered"] = False
     cost = project(lane, index, settings, descents, requests, scratch)
-    if cost < lane["value"]:
+    if settings["thrifty"]:
+        note_steady(lane, index, clues.linear, homes, requests)
+    if cost < lane["value"] and not (lane["sparing"] and lane["hindered"]):
         lane["value"] = cost
         take_step(descents.points[index], requests.points[index, 0], descents, scratch)
         copy(descents.lengths[index], homes.drawn_lengths[index])
@@ -210,15 +217,12 @@ def _doubt(lane: Record, index: int, clues: Clues, state: FitState, idle: bool) 
     if not looks_like_noise(residuals, clues.samples, row, state.homes.tones[index], poor):
         _, width, squares = find_bump(residuals, clues.samples, row, len(residuals) // 16)
         missed = width > 1 and squares > max(0.15, 100.0 / len(residuals)) * 2.0 * lane["value"]  # a whole feature
+        smooth = smoothness(residuals, clues.samples, row) > 0.7
         if idle and (poor or missed or data["spread"] == 0.0):
             return BLANK
-        return (
-            POOR
-            if poor or missed or idle
-            else SMOOTH
-            if smoothness(residuals, clues.samples, row) > 0.7
-            else STRUCTURED
-        )
+        if (poor or missed or smooth) and has_vanished_term(state.descents.factors[index], clues):
+            return BLANK
+        return POOR if poor or missed or idle else SMOOTH if smooth else STRUCTURED
     odd = is_odd(lane["value"], state.settings[0], len(residuals) - len(clues.linear))
     few = len(residuals) < 4 * len(clues.linear)  # a pattern would not show
     return (BLANK if idle else POOR) if poor and few else STRUCTURED if idle or odd else 1.0
@@ -250,7 +254,7 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
     cost = lane["value"]
     shapes = len(clues.linear) - settings["linear"]
     error = settings["precision"] * data["size"]  # the model's own, with no terms that cancel
-    unavoidable = error * (error + math.sqrt(2.0 * cost / descents.residuals.shape[1]))
+    unavoidable = DEVIATIONS * error * (error + math.sqrt(2.0 * cost / descents.residuals.shape[1]))
     same = SAME_COST * cost + min(100.0 * rounding, 1e-8 * lane["signal"] ** 2 + unavoidable)
     improved = cost + same < max(lane["home_cost"], data["best"])
     data["descents"] += 1
@@ -340,4 +344,6 @@ def advance(clues: Clues, state: FitState, requests: Requests, scratch: Scratch)
         if lane["phase"] == SCOUTING:
             _draw(lane, index, clues, state, requests)
         ask(lane, index, settings, state.data_sets[lane["data_set"]], state.descents, requests)
+        if lane["phase"] == SCOUTING and lane["sparing"]:
+            spare(index, state.homes, requests)
     return Status.CONVERGED.value if settings["finished"] == len(state.data_sets) else Status.RUNNING.value

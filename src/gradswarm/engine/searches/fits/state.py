@@ -65,6 +65,7 @@ LANE = descent.extended(
     bump_width=np.int64,
     # The screening of draws.
     focused=np.bool_,  # the draw under way tries to put a feature on that run
+    sparing=np.bool_,  # its request leaves out what is steady
     draws_left=np.int64,
     draws_made=np.int64,
 )
@@ -117,6 +118,8 @@ class Homes(NamedTuple):
     moving: Flags  # (lanes, d) the parameters that this hop redraws
     drawn_lengths: Floats  # (lanes, d) of the draw being evaluated
     kinds: Integers  # (lanes, 2, d) the kind of each value in that draw, and in the best draw so far
+    checksums: Floats  # (lanes, d + 1) of a draw's columns and residuals
+    steady: Flags  # (lanes, d) the columns that this hop's draws do not change
     credit: Floats  # (d, kinds) how well each kind of value has served each parameter
     decades: Floats  # (d,) values whose order of magnitude has served, or 0
 
