@@ -8,7 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from benchmarks.fits.field_aside import FIELD_ASIDE
+from benchmarks.fits.field_later import FIELD_LATER
 from benchmarks.fits.field_problems import FIELD, nights
+from benchmarks.fits.lab_aside import ASIDE
 from benchmarks.fits.lab_problems import draw, gaussian
 from gradswarm import curve_fit, fit, fit_many, least_squares
 
@@ -55,6 +57,19 @@ def test_short_periods_and_faint_features_are_found(name):
     problem = draw(FIELD[name], 100)
     result = fit(problem.model, problem.x, problem.y, rng=0)
     assert result.success and problem.is_solved_by(result.popt)
+
+
+@pytest.mark.parametrize("seed", [4, 5, 7, 15, 27])
+def test_fringes_that_no_spectrum_points_to_are_found_and_confirmed(seed):
+    problem = draw(FIELD_LATER["film_thickness"], seed)
+    result = fit(problem.model, problem.x, problem.y, rng=seed)
+    assert result.success and problem.is_solved_by(result.popt)
+
+
+@pytest.mark.parametrize("seed", [102, 104, 106, 131])
+def test_starts_that_agree_on_a_knee_outside_the_data_are_not_believed(seed):
+    problem = draw(ASIDE["broken_power_law"], seed)
+    assert problem.is_solved_by(fit(problem.model, problem.x, problem.y, rng=seed).popt)
 
 
 @pytest.mark.parametrize("seed", range(3))

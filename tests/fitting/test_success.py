@@ -53,6 +53,25 @@ def test_a_fit_worse_than_a_constant_is_no_success():
     assert not result.success and "constant" in result.message
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_redundant_parameter_at_a_bound_does_not_hold_the_others_back(seed):
+    t = np.arange(150) * 0.1
+    y = np.random.default_rng(0).poisson(0.03 * np.exp(0.58 * t))
+    bounds = ((0.01, 0, 0), (np.inf, 10, 20))
+    result = least_squares(lambda p: p[0] * np.exp(p[1] * (t - p[2])) - y, [0.01, 1, 5], bounds=bounds, rng=seed)
+    plain = least_squares(lambda p: p[0] * np.exp(p[1] * t) - y, [0.01, 1], rng=seed)
+    assert result.success
+    assert_allclose(result.x[1], plain.x[1], rtol=1e-6)
+
+
+@pytest.mark.parametrize("limit", [1, 2, 30, None])
+def test_residuals_are_the_functions_own_where_the_loss_has_levelled_off(limit):
+    t = np.arange(20.0)
+    y = np.where(t == 5, 1e9, 2 * t)
+    result = least_squares(lambda p: p[0] * t - y, [1.0], loss="arctan", max_evals=limit, rng=0)
+    assert np.array_equal(result.fun, result.x * t - y) and result.nfev <= (limit or np.inf)
+
+
 def test_a_multiple_root_is_a_success():
     result = least_squares(lambda x: (x - 1e-12) ** 2, 1.1e-12, bounds=(0, np.inf), rng=0)
     assert result.success and result.nfev < 20_000 and np.isclose(result.x[0], 1e-12, rtol=1e-6, atol=0)

@@ -41,7 +41,25 @@ class Wishes:
 
 
 def solve(problem: Problem, wishes: Wishes) -> Solution:
-    """`problem` has a model that has been met, but not surveyed. A fit is sent back while that may mend it."""
+    """`problem` has a model that has been met, but not surveyed."""
+    if problem.loss is None or len(problem.data.values) > 1:
+        return _solve(problem, wishes)
+    run = problem.run
+    with run.keeping(min(run.left, 1)):
+        solution = _solve(problem, wishes)
+    first = problem.model.first
+    if first is not None and np.array_equal(first[0], solution.best.points[0]):
+        solution.unsoftened = problem.data.residuals(first[1][None].copy())[0]
+    deadline = run.deadline
+    run.extend(0.0, GRACE_SECONDS)
+    with run.optional():  # a loss that levels off cannot be undone
+        solution.unsoftened = solution.problem.data.residuals(solution.problem.evaluate(solution.best.points))[0]
+    run.deadline = deadline
+    return solution
+
+
+def _solve(problem: Problem, wishes: Wishes) -> Solution:
+    """A fit is sent back while that may mend it."""
     run = problem.run
     seeds = problem.first_seeds()
     rough = replace(problem, data=problem.data.rough)
@@ -121,7 +139,7 @@ def _explore_and_review(problem: Problem, sample: Problem, seeds: Seeds, wishes:
         tuner.listen_to_data(sample)
     for attempt in itertools.count():
         with run.keeping(for_polish):
-            explored = _explore(sample, seeds, wishes, tuner.hints, resumed=attempt > 0)
+            explored = _explore(sample, seeds, wishes, tuner.all_hints(), resumed=attempt > 0)
         checked = sample
         better = None
         if explored.outcome.status == Status.CONVERGED and explored.outcome.value < np.inf:
@@ -134,6 +152,7 @@ def _explore_and_review(problem: Problem, sample: Problem, seeds: Seeds, wishes:
                     checked = checked.where(jac=None)
                 if checked is sample and attempt < MOST_RETURNS:
                     better = _passed_over(sample, explored, attempt) or tuner.retuned(sample, explored, row)
+                    better = better or tuner.swept(sample, explored)
         if checked is sample and better is None:
             break
         sample = checked

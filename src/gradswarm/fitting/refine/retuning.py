@@ -3,8 +3,10 @@
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats, Integers
+from gradswarm.engine.searches.fits.minima import POOR
 from gradswarm.engine.searches.fits.search import Plan
 from gradswarm.fitting.data import Data
+from gradswarm.fitting.refine.sweeps import NEEDLES, needles_of
 from gradswarm.fitting.stages import Problem, Seeds, Stage, search
 from gradswarm.fitting.survey.tones import Oscillator, find_oscillators, highest_tone, hints_from
 
@@ -24,6 +26,7 @@ class Tuner:
         self.scanned = np.full(len(whole.values), np.inf)  # the cost below which a set's fit is a new one
         self.oscillators: list[Oscillator] = []
         self.hints: Floats | None = None
+        self.needles: Floats | None = None  # likewise, from the last sweeps
 
     def listen_to_data(self, problem: Problem) -> None:
         """Only where the samples resolve more tones than the search itself covers."""
@@ -70,25 +73,51 @@ class Tuner:
         ]
         hints = np.full((len(doubts), FIRST_HINTS + sum(each.shape[1] for each in left), len(problem.free)), np.nan)
         hints[sets] = np.concatenate([self.hints[sets, :FIRST_HINTS], *left], axis=1)
-        costs = data_sets["best"] * (1.0 - 1e-4) - data_sets["blur"]
-        owners, places, moved = np.nonzero(~np.isnan(hints))
-        seeds = best.take(owners)
-        seeds.points[np.arange(len(owners)), moved] = hints[owners, places, moved]
-        seeds.lengths[np.arange(len(owners)), moved] = np.abs(hints[owners, places, moved])
-        better = None
-        chunk = max(1, MOST_NUMBERS // problem.model.size)
-        for rows in (slice(first, first + chunk) for first in range(0, len(owners), chunk)):
-            stage = search(
-                problem.sets(owners[rows]), seeds.take(rows), Plan(polish=True, tolerance=1e-3, iterations=20)
-            )
-            for row, (owner, cost) in enumerate(zip(owners[rows], stage.data_sets["best"], strict=True)):
-                if cost < costs[owner]:
-                    costs[owner] = cost
-                    better = best = best.put([owner], stage.leaders().take([row]))
-        if better is not None:  # other starts must have the chance to agree
-            found = np.where(np.isnan(self.hints[:, :1]), np.nan, np.abs(best.points[:, None]))
+        if (better := _better(problem, explored, hints)) is not None:  # other starts must have the chance to agree
+            found = np.where(np.isnan(self.hints[:, :1]), np.nan, np.abs(better.points[:, None]))
             self.hints = np.concatenate([np.clip(found, problem.lower, problem.upper), self.hints], axis=1)
         return better
+
+    def swept(self, problem: Problem, explored: Stage) -> Seeds | None:
+        """Where to search a single data set again, if sweeps beat a poor fit or let other starts find a good one."""
+        data = explored.data_sets[0]
+        good = data["doubt"] <= 1.0 and 2.0 * data["best"] < POOR_SHARE * data["spread"] ** 2
+        lonely = good and not data["confirmed"] and self.needles is None
+        if len(explored.data_sets) > 1 or not (lonely or data["doubt"] >= POOR):
+            return None
+        best = explored.leaders()
+        needles = np.full((1, NEEDLES, len(problem.free)), np.nan)
+        for i in np.flatnonzero(problem.free & ~problem.linear).tolist():
+            if all(each.parameter != i for each in self.oscillators) and len(found := needles_of(problem, best, i)):
+                needles[0, :, i] = np.resize(found, NEEDLES)
+        if np.isnan(needles).all():
+            return None
+        self.needles = needles
+        return _better(problem, explored, needles) or (best if lonely else None)
+
+    def all_hints(self) -> Floats | None:
+        if self.hints is None or self.needles is None:
+            return self.needles if self.hints is None else self.hints
+        return np.where(np.isnan(self.hints), self.needles[:, np.arange(self.hints.shape[1]) % NEEDLES], self.hints)
+
+
+def _better(problem: Problem, explored: Stage, hints: Floats) -> Seeds | None:
+    """The fits, if any is beaten by a short descent after one parameter has taken a hint."""
+    best = explored.leaders()
+    costs = explored.data_sets["best"] * (1.0 - 1e-4) - explored.data_sets["blur"]
+    owners, places, moved = np.nonzero(~np.isnan(hints))
+    seeds = best.take(owners)
+    seeds.points[np.arange(len(owners)), moved] = hints[owners, places, moved]
+    seeds.lengths[np.arange(len(owners)), moved] = np.abs(hints[owners, places, moved])
+    better = None
+    chunk = max(1, MOST_NUMBERS // problem.model.size)
+    for rows in (slice(first, first + chunk) for first in range(0, len(owners), chunk)):
+        stage = search(problem.sets(owners[rows]), seeds.take(rows), Plan(polish=True, tolerance=1e-3, iterations=20))
+        for row, (owner, cost) in enumerate(zip(owners[rows], stage.data_sets["best"], strict=True)):
+            if cost < costs[owner]:
+                costs[owner] = cost
+                better = best = best.put([owner], stage.leaders().take([row]))
+    return better
 
 
 def _without(problem: Problem, best: Seeds, oscillator: Oscillator) -> Floats:

@@ -39,6 +39,7 @@ class Solution:
         self.flaws = np.full(count, "", object)  # why a fit is no success, though its search ended
         self.costs = np.full(count, np.inf)
         self.residuals = outcome.outputs  # of the only data set: weighted, and softened by a robust loss
+        self.unsoftened = np.full(self.problem.model.size, np.nan)  # the same, without that loss
         self.spread = Spread.unknown(count, n)  # for unit variance
         self.others = Others(np.zeros(0, int), self.best.take(slice(0)), np.zeros(0))
 

@@ -53,7 +53,7 @@ def residuals_of(solution: Solution) -> tuple[Floats, Floats, Floats]:
     jacobian[:, problem.free] = np.nan if polished is None else polished.search.requests.jacobians[0] / polished.scale
     gradient = residuals @ jacobian
     if problem.loss is not None:
-        residuals = problem.loss.harden(residuals)
+        residuals = solution.unsoftened
         jacobian *= (problem.loss.curvature(residuals) / problem.loss.soften(residuals)[1])[:, None]
     return residuals, jacobian, gradient
 

@@ -31,17 +31,6 @@ class Loss:
         shrink = np.where(z > 1e-16, np.sqrt(rho / z), np.sqrt(slope))
         return residuals * shrink, slope / shrink
 
-    def harden(self, softened: Floats) -> Floats:
-        """Undoes `soften`, by Newton's method from below, which cannot overshoot since the change is concave."""
-        residuals = softened.copy()
-        for _ in range(200):
-            reached, slopes = self.soften(residuals)
-            step = np.nan_to_num((softened - reached) / slopes, posinf=0.0, neginf=0.0)
-            residuals += step
-            if not (np.abs(step) > 1e-13 * np.abs(residuals)).any():
-                break
-        return residuals
-
     def curvature(self, residuals: Floats) -> Floats:
         """The weight of each row of the Jacobian in the Gauss-Newton Hessian of the robust cost."""
         z = (residuals / self.scale) ** 2
