@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import LbfgsInvHessProduct
 
-from gradswarm.engine.descents.quasi_newton import curvature
+from gradswarm.engine.descents.quasi_newton import curvature, faces
 from gradswarm.engine.numerics.compiled import entry
 
 learn, apply = entry(curvature.learn), entry(curvature.apply)
@@ -51,3 +51,15 @@ def test_limited_memory_is_scipys_product_of_the_last_steps():
     size = model.records["size"][0]  # SciPy starts from the identity
     theirs = LbfgsInvHessProduct(steps[-20:], size * changes[-20:])
     assert_allclose(times(model, np.ones(200)), size * theirs.matvec(np.ones(200)), rtol=1e-8)
+
+
+@settings(max_examples=20)
+@given(seed=st.integers(0, 2**32), variables=st.integers(2, 12))
+def test_holding_a_variable_leaves_the_inverse_of_the_others_hessian(seed, variables):
+    root = np.random.default_rng(seed).normal(size=(variables, variables))
+    hessian = root @ root.T + np.eye(variables)
+    model = np.linalg.inv(hessian)
+    faces.uncouple(model, 0)
+    assert_allclose(model[1:, 1:], np.linalg.inv(hessian[1:, 1:]), atol=1e-4)
+    assert not model[0, 1:].any()
+    assert np.linalg.eigvalsh(model).min() > 0

@@ -84,6 +84,35 @@ def test_a_bound_that_only_looks_like_an_angle_is_kept():
     assert all(np.all(np.abs(minimum.x) == 1) and minimum.fun == -3 for minimum in result.minima)
 
 
+def test_a_variable_as_wide_as_an_angle_is_not_taken_for_one():
+    def fun(x):
+        return np.sum(1 - np.cos(x[:3] - 3.0)) + (x[3] - 4.0) ** 2 + np.exp(x[4])
+
+    for seed in SEEDS:
+        result = minimize(fun, [-3.0, -3.0, -3.0, 0.0, 0.0], bounds=[(-np.pi, np.pi)] * 5, rng=seed)
+        assert result.success
+        assert_allclose(result.x[:3], 3.0, atol=1e-5)
+        assert list(result.x[3:]) == [np.pi, -np.pi]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_coupled_variables_on_faces_settle_where_scipy_puts_them(seed):
+    rng = np.random.default_rng(seed)
+    matrix = np.geomspace(1, 300, 10)[:, None] * turn(10)
+    data = matrix @ rng.uniform(-1.5, 1.5, 10)
+    exact = optimize.lsq_linear(matrix, data, (-1, 1), method="bvls", tol=1e-14)
+
+    def misfit(x):
+        return np.sum((matrix @ x - data) ** 2) / 2, matrix.T @ (matrix @ x - data)
+
+    assert minimize(misfit, jac=True, bounds=[(-1, 1)] * 10, rng=seed, target=exact.cost * (1 + 1e-8)).nfev < 80
+    result = minimize(misfit, jac=True, bounds=[(-1, 1)] * 10, rng=seed)
+    assert result.success
+    assert len(result.minima) == 1
+    assert_allclose(result.x, exact.x, atol=1e-6)
+    assert np.array_equal(np.abs(result.x) == 1, exact.active_mask != 0)
+
+
 def test_a_start_on_a_cliff_is_not_reported_as_a_minimum():
     def both(x):
         return np.sum(x**-12 - x**-6), 6 * x**-7 - 12 * x**-13

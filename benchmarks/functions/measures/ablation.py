@@ -38,7 +38,7 @@ def without_pull():
 
 
 def no_wrapping(lanes: int, variables: int) -> wrapping.Wrapping:
-    return wrapping.Wrapping(np.full((lanes, variables), -1), np.zeros(lanes, np.int64))
+    return wrapping.Wrapping(np.full((lanes, variables), -1), np.zeros(lanes, np.int64), np.zeros((lanes, variables)))
 
 
 PARTS = {

@@ -162,7 +162,7 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
     walk["wrapped"] = -1
     if wrapped >= 0:
         onward = accepted and not pressed(space, wrapped, trial[wrapped], requests.jacobians[index, 0, wrapped])
-        judge(walks.wrapping, index, wrapped, onward)
+        judge(walks.wrapping, space, index, wrapped, onward, (value - lane["value"]) / walks.gradient[index, wrapped])
     if accepted:
         _accept(walks, lanes, space, requests, index, wrapped < 0 and walk["fraction"] > 0.0)
     elif lane["age"] == 0:

@@ -4,11 +4,12 @@ import math
 
 from gradswarm.engine.descents.kinks.evidence import note_jump, note_step
 from gradswarm.engine.descents.lanes import Lanes, is_not_convex
-from gradswarm.engine.descents.quasi_newton.curvature import apply, embolden, learn
+from gradswarm.engine.descents.quasi_newton.curvature import apply, embolden, is_full, learn
+from gradswarm.engine.descents.quasi_newton.faces import fit_to_box, uncouple
 from gradswarm.engine.descents.quasi_newton.gauging import gauge
 from gradswarm.engine.descents.quasi_newton.probing import note_stiffness
 from gradswarm.engine.descents.quasi_newton.walks import Walks
-from gradswarm.engine.descents.quasi_newton.wrapping import pressed
+from gradswarm.engine.descents.quasi_newton.wrapping import pressed, within
 from gradswarm.engine.numerics.compiled import Record, compiled
 from gradswarm.engine.numerics.vectors import distance, dot, multiply
 from gradswarm.engine.protocol.requests import NEVER, Requests
@@ -21,6 +22,20 @@ MOST_REFUSALS = 30
 SHORT = 0.03  # step, in natural sizes
 SHARPER = 2.0
 UNBENT = 0.01  # of the bend that a refused step foretold
+
+
+@compiled
+def _apply_model(walks: Walks, index: int) -> None:
+    """Sets the direction to the model's, over the variables that `work` marks as free."""
+    direction = walks.direction[index]
+    free = walks.work[index]
+    for i in range(len(free)):
+        direction[i] = -walks.gradient[index, i] * free[i]
+        if free[i] == 0.0 and is_full(walks.curvature):
+            uncouple(walks.curvature.rows[index], i)
+    apply(walks.curvature, index, direction)
+    for i in range(len(free)):
+        direction[i] *= free[i]
 
 
 @compiled
@@ -38,17 +53,19 @@ def aim(walks: Walks, lanes: Lanes, space: Space, index: int) -> None:
         direction[i] = -gradient[i] * free[i]
     walk["steepness"] = math.sqrt(dot(direction, direction))
     if walks.curvature.records[index]["steps"]:
-        apply(walks.curvature, index, direction)
-        for i in range(len(x)):
-            direction[i] *= free[i]
+        _apply_model(walks, index)
     else:
         for i in range(len(x)):
             largest = max(largest, abs(direction[i]))
     if largest > 0.0:  # in two stages, lest the square of a huge gradient overflow
         multiply(direction, 1.0 / largest)
         multiply(direction, radius / math.sqrt(dot(direction, direction)))
-    walk["length"] = math.sqrt(dot(direction, direction))
     walk["predicted"] = -0.5 * dot(direction, gradient)
+    if walks.curvature.records[index]["steps"] and is_full(walks.curvature) and 0.0 < walk["predicted"] < math.inf:
+        fit_to_box(walks, space, index, x, min(radius / math.sqrt(dot(direction, direction)), 1.0))
+        if not dot(direction, gradient) < 0.0:
+            _apply_model(walks, index)
+    walk["length"] = math.sqrt(dot(direction, direction))
     walk["shortest"] = SHORTEST * distance(x, lanes.origin[index])
     walk["refusals"] = 0
     walk["rebuff"] = 0.0
@@ -66,8 +83,10 @@ def place_trial(walks: Walks, lanes: Lanes, space: Space, requests: Requests, in
     direction = walks.direction[index]
     slope = 0.0
     for i in range(len(x)):
-        trial[i] = min(max(x[i] + fraction * direction[i], space.lower[i]), space.upper[i])
-        slope += gradient[i] * (trial[i] - x[i])
+        goal = x[i] + fraction * direction[i]
+        period = walks.wrapping.periods[index, i] if walks.records[index]["refusals"] == 0 else 0.0
+        trial[i] = within(space, i, goal, period)
+        slope += gradient[i] * ((goal if period else trial[i]) - x[i])
     return slope
 
 
@@ -135,7 +154,8 @@ def learn_from_step(walks: Walks, lanes: Lanes, space: Space, requests: Requests
     gain = lane["value"] - requests.values[index, 0]
     before, after = walks.gradient[index], requests.jacobians[index, 0]
     for i in range(len(step)):
-        step[i] = trial[i] - x[i]
+        around = walks.wrapping.periods[index, i] > 0.0 and walk["refusals"] == 0
+        step[i] = walk["fraction"] * step[i] if around else trial[i] - x[i]
         change[i] = after[i] - before[i] if step[i] != 0.0 else 0.0
     bend = dot(step, change)
     length = math.sqrt(dot(step, step))
