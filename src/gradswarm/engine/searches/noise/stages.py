@@ -11,6 +11,7 @@ from gradswarm.engine.searches.noise.contest import Contest
 from gradswarm.engine.searches.noise.descents import Descents
 from gradswarm.engine.searches.noise.repeats import repeat
 from gradswarm.engine.searches.noise.state import APPROACHING, CONTESTING, ESTIMATING, EXPLORING, NoisyState
+from gradswarm.engine.searches.swarm.parts import current
 from gradswarm.engine.searches.swarm.search import SwarmSearch
 
 RUNNING = int(Status.RUNNING)
@@ -59,7 +60,7 @@ class Stages:
         record = self._record
         account = self._account
         over = self.descents.advance_usual() != RUNNING or account["evaluations"] > budget.approach_end(account)
-        over |= self._swarm.state.steering.course["descents"][0] > 0 or self._swarm.state.lanes.records["kinked"][0]
+        over |= self._swarm.state.steering.course["all_descents"][0] > 0 or self._swarm.state.lanes.records["kinked"][0]
         if account["evaluations"] >= record["due"]:
             over |= record["mark"] - account["best"] < BRISK * account["noise"]
             record["mark"] = account["best"]
@@ -75,7 +76,7 @@ class Stages:
         if not self._record["regressed"]:
             status = self.descents.advance_usual()
             return self._conclude(status) if status in STOPPED else status
-        deadline = budget.exploration_end(account, len(self._space.free), steering.course[0]["varied"])
+        deadline = budget.exploration_end(account, len(self._space.free), current(steering.parts)["varied"])
         self._sampling["deadline"] = deadline
         self._sampling["spending"] = False
         if not self.descents.descend():

@@ -29,9 +29,9 @@ def confine(space: Space, point: Floats) -> None:
 
 
 @compiled
-def draw_spread(stream: Stream, course: Record) -> float:
+def draw_spread(stream: Stream, course: Record, part: Record) -> float:
     """In natural sizes: mostly about one, and at times out towards the horizon."""
-    near = max(1.0, 3.0 * course["range"])  # where basins are wider than a natural size, nearer draws would share one
+    near = max(1.0, 3.0 * part["range"])  # where basins are wider than a natural size, nearer draws would share one
     if uniform(stream) < 0.4:
         return near * log_uniform(stream, 0.3, 3.0)
     return log_uniform(stream, min(0.1 * course["horizon"], 3.0 * near), course["horizon"])

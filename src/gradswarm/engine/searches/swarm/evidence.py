@@ -10,8 +10,7 @@ from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.ledger import best_grade
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.swarm.minima import depth_at, grade_at
-from gradswarm.engine.searches.swarm.parts import WHOLE, Parts, current
-from gradswarm.engine.searches.swarm.plan import undivide
+from gradswarm.engine.searches.swarm.parts import WHOLE, Parts, current, is_divided, undivide
 from gradswarm.engine.searches.swarm.rounds import agrees, has_one_minimum, standing
 from gradswarm.engine.searches.swarm.state import ONWARD, RESTARTING, SWARMING, Steering
 
@@ -42,8 +41,8 @@ def _compare(steering: Steering, part: Record) -> bool:
     elif better:
         part["agreed"] = 1
         part["best_round"] = part["rounds"]
-        if course["divided"] and parts.division[0]["current"] == WHOLE:  # so its parts were not independent after all
-            undivide(steering)
+        if is_divided(parts) and parts.division[0]["current"] == WHOLE:  # so its parts were not independent after all
+            undivide(parts)
     if better:
         course["margin"] = standing(steering)[1]
         course["violation"], course["best"] = grade
@@ -56,7 +55,7 @@ def _crowding(steering: Steering) -> int:
     """The rounds to add where the best minimum is only just ahead, so that one a little deeper would be no surprise."""
     found = steering.found
     spread = depth_at(found, min(found.size[0], CROWD) - 1) - depth_at(found, 0)
-    dust = 1e-5 * spread + 1e-7 * steering.course[0]["drop"]  # descents to one depth may end this far apart
+    dust = 1e-5 * spread + 1e-7 * current(steering.parts)["drop"]  # descents to one depth may end this far apart
     for rank in range(1, found.size[0]):
         gap = depth_at(found, rank) - depth_at(found, 0)
         if gap > dust + found.records[found.order[rank]]["slack"] + steering.course[0]["margin"]:
@@ -67,12 +66,11 @@ def _crowding(steering: Steering) -> int:
 @compiled
 def _judge(steering: Steering, part: Record) -> int:
     """`CONVERGED` once there is evidence enough for a part, and `UNCONFIRMED` once there is unlikely ever to be."""
-    course = steering.course[0]
     dissent = part["rounds"] - part["agreed"]
-    crowding = 0 if course["divided"] else _crowding(steering)
+    crowding = 0 if is_divided(steering.parts) else _crowding(steering)
     needed = AGREEMENT + min(dissent, FOR_DISSENT) + crowding
-    convex = not course["varied"] and not course["bent"]
-    if part["agreed"] >= needed and (convex or part["restarts"] > 0 or course["divided"]):
+    convex = not part["varied"] and not part["bent"]
+    if part["agreed"] >= needed and (convex or part["restarts"] > 0 or is_divided(steering.parts)):
         return CONVERGED
     if dissent < MOST_DISSENT + 2 * part["best_round"]:
         return UNDECIDED
@@ -116,17 +114,13 @@ def close_round(steering: Steering) -> int:
         return Status.NOT_FINITE.value if course["rounds"] >= FRUITLESS else UNDECIDED
     if course["violation"] > 0.0:  # the least violations seldom agree
         return Status.INFEASIBLE.value if course["stop"] and course["rounds"] > FRUITLESS else UNDECIDED
-    if (
-        part["rounds"] == part["agreed"] < course["fresh"]
-        and course["strategy"] == SWARMING
-        and has_one_minimum(course)
-    ):
+    if part["rounds"] == part["agreed"] < part["fresh"] and course["strategy"] == SWARMING and has_one_minimum(part):
         # Nothing steered the fresh descents, so each was a start of its own.
-        course["rounds"] += course["fresh"] - part["rounds"]
-        part["rounds"] = part["agreed"] = course["fresh"]
+        course["rounds"] += part["fresh"] - part["rounds"]
+        part["rounds"] = part["agreed"] = part["fresh"]
         champion = steering.found.records[steering.found.order[0]]
-        champion["hits"] = max(champion["hits"], course["fresh"])
+        champion["hits"] = max(champion["hits"], part["fresh"])
     status = _judge(steering, part)
     part["surplus"] = part["surplus"] + 1 if status != UNDECIDED else 0
-    status = _judge_parts(steering.parts) if course["divided"] else status
+    status = _judge_parts(steering.parts) if is_divided(steering.parts) else status
     return status if course["stop"] else UNDECIDED

@@ -17,9 +17,10 @@ from gradswarm.engine.numerics.compiled import Floats, Record, compiled, piece
 from gradswarm.engine.numerics.vectors import copy, distance
 from gradswarm.engine.protocol.ledger import depth, read_grade
 from gradswarm.engine.protocol.space import Space
-from gradswarm.engine.searches.swarm.minima import Minima, admit, depth_at, find_twin, place
+from gradswarm.engine.searches.swarm.minima import admit, depth_at, find_twin, place
 from gradswarm.engine.searches.swarm.moves import fresh, hop
 from gradswarm.engine.searches.swarm.moves.table import BREED, EVOLVE, FINISH, HOP, OPEN
+from gradswarm.engine.searches.swarm.parts import current
 from gradswarm.engine.searches.swarm.rounds import has_matched, resolution
 from gradswarm.engine.searches.swarm.shares import settle
 from gradswarm.engine.searches.swarm.state import ELITE, Steering
@@ -33,9 +34,11 @@ SETTLING = 15.0  # moves into a round before rewards count in full
 
 
 @compiled
-def _report(course: Record, found: Minima, lane: Record, point: Floats) -> None:
+def _report(steering: Steering, lane: Record, point: Floats) -> None:
     """Keeps a minimum for the result."""
-    twin = find_twin(found, lane, point, max(course["range"], 1e-3), len(point) > MANY_VARIABLES)
+    course = steering.course[0]
+    found = steering.found
+    twin = find_twin(found, lane, point, max(current(steering.parts)["range"], 1e-3), len(point) > MANY_VARIABLES)
     rank = place(found, twin, lane, point)
     if rank >= 0 and found.records[found.order[rank]]["round"] != course["rounds"]:
         found.records[found.order[rank]]["round"] = course["rounds"]
@@ -43,24 +46,27 @@ def _report(course: Record, found: Minima, lane: Record, point: Floats) -> None:
 
 
 @compiled
-def _join_pool(course: Record, pool: Minima, lanes: Lanes, index: int, move: int) -> tuple[int, int, bool]:
+def _join_pool(steering: Steering, lanes: Lanes, index: int, move: int) -> tuple[int, int, bool]:
     """Returns the minimum's rank and its twin's, -1 for none, and whether it adds anything to the pool."""
+    course = steering.course[0]
+    part = current(steering.parts)
+    pool = steering.pool
     lane = lanes.records[index]
     point = lanes.position[index]
-    twin = find_twin(pool, lane, point, course["range"], True)
+    twin = find_twin(pool, lane, point, part["range"], True)
     gained = True
     apart = 0.0
     if twin >= 0:
         known = pool.records[pool.order[twin]]
         apart = distance(point, pool.points[pool.order[twin]])
         gained = depth_at(pool, twin) - depth(grade_landed(lane)) > known["slack"] + 1e-7 * abs(depth_at(pool, twin))
-        course["varied"] |= apart > 0.05 + known["reach"] + lane["reach"]  # a copy, and there may be more to find
+        part["varied"] |= apart > 0.05 + known["reach"] + lane["reach"]  # a copy, and there may be more to find
     rank = place(pool, twin, lane, point)
     if rank < 0:
         return rank, twin, False
     known = pool.records[pool.order[rank]]
     known["finished"] |= move == FINISH
-    if apart < course["range"]:
+    if apart < part["range"]:
         known["capture"] = max(known["capture"], distance(point, lanes.origin[index]))
     copy(lanes.leader, pool.points[pool.order[0]])
     course["clearance"] = math.inf
@@ -72,6 +78,7 @@ def _join_pool(course: Record, pool: Minima, lanes: Lanes, index: int, move: int
 @compiled
 def _adapt(steering: Steering, lanes: Lanes, space: Space, index: int, twin: int) -> None:
     course = steering.course[0]
+    part = current(steering.parts)
     task = steering.tasks[index]
     traits = steering.shares[task["move"]]
     lane = lanes.records[index]
@@ -83,32 +90,31 @@ def _adapt(steering: Steering, lanes: Lanes, space: Space, index: int, twin: int
     if outcome == SETTLED and lane["stiffness"] < math.inf:
         course["stiffness"] = lane["stiffness"]
     if ran_to_end(outcome) and not lane["thorough"]:  # rounding stalls those that go on to the last digit
-        course["roughness"] += 0.2 * ((1.0 if outcome == STALLED else 0.0) - course["roughness"])
+        part["roughness"] += 0.2 * ((1.0 if outcome == STALLED else 0.0) - part["roughness"])
     if not lane["thorough"] and (outcome != CULLED or lane["kinked"]):
         harsh = lane["kinked"] or outcome in (STALLED, TIRED)
-        course["harshness"] += max(0.2, 1.0 / (1.0 + course["descents"])) * (
-            (1.0 if harsh else 0.0) - course["harshness"]
-        )
+        part["harshness"] += max(0.2, 1.0 / (1.0 + part["descents"])) * ((1.0 if harsh else 0.0) - part["harshness"])
     if task["move"] == HOP:
         back = distance(point, lanes.parent[index]) < 0.3 * task["stride"] or 0 <= twin < ELITE
-        hop.adapt_range(course, back and outcome != FAILED)
+        hop.adapt_range(part, course["boxed"], course["horizon"], back and outcome != FAILED)
     if not traits["fresh"]:
         return
     if ran_to_end(outcome) and lane["drop"] > 0.0 and not traits["pulled"]:
-        course["drop"] = min(course["drop"], lane["drop"])
-    course["walled"] |= lane["drop"] > WALLED * course["drop"] and course["boxed"]
+        part["drop"] = min(part["drop"], lane["drop"])
+    course["walled"] |= lane["drop"] > WALLED * part["drop"] and course["boxed"]
     if task["move"] == OPEN and outcome == SETTLED:  # a long way shows that the start understated the scale
         travelled = distance(point, lanes.origin[index]) / math.sqrt(len(point))
         course["horizon"] = max(course["horizon"], travelled)
         course["tame"] = max(course["tame"], 0.2 * travelled)
-    fresh.note_walls(course, space, lanes.origin[index], lane["drop"] if outcome != FAILED else math.inf)
-    fresh.adapt_horizon(course, outcome, twin >= 0)
-    course["fresh"] += 1
+    fresh.note_walls(steering, space, lanes.origin[index], lane["drop"] if outcome != FAILED else math.inf)
+    fresh.adapt_horizon(course, part, outcome, twin >= 0)
+    part["fresh"] += 1
 
 
 @piece
 def receive(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
     course = steering.course[0]
+    part = current(steering.parts)
     task = steering.tasks[index]
     pool = steering.pool
     lane = lanes.records[index]
@@ -121,19 +127,20 @@ def receive(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
     admitted = outcome not in (FAILED, RETURNED) and admit(pool, lane)
     best = depth_at(pool, 0)
     if admitted:
-        rank, twin, gained = _join_pool(course, pool, lanes, index, move)
-        real = (outcome == SETTLED or lane["thorough"]) and not course["premature"]  # or other parts are on a slope
+        rank, twin, gained = _join_pool(steering, lanes, index, move)
+        sloping = steering.parts.division[0]["premature"]  # the other parts are yet to descend
+        real = (outcome == SETTLED or lane["thorough"]) and not sloping
         if lane["violation"] == 0.0 and real:
-            _report(course, steering.found, lane, lanes.position[index])
+            _report(steering, lane, lanes.position[index])
     _adapt(steering, lanes, space, index, twin)
-    course["varied"] |= pool.size[0] > 1 or outcome == FAILED
-    course["bent"] |= lane["bent"] and not steering.shares[move]["pulled"]
-    course["descents"] += 1
+    part["varied"] |= pool.size[0] > 1 or outcome == FAILED
+    part["bent"] |= lane["bent"] and not steering.shares[move]["pulled"]
+    part["descents"] += 1
     course["all_descents"] += 1
     course["cost"] += lane["cost"]
     course["matched"] = has_matched(steering)
-    if course["descents"] == 1:
-        course["usual_cost"] = 0.5 * lane["cost"]
+    if part["descents"] == 1:
+        part["usual_cost"] = 0.5 * lane["cost"]
     if move in (OPEN, BREED, FINISH):
         return
     reward = (1.0 if grade_landed(lane) < read_grade(task["parent_grade"]) else CONSOLATION) / (1.0 + max(rank, 0))
@@ -142,7 +149,7 @@ def receive(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
     if move == EVOLVE:
         steering.evolution.records[0]["informed"] |= rank == 0 or twin == 0
     else:
-        course["usual_cost"] += (lane["cost"] - course["usual_cost"]) / min(course["descents"], 20)
+        part["usual_cost"] += (lane["cost"] - part["usual_cost"]) / min(part["descents"], 20)
     course["moves"] += 1
     course["stale"] += 1
     course["barren"] = 0 if rank >= 0 and twin < 0 else course["barren"] + 1

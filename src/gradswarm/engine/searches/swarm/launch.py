@@ -2,11 +2,7 @@
 
 import math
 
-from gradswarm.engine.descents.lanes import (
-    DESCENDING,
-    Lanes,
-    reset_lengths,
-)
+from gradswarm.engine.descents.lanes import DESCENDING, Lanes, reset_lengths
 from gradswarm.engine.numerics import cma
 from gradswarm.engine.numerics.compiled import Floats, Record, compiled
 from gradswarm.engine.numerics.random import log_uniform, uniform
@@ -15,7 +11,7 @@ from gradswarm.engine.protocol.ledger import read_grade
 from gradswarm.engine.protocol.requests import ALWAYS, Requests
 from gradswarm.engine.searches.swarm.minima import grade_at
 from gradswarm.engine.searches.swarm.moves.table import BREED, EVOLVE, FINISH, GIVEN, OPEN
-from gradswarm.engine.searches.swarm.parts import searched
+from gradswarm.engine.searches.swarm.parts import current, searched
 from gradswarm.engine.searches.swarm.plan import limit_descent
 from gradswarm.engine.searches.swarm.rounds import cutoff, may_win
 from gradswarm.engine.searches.swarm.state import RESTARTING, Steering
@@ -35,7 +31,7 @@ PULL = 0.065  # the spring's stiffness over that of a minimum, give or take a fa
 def _first_radius(steering: Steering, task: Record, start: Floats) -> float:
     root = math.sqrt(searched(steering.parts))
     move = task["move"]
-    usual = steering.course[0]["range"] * root
+    usual = current(steering.parts)["range"] * root
     if move == OPEN:
         return OPEN_RADIUS * math.sqrt(root) * max(1.0, 1e-3 * math.sqrt(dot(start, start)))
     if move == GIVEN:
@@ -51,16 +47,17 @@ def _first_radius(steering: Steering, task: Record, start: Floats) -> float:
 def launch(steering: Steering, lanes: Lanes, requests: Requests, account: Record, index: int) -> None:
     """Begins a descent from the request's first point, or releases one that was pulled."""
     course = steering.course[0]
+    part = current(steering.parts)
     task = steering.tasks[index]
     traits = steering.shares[task["move"]]
     lane = lanes.records[index]
     start = requests.points[index, 0]
     best = grade_at(steering.pool, 0)
-    usual = course["range"] * math.sqrt(searched(steering.parts))  # the length of a hop
+    usual = part["range"] * math.sqrt(searched(steering.parts))  # the length of a hop
     task["stride"] = distance(start, lanes.parent[index])
     lane["phase"] = DESCENDING
     lane["age"] = 0
-    lane["bent"] = course["bent"]
+    lane["bent"] = part["bent"]
     lane["kinked"] = False
     bold = course["stiffness"] > 0.0 and course["bold"] and task["move"] != FINISH
     lane["give"] = BOLDNESS / course["stiffness"] if bold else 0.0
@@ -71,9 +68,9 @@ def launch(steering: Steering, lanes: Lanes, requests: Requests, account: Record
     lane["cutoff"] = math.inf if task["move"] == FINISH else cutoff(steering)
     lane["inherited"] = not traits["fresh"] and task["move"] not in (GIVEN, BREED)
     # A culled descent would pass for a second minimum, and one that seems to return may hide one.
-    lane["caution"] = course["caution"] if course["varied"] else math.inf
-    lane["spared"] = uniform(steering.stream) < SPARED or not (course["varied"] or course["moves"] >= 2)
-    glancing = course["strategy"] == RESTARTING and not course["varied"]  # full descents have all found one minimum
+    lane["caution"] = course["caution"] if part["varied"] else math.inf
+    lane["spared"] = uniform(steering.stream) < SPARED or not (part["varied"] or course["moves"] >= 2)
+    glancing = course["strategy"] == RESTARTING and not part["varied"]  # full descents have all found one minimum
     lane["glance"] = GLANCE + searched(steering.parts) if glancing else 0
     limit_descent(steering, account, lane)
     lane["thorough"] = task["move"] == FINISH and not best < read_grade(task["parent_grade"]) and may_win(steering)
@@ -81,7 +78,7 @@ def launch(steering: Steering, lanes: Lanes, requests: Requests, account: Record
     if lane["pull"] > 0.0:
         lane["pull"] = 0.0
         lane["radius"] = 0.1 * usual
-    elif traits["pulled"] and course["stiffness"] > 0.0 and course["varied"]:  # its values compare with no others
+    elif traits["pulled"] and course["stiffness"] > 0.0 and part["varied"]:  # its values compare with no others
         lane["pull"] = PULL * course["stiffness"] * log_uniform(steering.stream, 0.5, 2.0)
         lane["cutoff"] = -math.inf
         lane["caution"] = math.inf

@@ -5,7 +5,17 @@ import math
 from gradswarm.engine.descents.lanes import Lanes
 from gradswarm.engine.numerics.compiled import Record, compiled, piece
 from gradswarm.engine.searches.swarm.moves import breed, given
-from gradswarm.engine.searches.swarm.parts import WHOLE, Parts, current, searched, select
+from gradswarm.engine.searches.swarm.parts import (
+    DIVIDED,
+    UNTESTED,
+    WHOLE,
+    Parts,
+    current,
+    is_divided,
+    searched,
+    select,
+    undivide,
+)
 from gradswarm.engine.searches.swarm.state import BREEDING, ONWARD, RESTARTING, ROUGH, SWARMING, Steering
 
 # Shares of the limit.
@@ -29,21 +39,6 @@ WHOLE_CLAIM = 0.001  # once the parts' claims are below this share of the whole'
 
 
 @compiled
-def _carry(target: Record, source: Record) -> None:
-    """What holds for one part only, between its record and the course."""
-    target["range"] = source["range"]
-    target["hops"] = source["hops"]
-    target["usual_cost"] = source["usual_cost"]
-    target["roughness"] = source["roughness"]
-    target["harshness"] = source["harshness"]
-    target["drop"] = source["drop"]
-    target["descents"] = source["descents"]
-    target["fresh"] = source["fresh"]
-    target["varied"] = source["varied"]
-    target["bent"] = source["bent"]
-
-
-@compiled
 def _begin_parts(parts: Parts) -> None:
     for label in range(1, parts.division[0]["count"] + 1):
         part = parts.records[label]
@@ -57,14 +52,6 @@ def _begin_parts(parts: Parts) -> None:
         part["varied"] = part["bent"] = False
         part["range"] = parts.records[WHOLE]["range"]
         part["drop"] = math.inf
-
-
-@compiled
-def undivide(steering: Steering) -> None:
-    """Takes the function as a whole again, until it has been tested anew."""
-    steering.course[0]["divisible"] = True
-    steering.course[0]["divided"] = False
-    steering.parts.division[0]["count"] = 0
 
 
 @compiled
@@ -93,7 +80,7 @@ def _neediest(parts: Parts, stop: bool) -> tuple[int, float]:
 @compiled
 def _may_breed(steering: Steering, budget: float) -> bool:
     course = steering.course[0]
-    suited = course["planning"] and (course["unaided"] or course["roughness"] > ROUGH)
+    suited = course["planning"] and (course["unaided"] or current(steering.parts)["roughness"] > ROUGH)
     return suited and steering.population.best.shape[1] > 0 and budget > LEAST_BRED * (searched(steering.parts) + 3)
 
 
@@ -103,10 +90,10 @@ def spare(steering: Steering, account: Record) -> float:
     course = steering.course[0]
     part = current(steering.parts)
     budget = course["share"] * (account["max_evals"] - course["began"])
-    room = (BRED_IF_HARSH if course["harshness"] > ROUGH else BRED_IF_SMOOTH) * (budget + part["spent"])
+    room = (BRED_IF_HARSH if part["harshness"] > ROUGH else BRED_IF_SMOOTH) * (budget + part["spent"])
     ending = course["stop"] and 1 < part["agreed"] == part["rounds"]
     owed = (
-        (course["varied"] or course["bent"])
+        (part["varied"] or part["bent"])
         and not ending
         and part["bred"] < 0.5 * room
         and _may_breed(steering, min(room, BRED_FIRST * budget))
@@ -126,7 +113,7 @@ def limit_descent(steering: Steering, account: Record, lane: Record) -> None:
     least = lane["cost"] + (20.0 + size) * (size + 1.0)
     needed = min(KINK_LINES * size * (size + 2.0), KINK_SHARE * account["max_evals"])
     lane["kink_allowance"] = max(least, needed, ONE_DESCENT * course["share"] * account["max_evals"])
-    if course["varied"] or course["divided"]:
+    if current(steering.parts)["varied"] or is_divided(steering.parts):
         lane["allowance"] = max(lane["cost"] + spare(steering, account), least)
 
 
@@ -135,12 +122,13 @@ def should_divide(steering: Steering, account: Record) -> bool:
     """Once rounds have disagreed. A search by differences with a limit to plan for is tested before it begins."""
     course = steering.course[0]
     whole = steering.parts.records[WHOLE]
-    if not (course["divisible"] and course["planning"]) or account["random"]:
+    if steering.parts.division[0]["stage"] != UNTESTED or not course["planning"] or account["random"]:
         return False
     if course["opened"]:
         return steering.pool.size[0] > 0 and whole["agreed"] + 1 < whole["rounds"]
     limited = course["unaided"] and LEAST_DIVIDED < account["max_evals"] / whole["size"] < MOST_BRED
-    return course["premature"] or (limited and course["all_descents"] == 0 and not given.any_left(steering))
+    unbegun = course["all_descents"] == 0 and not given.any_left(steering)
+    return steering.parts.division[0]["premature"] or (limited and unbegun)
 
 
 @compiled
@@ -155,7 +143,7 @@ def _choose_strategy(steering: Steering, part: Record, account: Record) -> None:
     if (pressed or disputed) and _may_breed(steering, bred):
         course["strategy"] = BREEDING
         breed.start(steering, int(bred))
-    elif 2 * part["restarts"] + course["divided"] <= dissent and part["restarts"] < part["swarms"]:
+    elif 2 * part["restarts"] + is_divided(steering.parts) <= dissent and part["restarts"] < part["swarms"]:
         course["strategy"] = RESTARTING
     course["bold"] = course["walled"] and (part["swarms"] + part["restarts"]) % 4 > 0
 
@@ -168,7 +156,6 @@ def _close_books(steering: Steering, evaluations: int) -> None:
     spent = evaluations - course["began"]
     part["spent"] += spent
     part["bred"] += spent if course["strategy"] == BREEDING else 0
-    _carry(part, course)
 
 
 @piece
@@ -176,22 +163,21 @@ def plan_round(steering: Steering, lanes: Lanes, account: Record) -> None:
     course = steering.course[0]
     parts = steering.parts
     _close_books(steering, account["evaluations"])
-    if parts.division[0]["count"] and not course["divided"]:
+    if parts.division[0]["count"] and not is_divided(parts):
         _begin_parts(parts)
         course["reopened"] = False
-        course["divided"] = True
-    course["premature"] &= course["divided"]
-    if course["premature"] and parts.records[parts.division[0]["count"]]["descents"] > 0:
-        undivide(steering)
+        parts.division[0]["stage"] = DIVIDED
+    parts.division[0]["premature"] &= is_divided(parts)
+    if parts.division[0]["premature"] and parts.records[parts.division[0]["count"]]["descents"] > 0:
+        undivide(parts)
         course["reopened"] = True
     left = account["max_evals"] - account["evaluations"]
-    planned = course["divided"] or parts.records[WHOLE]["bred"] > 0
+    planned = is_divided(parts) or parts.records[WHOLE]["bred"] > 0
     last_call = planned and course["violation"] < math.inf and left < LAST_CALL * account["max_evals"]
     onward = course["reopened"] or last_call
     label, share = (WHOLE, 1.0) if onward else _neediest(parts, course["stop"])
     part = parts.records[label]
     if label != parts.division[0]["current"]:
-        _carry(course, part)
         select(parts, label, lanes.held)
         steering.evolution.records[0]["running"] = False
         steering.evolution.records[0]["runs"] = part["rounds"] // 2
@@ -201,7 +187,7 @@ def plan_round(steering: Steering, lanes: Lanes, account: Record) -> None:
     course["bold"] = False
     # Parts are first given one descent each, lest the height of one hide the relief of another.
     course["brief"] = label != WHOLE and part["descents"] == 0
-    if onward or course["brief"] or (course["divided"] and label == WHOLE and course["stop"]):
+    if onward or course["brief"] or (is_divided(parts) and label == WHOLE and course["stop"]):
         course["strategy"] = ONWARD
     elif part["rounds"]:
         _choose_strategy(steering, part, account)

@@ -7,7 +7,7 @@ from gradswarm.engine.numerics.compiled import Record, compiled
 from gradswarm.engine.numerics.vectors import distance
 from gradswarm.engine.protocol.ledger import best_grade, depth
 from gradswarm.engine.searches.swarm.minima import Minima, depth_at, grade_at
-from gradswarm.engine.searches.swarm.parts import current
+from gradswarm.engine.searches.swarm.parts import current, is_divided
 from gradswarm.engine.searches.swarm.state import ONWARD, RESTARTING, Steering
 
 PATIENCE = 20.0  # moves without a new best that end a round, beside half those that it took to find that best
@@ -28,15 +28,16 @@ def resolution(steering: Steering) -> float:
     """Minima closer than this in depth are equally good."""
     pool = steering.pool
     course = steering.course[0]
-    rounding = 1e-15 * course["drop"] if course["drop"] < math.inf else 0.0
+    part = current(steering.parts)
+    rounding = 1e-15 * part["drop"] if part["drop"] < math.inf else 0.0
     relief = depth_at(pool, pool.size[0] // 2) - depth_at(pool, 0)
     return 1e-8 * relief + rounding + course["blur"] + 0.25 * course["tol"]
 
 
 @compiled
-def has_one_minimum(course: Record) -> bool:
+def has_one_minimum(part: Record) -> bool:
     """As far as anyone can tell."""
-    return not course["varied"] and course["drop"] < math.inf
+    return not part["varied"] and part["drop"] < math.inf
 
 
 @compiled
@@ -47,11 +48,11 @@ def gone_stale(steering: Steering) -> bool:
     d = part["size"]
     if course["strategy"] == RESTARTING:
         return course["stale"] >= max(min(45 * d, RESTARTS // (d * d)), 3)
-    if has_one_minimum(course):
-        enough = course["divided"] or course["cost"] >= 400 + 70 * min(d, 10)
-        return enough and course["fresh"] >= BOWL_STARTS and course["stale"] >= BOWL_STARTS + 2 * lanes
+    if has_one_minimum(part):
+        enough = is_divided(steering.parts) or course["cost"] >= 400 + 70 * min(d, 10)
+        return enough and part["fresh"] >= BOWL_STARTS and course["stale"] >= BOWL_STARTS + 2 * lanes
     doubt = min(1.0 + PATIENCE_PER_DISSENT * (part["rounds"] - part["agreed"]), MOST_PATIENCE)
-    if course["drop"] == math.inf and depth_at(steering.pool, steering.pool.size[0] - 1) == depth_at(steering.pool, 0):
+    if part["drop"] == math.inf and depth_at(steering.pool, steering.pool.size[0] - 1) == depth_at(steering.pool, 0):
         doubt = FLAT_PATIENCE
     elif course["matched"] and course["strategy"] != ONWARD:
         return True
@@ -91,7 +92,7 @@ def standing(steering: Steering) -> tuple[float, float, float]:
     if (grade[0] > 0.0) != (best[0] > 0.0) or lead != lead:
         lead = math.inf if grade < best else -math.inf
     # A descent that was still falling fast has a large slack, and must not agree with everything.
-    widest = WIDEST_GAP * max(course["drop"], depth_at(pool, pool.size[0] // 2) - depth(grade))
+    widest = WIDEST_GAP * max(current(steering.parts)["drop"], depth_at(pool, pool.size[0] // 2) - depth(grade))
     slack = winner["slack"] if winner["outcome"] == SETTLED else min(winner["slack"], max(widest, 0.25 * course["tol"]))
     return lead, slack + resolution(steering), widest
 
@@ -102,7 +103,7 @@ def agrees(steering: Steering) -> bool:
     course = steering.course[0]
     pool = steering.pool
     lead, margin, widest = standing(steering)
-    same_place = distance(pool.points[pool.order[0]], steering.parts.base) < 1e-3 * course["range"]
+    same_place = distance(pool.points[pool.order[0]], steering.parts.base) < 1e-3 * current(steering.parts)["range"]
     return abs(lead) <= margin + course["margin"] or (abs(lead) <= widest < math.inf and same_place)
 
 

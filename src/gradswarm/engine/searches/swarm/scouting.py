@@ -39,7 +39,7 @@ from gradswarm.engine.searches.swarm.moves.table import (
     SWEEP,
     TREND,
 )
-from gradswarm.engine.searches.swarm.parts import hold, searched
+from gradswarm.engine.searches.swarm.parts import current, hold, searched
 from gradswarm.engine.searches.swarm.state import Steering
 
 
@@ -59,7 +59,7 @@ def begin(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
         if steering.shares[move]["fresh"]:
             candidates = log_uniform(steering.stream, 1.0, fresh.MOST_CANDIDATES)
         elif move == BLOCK:
-            candidates = block.candidates(steering.course[0])
+            candidates = block.candidates(current(steering.parts))
             task["block"] = 2 + below(steering.stream, 2)
         elif move == NUDGE:
             candidates = nudge.CANDIDATES
@@ -74,7 +74,7 @@ def _propose(steering: Steering, space: Space, task: Record, point: Floats) -> N
     """Turns the parent into a candidate."""
     move = task["move"]
     stream = steering.stream
-    reach = steering.course[0]["range"]
+    reach = current(steering.parts)["range"]
     variables = steering.parts.variables[: searched(steering.parts)]
     if move in (HOP, SQUEEZE):
         hop.propose(stream, reach, point)
@@ -136,7 +136,7 @@ def tell(steering: Steering, lanes: Lanes, space: Space, requests: Requests, ind
         grade = grade_answered(requests, index, k)
         point = requests.points[index, k]
         if steering.shares[task["move"]]["fresh"] and not steering.course[0]["boxed"]:
-            fresh.note_walls(steering.course[0], space, point, grade[1] - grade_at(steering.pool, 0)[1])
+            fresh.note_walls(steering, space, point, grade[1] - grade_at(steering.pool, 0)[1])
         if not read_grade(task["lowest"]) < grade:
             write_grade(task["lowest"], grade)
             copy(lanes.position[index], point)

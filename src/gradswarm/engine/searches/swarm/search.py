@@ -15,6 +15,7 @@ from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.preparing import Starts
 from gradswarm.engine.searches.swarm.moves.table import MOVES
+from gradswarm.engine.searches.swarm.parts import is_divided
 from gradswarm.engine.searches.swarm.state import Steering, new_steering
 from gradswarm.engine.searches.swarm.steer import steer
 
@@ -101,7 +102,7 @@ class SwarmSearch:
         course = self.state.steering.course[0]
         found = self.state.steering.found
         parts = self.state.steering.parts
-        judged = parts.records[1 : parts.division[0]["count"] + 1] if course["divided"] else parts.records[:1]
+        judged = parts.records[1 : parts.division[0]["count"] + 1] if is_divided(parts) else parts.records[:1]
         slots = found.order[: found.size[0]]
         records = found.records[slots]
         settled = (records["outcome"] == SETTLED) | (records["hits"] > 1)

@@ -12,7 +12,7 @@ from gradswarm.engine.protocol.requests import Requests
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.preparing import Starts
 from gradswarm.engine.searches.swarm.minima import Minima, new_minima
-from gradswarm.engine.searches.swarm.parts import MOST_PARTED, Parts, new_parts
+from gradswarm.engine.searches.swarm.parts import Parts, new_parts
 from gradswarm.engine.searches.swarm.shares import Move, new_shares
 
 FIRST_RANGE = 0.07
@@ -37,28 +37,14 @@ COURSE = record_type(
     boxed=np.bool_,  # every variable is
     unaided=np.bool_,  # gradients come from differences, and there are no constraints
     planning=np.bool_,  # the limit on evaluations is the swarm's to share out
-    divisible=np.bool_,  # it is yet to be tested for parts
-    dividing=np.bool_,
-    premature=np.bool_,  # that was done before any descent, so it is to be done again at a minimum
-    divided=np.bool_,  # its parts are being searched
     # What the run has learnt.
-    range=np.float64,  # the standard deviation of a hop, in each variable
-    hops=np.int64,
     caution=np.float64,  # for `lanes.cannot_win`
     horizon=np.float64,  # how many natural sizes a draw may stray where there is no bound
     tame=np.float64,  # the farthest that one has strayed and found no wall
     wall=np.float64,  # the nearest at which one has found a wall, where the function may soon overflow
     stiffness=np.float64,  # the curvature at a recent minimum
-    usual_cost=np.float64,  # of a move
-    roughness=np.float64,  # the share of recent descents, among those not cut short, that stalled
-    harshness=np.float64,  # and the share that stalled, tired or met a kink
-    drop=np.float64,  # the least that a fresh descent has gained: the size of the function's relief
     given=np.int64,  # starts of the user's that have been taken
     all_descents=np.int64,
-    descents=np.int64,  # of this part
-    fresh=np.int64,  # those of them that began at a fresh start
-    varied=np.bool_,  # more than one minimum has been seen
-    bent=np.bool_,  # the function is not convex
     walled=np.bool_,  # it rises far above its minima between them
     # Noise.
     watchful=np.bool_,  # stalls are reported, at ever longer intervals
@@ -183,14 +169,12 @@ def new_steering(
     course["tol"] = tol
     course["unaided"] = differences and unconstrained
     course["planning"] = True
-    course["divisible"] = unconstrained and 1 < d <= MOST_PARTED and width >= 3
     course["watchful"] = True
     course["next_stall"] = 1
-    course["range"] = FIRST_RANGE
     course["caution"] = FIRST_CAUTION
     course["horizon"] = FIRST_HORIZON
     course["wall"] = WIDEST_HORIZON
-    course["violation"] = course["best"] = course["drop"] = np.inf
+    course["violation"] = course["best"] = np.inf
     room = max(2**20 // d, 4)
     capacity = min(max(8 * d, 32), 96, room)  # enough to fit a trend to
     evolved = d if d <= MOST_EVOLVED else 0
@@ -207,6 +191,6 @@ def new_steering(
         evolution=Evolution(np.zeros(1, EVOLUTION), np.zeros(evolved), new_strategy(evolved)),
         population=new_population(d if d <= MOST_BRED_VARIABLES else 0),
         trials=np.zeros((lanes, width), TRIAL),
-        parts=new_parts(d),
+        parts=new_parts(d, unconstrained and width >= 3, FIRST_RANGE),
         test=np.zeros(1, TEST),
     )

@@ -28,6 +28,7 @@ from gradswarm.engine.searches.swarm.launch import launch
 from gradswarm.engine.searches.swarm.minima import Minima, grade_at
 from gradswarm.engine.searches.swarm.moves import fresh, given
 from gradswarm.engine.searches.swarm.moves.table import BREED, DIVIDE, EVOLVE, FINISH, FRESH, GIVEN, INNER, OPEN
+from gradswarm.engine.searches.swarm.parts import TESTING, current, is_divided
 from gradswarm.engine.searches.swarm.plan import plan_round, should_divide, spare
 from gradswarm.engine.searches.swarm.rounds import FINISHED, cutoff, gone_stale, next_to_finish
 from gradswarm.engine.searches.swarm.shares import charge, choose
@@ -57,42 +58,42 @@ def _pick_parent(pool: Minima) -> int:
 def _next_move(steering: Steering, account: Record) -> tuple[int, int]:
     """The move, and the slot of its parent in the pool."""
     course = steering.course[0]
+    part = current(steering.parts)
     evolution = steering.evolution.records[0]
     pool = steering.pool
     slot = pool.order[0]
     stale = gone_stale(steering) and not given.any_left(steering)
-    smooth = pool.records[slot]["outcome"] == SETTLED or course["roughness"] < ROUGH
+    smooth = pool.records[slot]["outcome"] == SETTLED or part["roughness"] < ROUGH
     # Where descents stall, only the evolution strategy can take its own find to the bottom, so the round waits for it.
     waiting = not smooth and evolution["led"] and evolution["running"]
-    if course["dividing"]:
+    if steering.parts.division[0]["stage"] == TESTING:
         return NO_MOVE, slot
     if course["breeding"]:
         course["opened"] = True
         return BREED, slot
-    parted = steering.parts.division[0]["count"] > 0 and not course["divided"]
+    parted = steering.parts.division[0]["count"] > 0 and not is_divided(steering.parts)
     due = pool.size[0] > 0 and (parted or course["brief"] or spare(steering, account) <= 0.0)
     course["closing"] |= due or (stale and (course["matched"] or not waiting))
     if course["closing"]:
         slot = -1 if course["matched"] or course["brief"] else next_to_finish(pool, 1 if due else FINISHED)
         return FINISH if slot >= 0 else NO_MOVE, slot
     if should_divide(steering, account):
-        course["divisible"] = False
-        course["dividing"] = True
+        steering.parts.division[0]["stage"] = TESTING
         return DIVIDE, slot
     if not course["opened"]:
         course["opened"] = True
         return OPEN, slot
-    if given.any_left(steering) and course["descents"] % 2:
+    if given.any_left(steering) and part["descents"] % 2:
         return GIVEN, slot
     if course["strategy"] == RESTARTING:
         return FRESH, slot
-    bowl = smooth and not course["varied"]
+    bowl = smooth and not part["varied"]
     barred = EVOLVE if len(steering.evolution.best) == 0 or evolution["busy"] or bowl else NO_MOVE
-    move = choose(steering.shares, pool.size[0], barred, course["roughness"], course["usual_cost"] + 1.0)
+    move = choose(steering.shares, pool.size[0], barred, part["roughness"], part["usual_cost"] + 1.0)
     if stale and not evolution["busy"]:
         move = EVOLVE
-    elif 0 < course["descents"] <= OPENING:
-        move = INNER if course["descents"] % 2 else FRESH
+    elif 0 < part["descents"] <= OPENING:
+        move = INNER if part["descents"] % 2 else FRESH
     elif bowl and uniform(steering.stream) < 0.6:
         move = FRESH
     return move, _pick_parent(pool) if steering.shares[move]["parent"] else slot
@@ -128,7 +129,7 @@ def _begin_move(
     pool = steering.pool
     lane = lanes.records[index]
     start = requests.points[index, 0]
-    if not course["opened"] and not course["dividing"]:
+    if not course["opened"] and steering.parts.division[0]["stage"] != TESTING:
         plan_round(steering, lanes, account)
     move, slot = _next_move(steering, account)
     task["move"] = move
@@ -142,7 +143,7 @@ def _begin_move(
         write_grade(task["parent_grade"], grade_landed(pool.records[slot]))
         copy(lanes.parent[index], pool.points[slot])
     elif move == DIVIDE:
-        copy(lanes.parent[index], steering.parts.base if course["premature"] else space.start)
+        copy(lanes.parent[index], steering.parts.base if steering.parts.division[0]["premature"] else space.start)
     if move == FINISH:
         copy(start, lanes.parent[index])
     elif move == OPEN:
@@ -152,7 +153,7 @@ def _begin_move(
         given.take(steering, requests, index)
     else:
         # It is paid now, so that the next lane chooses another move.
-        task["advance"] = course["usual_cost"] if move not in (BREED, DIVIDE) else 0.0
+        task["advance"] = current(steering.parts)["usual_cost"] if move not in (BREED, DIVIDE) else 0.0
         charge(steering.shares, move, task["advance"])
         scouting.begin(steering, lanes, space, index)
     return lane["phase"] != SCOUTING

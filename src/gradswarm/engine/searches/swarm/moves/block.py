@@ -11,8 +11,8 @@ SCREENED = 0.2  # of a move's usual cost, spent on candidates
 
 
 @compiled
-def candidates(course: Record) -> float:
-    return 4.0 + min(SCREENED * course["usual_cost"], 200.0)
+def candidates(part: Record) -> float:
+    return 4.0 + min(SCREENED * part["usual_cost"], 200.0)
 
 
 @compiled

@@ -14,6 +14,7 @@ from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.requests import Requests
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.swarm.draws import draw, inside
+from gradswarm.engine.searches.swarm.parts import TESTED
 from gradswarm.engine.searches.swarm.shares import Move
 from gradswarm.engine.searches.swarm.state import Steering
 
@@ -121,8 +122,8 @@ def tell(steering: Steering, lanes: Lanes, space: Space, requests: Requests, ind
         _grow(steering, 0)
     if test["unplaced"] == 0:
         steering.parts.division[0]["count"] = test["group"] if test["group"] > 1 else 0
-        steering.course[0]["dividing"] = False
+        steering.parts.division[0]["stage"] = TESTED
         lanes.records[index]["phase"] = IDLE
-        steering.course[0]["premature"] = steering.course[0]["all_descents"] == 0
-        if steering.course[0]["premature"]:
+        steering.parts.division[0]["premature"] = steering.course[0]["all_descents"] == 0
+        if steering.parts.division[0]["premature"]:
             copy(steering.parts.base, lanes.parent[index])

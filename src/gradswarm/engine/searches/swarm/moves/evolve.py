@@ -11,7 +11,7 @@ from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.swarm.draws import inside
 from gradswarm.engine.searches.swarm.minima import grade_at
 from gradswarm.engine.searches.swarm.moves import fresh
-from gradswarm.engine.searches.swarm.parts import hold, searched
+from gradswarm.engine.searches.swarm.parts import current, hold, searched
 from gradswarm.engine.searches.swarm.shares import Move, settle
 from gradswarm.engine.searches.swarm.state import Steering
 
@@ -45,7 +45,7 @@ def begin(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
         write_grade(run["offered"], NO_ANSWER)
         write_grade(run["level"], NO_ANSWER)
     run["busy"] = True
-    steering.tasks[index]["turns"] = int(TURN * max(steering.course[0]["usual_cost"], 20.0))
+    steering.tasks[index]["turns"] = int(TURN * max(current(steering.parts)["usual_cost"], 20.0))
 
 
 @piece

@@ -2,17 +2,14 @@
 
 import math
 
-from gradswarm.engine.descents.lanes import (
-    FAILED,
-    STALLED,
-)
+from gradswarm.engine.descents.lanes import FAILED, STALLED
 from gradswarm.engine.numerics.compiled import Floats, Record, compiled, piece
 from gradswarm.engine.numerics.random import log_uniform, uniform
 from gradswarm.engine.numerics.vectors import distance
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.swarm.draws import draw, draw_spread
 from gradswarm.engine.searches.swarm.minima import Minima
-from gradswarm.engine.searches.swarm.parts import hold, searched
+from gradswarm.engine.searches.swarm.parts import current, hold, searched
 from gradswarm.engine.searches.swarm.shares import Move
 from gradswarm.engine.searches.swarm.state import FIRST_HORIZON, Steering
 
@@ -35,12 +32,13 @@ def _is_clear(pool: Minima, point: Floats) -> bool:
 def propose(steering: Steering, space: Space, point: Floats) -> None:
     stream = steering.stream
     pool = steering.pool
-    guided = steering.course[0]["varied"] and pool.size[0] > 0  # a bowl's fresh descents count as independent starts
     course = steering.course[0]
-    far = not (course["varied"] or course["bent"]) and course["fresh"] > 1  # whatever is new then lies far off
+    part = current(steering.parts)
+    guided = part["varied"] and pool.size[0] > 0  # a bowl's fresh descents count as independent starts
+    far = not (part["varied"] or part["bent"]) and part["fresh"] > 1  # whatever is new then lies far off
     for _ in range(8):
         centre = pool.points[pool.order[0]] if guided and uniform(stream) < 0.3 else space.start
-        spread = course["horizon"] * log_uniform(stream, 0.3, 1.0) if far else draw_spread(stream, course)
+        spread = course["horizon"] * log_uniform(stream, 0.3, 1.0) if far else draw_spread(stream, course, part)
         for i in range(len(point)):
             point[i] = draw(space, i, uniform(stream), centre[i], spread)
         hold(steering.parts, point)
@@ -49,22 +47,23 @@ def propose(steering: Steering, space: Space, point: Floats) -> None:
 
 
 @compiled
-def note_walls(course: Record, space: Space, point: Floats, height: float) -> None:
+def note_walls(steering: Steering, space: Space, point: Floats, height: float) -> None:
     """Notes how far a candidate has strayed, and whether its `height` above the best minimum puts it up a wall."""
+    course = steering.course[0]
     strayed = 0.0
     for i in range(len(point)):
         strayed = max(strayed, abs(point[i] - space.start[i]))
-    if math.inf > height > WALL * course["drop"]:
+    if math.inf > height > WALL * current(steering.parts)["drop"]:
         course["wall"] = min(course["wall"], strayed)
     else:
         course["tame"] = max(course["tame"], strayed)
 
 
 @compiled
-def adapt_horizon(course: Record, outcome: int, known: bool) -> None:
+def adapt_horizon(course: Record, part: Record, outcome: int, known: bool) -> None:
     """Looks farther while starts find nothing new, but only a little beyond where the function is known to be tame."""
-    farther = known or (course["drop"] == math.inf and outcome in (FAILED, STALLED))
+    farther = known or (part["drop"] == math.inf and outcome in (FAILED, STALLED))
     horizon = min(course["horizon"] * (4.0 if farther else 0.8), 5.0 * course["tame"], course["wall"])
     course["horizon"] = max(horizon, FIRST_HORIZON)
-    if known and not (course["varied"] or course["bent"] or course["boxed"]):
-        course["range"] = max(course["range"], 0.01 * course["horizon"])
+    if known and not (part["varied"] or part["bent"] or course["boxed"]):
+        part["range"] = max(part["range"], 0.01 * course["horizon"])

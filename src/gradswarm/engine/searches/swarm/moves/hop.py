@@ -18,7 +18,7 @@ def propose(stream: Stream, reach: float, point: Floats) -> None:
 
 
 @compiled
-def adapt_range(course: Record, returned: bool) -> None:
-    course["hops"] += 1
-    change = math.exp((0.3 + 1.0 / course["hops"]) * ((1.0 if returned else 0.0) - RETURNS))
-    course["range"] = min(max(course["range"] * change, 1e-9), 0.3 if course["boxed"] else 0.1 * course["horizon"])
+def adapt_range(part: Record, boxed: bool, horizon: float, returned: bool) -> None:
+    part["hops"] += 1
+    change = math.exp((0.3 + 1.0 / part["hops"]) * ((1.0 if returned else 0.0) - RETURNS))
+    part["range"] = min(max(part["range"] * change, 1e-9), 0.3 if boxed else 0.1 * horizon)

@@ -8,7 +8,7 @@ from gradswarm.engine.protocol.ledger import NO_ANSWER, read_grade, write_grade
 from gradswarm.engine.protocol.requests import Requests, grade_answered
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.swarm.draws import draw, draw_spread
-from gradswarm.engine.searches.swarm.parts import searched
+from gradswarm.engine.searches.swarm.parts import current, searched
 from gradswarm.engine.searches.swarm.shares import Move
 from gradswarm.engine.searches.swarm.state import Steering
 
@@ -35,9 +35,9 @@ def ask(steering: Steering, space: Space, position: Floats, points: Floats, inde
     variables = steering.parts.variables[: searched(steering.parts)]
     task["variable"] = (task["variable"] + 1) % len(variables)
     i = variables[task["variable"]]
-    budget = int(16.0 + SWEEP_SHARE * steering.course[0]["usual_cost"])
+    budget = int(16.0 + SWEEP_SHARE * current(steering.parts)["usual_cost"])
     count = min(max(budget // len(variables), 2), len(points))
-    spread = draw_spread(steering.stream, steering.course[0])
+    spread = draw_spread(steering.stream, steering.course[0], current(steering.parts))
     for k in range(count):
         steering.phases[i] = (steering.phases[i] + GOLDEN) % 1.0
         copy(points[k], position)
@@ -52,7 +52,7 @@ def tell(steering: Steering, lanes: Lanes, requests: Requests, index: int) -> bo
     for k in range(requests.wanted[index]):
         grade = grade_answered(requests, index, k)
         point = requests.points[index, k]
-        elsewhere = abs(point[i] - lanes.parent[index, i]) > steering.course[0]["range"]
+        elsewhere = abs(point[i] - lanes.parent[index, i]) > current(steering.parts)["range"]
         if grade < read_grade(task["lowest"]):
             write_grade(task["lowest"], grade)
             lanes.position[index, i] = point[i]
