@@ -329,9 +329,10 @@ def _write_wrapper(context: Any, program: _Program, kind: TupleKind, translated:
 
 def native_call(function: Any, given: tuple[Any, ...]) -> tuple[Any, int]:
     """The signature with which a user's compiled function takes these types, and its address: 0 in object mode."""
-    signature = cpu_target.typing_context.resolve_function_type(numba.typeof(function), given, {})
-    result = function.overloads[signature.args]
-    return signature, 0 if result.objectmode else result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+    if given not in function.overloads:
+        given = cpu_target.typing_context.resolve_function_type(numba.typeof(function), given, {}).args
+    result = function.overloads[given]
+    return result.signature, 0 if result.objectmode else result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
 
 def write_invocation(context: Any, builder: Any, signature: Any, values: Any) -> Any:
