@@ -130,17 +130,21 @@ def main():
     seeds = range(options.seeds)
     columns = ["Ours, µs", "On two threads"] if options.threads else options.peers
     print(table(["Problem", "Objective, µs", *columns], []))
+    gains = []
     for name, problem in PROBLEMS.items():
         if options.only in name:
             objective = Objective(problem)
             run_ours(objective, problem, 0, -np.inf, 1 + options.threads)  # loads the engine
             if options.threads:
                 one, two = pace(objective, problem, seeds)
+                gains.append(one / two)
                 cells = [number(one), times(one / two)]
             else:
                 leads = [race(PEERS[peer], objective, problem, seeds) for peer in options.peers]
                 cells = [times(lead) if lead else "never" for lead in leads]
             print("|", " | ".join([name, number(1e6 * objective.seconds), *cells]), "|", flush=True)
+    if gains:
+        print(f"\nThe median is {times(np.median(gains))}.")
 
 
 if __name__ == "__main__":

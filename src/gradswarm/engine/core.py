@@ -10,9 +10,7 @@ from gradswarm.engine.protocol.exchange import Batch, collect, issue, new_batch
 from gradswarm.engine.protocol.ledger import Ledger
 from gradswarm.engine.protocol.requests import Gradients, Requests, Search
 from gradswarm.engine.protocol.space import Space
-from gradswarm.engine.protocol.status import Status
-
-RUNNING = int(Status.RUNNING)
+from gradswarm.engine.protocol.status import RUNNING, Status
 
 
 class State(NamedTuple):

@@ -11,10 +11,10 @@ from gradswarm.engine.descents.quasi_newton.descent import QUASI_NEWTON
 from gradswarm.engine.protocol.ledger import new_ledger
 from gradswarm.engine.protocol.requests import Gradients, Search, note_precision
 from gradswarm.engine.protocol.space import Space
-from gradswarm.engine.searches.check.search import Checked
 from gradswarm.engine.searches.noise.search import NoisySearch
 from gradswarm.engine.searches.pinned import PinnedSearch
 from gradswarm.engine.searches.preparing import new_preparation
+from gradswarm.engine.searches.staged.search import Staged
 from gradswarm.engine.searches.swarm.search import SwarmSearch
 from gradswarm.minimizing.init import Init, enter_known, fit_to_space
 from gradswarm.problem.constraints.rows import Rows
@@ -65,7 +65,7 @@ def build_engine(
     elif method == "deng-fan":
         from gradswarm.engine.searches.deng_fan.search import DengFanSearch
 
-        search = Checked(DengFanSearch(space, gradients, rng, stop, options), space, ledger, gradients, rng, stop)
+        search = Staged(DengFanSearch(space, gradients, rng, stop, options), space, ledger, gradients, rng, stop)
     else:
         descent = QUASI_NEWTON
         if rows is not None:
@@ -77,5 +77,5 @@ def build_engine(
         swarm = SwarmSearch(space, ledger, gradients, rng, lanes, stop, read_tol(tol), preparation.starts, descent)
         note_precision(swarm.requests, init.values)
         noisy = NoisySearch(swarm, space, ledger, gradients, workers)
-        search = Checked(swarm, space, ledger, gradients, rng, stop, preparation, noisy)
+        search = Staged(swarm, space, ledger, gradients, rng, stop, preparation, noisy)
     return Engine(search, space, ledger, gradients)

@@ -226,12 +226,13 @@ def _sharing_accessors(get_function: Any) -> Any:
         def call(builder: Any, arguments: Any, loc: Any = None) -> Any:
             kind = ir.FunctionType(context.get_value_type(signature.return_type), [value.type for value in arguments])
             if (key, signature) not in _accessors:
-                library = _accessors[key, signature] = _Translation(context.codegen(), f"access{next(_serial)}")
+                library = _Translation(context.codegen(), f"access{next(_serial)}")
                 accessor = ir.Function(library.create_ir_module(library.name), kind, library.name)
                 accessor.attributes.add("alwaysinline")
                 body = ir.IRBuilder(accessor.append_basic_block())
                 body.ret(write(body, accessor.args) or context.get_dummy_value())
                 library.add_ir_module(accessor.module)
+                _accessors[key, signature] = library  # only now, since Ctrl-C may come at any moment
             library = _accessors[key, signature]
             context.add_linking_libs([library])
             return builder.call(cgutils.get_or_insert_function(builder.module, kind, library.name), arguments)
@@ -332,7 +333,8 @@ def native_call(function: Any, given: tuple[Any, ...]) -> tuple[Any, int]:
     if given not in function.overloads:
         given = cpu_target.typing_context.resolve_function_type(numba.typeof(function), given, {}).args
     result = function.overloads[given]
-    return result.signature, 0 if result.objectmode else result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+    address = 0 if result.objectmode else result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+    return result.signature, address
 
 
 def write_invocation(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -16,7 +16,8 @@ STARTING = 8000  # bytes of Python's bytecode that are compiled in the time that
 EACH = 250  # and what a function costs beyond its own
 LINGERING = 5.0  # seconds for which an idle process waits for more work
 SCRIPT = """
-import gc, os, pickle, sys
+import gc, os, pickle, signal, sys
+signal.signal(signal.SIGINT, signal.SIG_IGN)  # it reaches the whole group, and the parent may well go on
 gc.disable()
 from gradswarm.engine.compiler.programs import program_of
 while True:

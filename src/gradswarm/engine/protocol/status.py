@@ -22,3 +22,6 @@ class Status(IntEnum):
     UNCONFIRMED = 11  # the search gave up before its starts agreed
     NOT_A_MINIMUM = 12  # the function has a pole at the best point, or goes on falling from it
     AT_EDGE = 13  # the best point is pressed against points that have no answer
+
+
+RUNNING = int(Status.RUNNING)  # for hot paths, where an enum is slow

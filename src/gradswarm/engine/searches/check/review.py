@@ -10,14 +10,13 @@ from gradswarm.engine.numerics.compiled import Flags, Floats, Records, record_ty
 from gradswarm.engine.protocol.ledger import Ledger, best_point
 from gradswarm.engine.protocol.requests import SINGLE, Findings, Gradients, Search
 from gradswarm.engine.protocol.space import Space
-from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.protocol.status import RUNNING, Status
 from gradswarm.engine.searches.check import gradient
 from gradswarm.engine.searches.check.afar import look_afar
 from gradswarm.engine.searches.check.hills import behind_hills
 from gradswarm.engine.searches.check.nearby import NOISES, is_at_noisy_edge, look_nearby
 from gradswarm.engine.searches.prober import Prober, Script
 
-RUNNING = int(Status.RUNNING)
 MOST_APPEALS = 3  # times that a lower point may send the search back
 LEAST_SIZE = 0.01  # a variable's size is its value, or this share of its natural size
 STRAYED = 1e6  # natural sizes from the start, which is beyond any draw

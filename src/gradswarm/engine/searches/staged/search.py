@@ -1,25 +1,24 @@
-"""A search in its stages: the preparation, the search itself, a watch for noise, and the review of its answer."""
+"""Decides what runs next: the preparation, the search, the watch for noise, the noisy search or the review."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Integers, bind, call, entry
-from gradswarm.engine.protocol.ledger import Ledger, best_point
+from gradswarm.engine.protocol.ledger import Ledger
 from gradswarm.engine.protocol.requests import Gradients, Search
 from gradswarm.engine.protocol.space import Space
-from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.protocol.status import RUNNING, Status
 from gradswarm.engine.searches.check.review import TAPE, Review, ReviewState
-from gradswarm.engine.searches.noise import detection, overview
 from gradswarm.engine.searches.noise.search import NoisySearch
 from gradswarm.engine.searches.preparing import Preparation, prepare, tape_needed
 from gradswarm.engine.searches.prober import Prober, Script, Tape
+from gradswarm.engine.searches.staged import watch
 
 PREPARING, BEGINNING, SEARCHING, REVIEWING, MEASURING, LOOKING, NOISY = range(7)
-RUNNING = int(Status.RUNNING)
 
 
-class CheckedState(NamedTuple):
+class StagedState(NamedTuple):
     stage: Integers  # (1,)
     status: Integers  # (1,) that the search last gave
     paused: tuple[Any, ...]  # the requests that a measurement of noise has interrupted
@@ -35,7 +34,7 @@ def _search_on(stage: Integers, advance: Any) -> int:
     return call(advance) if stage[0] == SEARCHING else Status.DEFERRED.value
 
 
-class Checked:
+class Staged:
     """Follows the `Search` protocol. `noisy` takes over if the function proves to be."""
 
     def __init__(
@@ -57,17 +56,17 @@ class Checked:
         self._preparation = preparation
         self._noisy = noisy
         preparing = 0 if preparation is None else tape_needed(preparation)
-        measuring = detection.MOST_POINTS * len(ledger.best_outputs) + overview.tape_needed(space)
-        self._prober = Prober(self.requests, TAPE + 2 * len(space.free) + preparing + measuring, rng)
+        capacity = TAPE + 2 * len(space.free) + preparing + watch.tape_needed(space, ledger)
+        self._prober = Prober(self.requests, capacity, rng)
+        self._watch = watch.Watch(self._prober, space, ledger)
         self._review = Review(search, self._prober, space, ledger, gradients, stop)
         # Slight noise lets differences limp on for a long time, so it is looked for once the first have been taken.
         unaided = gradients == Gradients.DIFFERENCES and not (preparation and len(preparation.values))
         self._first_stage = BEGINNING if noisy is not None and unaided else SEARCHING
-        self._pending = self._prober.overwritten()
-        self.state = CheckedState(
+        self.state = StagedState(
             stage=np.array([PREPARING if preparing else self._first_stage]),
             status=np.array([RUNNING]),
-            paused=tuple(map(np.copy, self._pending)),
+            paused=self._watch.paused,
             tape=self._prober.tape,
             preparation=preparation or (),
             review=self._review.state,
@@ -94,23 +93,14 @@ class Checked:
                 return status
             self._interrupt(status)
         verdict = self._prober.tick(self._script)
-        if verdict is None:
-            return RUNNING
-        if verdict == Status.SUSPICIOUS:  # it was a false alarm
-            for pending, paused in zip(self._pending, self.state.paused, strict=True):
-                pending[...] = paused
-            verdict = RUNNING
-        elif self._stage[0] in (PREPARING, MEASURING):
-            self._stage[0] = LOOKING if self._stage[0] == MEASURING else self._first_stage
-            return RUNNING
-        self._stage[0] = NOISY if self._ledger.account["noisy"][0] else SEARCHING
-        return verdict
+        return RUNNING if verdict is None else self._move_on(verdict)
 
     def _interrupt(self, status: int) -> None:
-        self._stage[0] = MEASURING if status == Status.SUSPICIOUS else REVIEWING
+        self._stage[0] = REVIEWING
+        if status == Status.SUSPICIOUS:
+            self._stage[0] = MEASURING
+            self._watch.pause()
         self.state.status[0] = status
-        for pending, paused in zip(self._pending, self.state.paused, strict=True):
-            paused[...] = pending
         self.requests.wanted[:] = 0
         self.requests.known[:] = False
 
@@ -120,19 +110,20 @@ class Checked:
             return (yield from self._review.judge(self.state.status.item()))
         if stage == PREPARING and self._preparation is not None:
             yield from prepare(self._prober, self._space, self._preparation)
-        elif stage == MEASURING and self._noisy is not None:
-            return (yield from self._measure(self._noisy))
+        elif stage == MEASURING:
+            return self._noisy is not None and (yield from self._watch.measure(self._noisy))
         elif self._noisy is not None:
             yield from self._noisy.look_over(self._prober)
         return RUNNING
 
-    def _measure(self, noisy: NoisySearch) -> Script[int]:
-        """Returns `SUSPICIOUS` if the search is to go on from where it was."""
-        x = self._prober.keep(best_point(self._ledger, self._space))
-        noise = yield from detection.measure_noise(self._prober, self._space, x, noisy.wants_a_close_look)
-        if noise is None:
-            return Status.SUSPICIOUS
-        if self._ledger.account["noisy"][0]:
-            noisy.remeasure(noise)
-            return Status.SUSPICIOUS
-        return RUNNING if noisy.adopt(noise, x) else Status.SUSPICIOUS
+    def _move_on(self, verdict: int) -> int:
+        """From a stage whose script has ended. Only a review can end the run."""
+        ended = self._stage[0]
+        self._stage[0] = NOISY if self._ledger.account["noisy"][0] else SEARCHING
+        if ended == PREPARING:
+            self._stage[0] = self._first_stage
+        elif ended == MEASURING and verdict:
+            self._stage[0] = LOOKING
+        elif ended == MEASURING:
+            self._watch.resume()
+        return verdict if ended == REVIEWING else RUNNING

@@ -1,0 +1,1 @@
+"""Takes a search for `minimize` through its stages."""
