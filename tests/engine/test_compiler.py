@@ -130,6 +130,26 @@ def test_ctrl_c_while_a_piece_compiles_waits_for_the_end_of_the_call(monkeypatch
     assert halves.tolist() == [1, 1]
 
 
+def test_ctrl_c_while_machine_code_is_handed_over_is_not_lost(monkeypatch):
+    @entry
+    def double(number):
+        return 2 * number
+
+    def optimise(program, optimise=internals._Program._optimize_final_module):
+        optimise(program)
+        sys.setprofile(lambda frame, *_: "notify" in frame.f_code.co_name and interrupt())
+
+    def interrupt():
+        sys.setprofile(None)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(internals, "cache_folder", lambda function: None)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(internals._Program, "_optimize_final_module", optimise)
+        double(1)
+    assert double(21) == 42
+
+
 SCRIPT = """
 import sys, loky, numpy as np
 from gradswarm.engine.compiler import internals, parallel
@@ -142,7 +162,7 @@ print([routine() for routine in routines], len(built))
 """
 
 
-@pytest.mark.parametrize("python, built_here", [(sys.executable, 1), (os.devnull, 2)])
+@pytest.mark.parametrize("python, built_here", [(sys.executable, 1), (os.devnull, 2), ("/no/python", 2)])
 def test_another_process_takes_a_share_if_it_can_start(python, built_here, tmp_path, source_environment):
     environment = source_environment | {"NUMBA_CACHE_DIR": str(tmp_path)}
     printed = subprocess.check_output([sys.executable, "-c", SCRIPT, python], env=environment, text=True)

@@ -11,6 +11,8 @@ import functools
 import gc
 import itertools
 import operator
+import signal
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -284,6 +286,17 @@ def _hurrying() -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """LLVM hands machine code to Python, and takes it back, in callbacks. Ctrl-C in one would lose both."""
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread() and callable(signal.getsignal(signal.SIGINT)):
+            later = stack.enter_context(contextlib.ExitStack())
+            previous = signal.signal(signal.SIGINT, lambda number, _: later.callback(signal.raise_signal, number))
+            stack.callback(signal.signal, signal.SIGINT, previous)
+        yield
+
+
 def build(function: Any, kind: TupleKind, symbol: str, marks: pieces.Marks, link: pieces.Link) -> tuple[Code, int]:
     """Returns the code and its address. The code names its pieces by their symbols."""
     context = cpu_target.target_context
@@ -304,7 +317,8 @@ def build(function: Any, kind: TupleKind, symbol: str, marks: pieces.Marks, link
         _write_wrapper(context, program, kind, translated)
         program.include(translated.library, set())
         program.add_llvm_module(binding.parse_assembly(pieces.FETCH))
-        program.finalize()
+        with _uninterrupted():
+            program.finalize()
         called = [cell.name for cell in program._final_module.global_variables if cell.name.endswith(pieces.CELL)]
         return Code(program.serialize_using_object_code(), returns, called), program.get_pointer_to_function(symbol)
 
@@ -365,6 +379,7 @@ def _keep_exception(context: Any, builder: Any, status: Any, errors: Any, key: A
 
 
 @LOCK
+@_uninterrupted()
 def load(code: Code, symbol: str) -> int:
     return cpu_target.target_context.codegen().unserialize_library(code.library).get_pointer_to_function(symbol)
 
