@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import LinearConstraint, rosen, rosen_der
+from scipy.optimize import LinearConstraint, NonlinearConstraint, rosen, rosen_der
 
 from gradswarm import minimize
 from tests.minimizing.functions import Recorded, bowl, summary
@@ -22,6 +22,34 @@ def test_known_points_are_not_evaluated_again_and_cost_nothing():
 def test_the_best_known_point_stands_until_it_is_beaten():
     result = minimize(lambda x: 99.0, bounds=BOX, init=KNOWN, init_values=VALUES, max_evals=3, rng=0)
     assert result.fun == min(VALUES) and (result.x == KNOWN[np.argmin(VALUES)]).all()
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+@pytest.mark.parametrize("returned", [False, True], ids=["called", "returned"])
+def test_the_best_known_point_that_meets_the_constraints_stands(returned, vectorized):
+    def squares(x):
+        return x[:2] ** 2
+
+    def fun(x):
+        return (99.0 + 0 * x[0], squares(x)) if returned else 99.0 + 0 * x[0]
+
+    constraints = [LinearConstraint([0, 0, 1], ub=0), NonlinearConstraint(None if returned else squares, 1, 9)]
+    values = np.c_[VALUES, squares(KNOWN.T).T] if returned else VALUES
+    allowed = (KNOWN[:, 2] <= 0) & (abs(abs(KNOWN[:, :2]) - 2) <= 1).all(axis=1)
+    settings = {"constraints": constraints, "vectorized": vectorized, "max_evals": 3, "rng": 0}
+    result = minimize(fun, bounds=BOX, init=KNOWN, init_values=values, **settings)
+    assert result.fun == min(np.compress(allowed, VALUES)) > min(VALUES) and result.maxcv == 0
+
+
+def test_a_constrained_study_goes_on_from_its_log_and_skips_what_failed():
+    def radius(x):
+        return x @ x if x[0] > -2 else 1 // 0
+
+    ball = NonlinearConstraint(radius, 0.75, 0.75)
+    settings = {"constraints": ball, "catch": ZeroDivisionError, "max_evals": 60, "rng": 0}
+    result = minimize(fun := Recorded(bowl), bounds=BOX, init=KNOWN, init_values=VALUES, **settings)
+    assert_allclose(result.x, 0.5, atol=1e-4)
+    assert sum((x == KNOWN).all(axis=1).any() for x in fun.points) <= 2
 
 
 def test_points_without_values_are_evaluated_first_with_the_start():
@@ -64,7 +92,8 @@ def test_a_run_with_init_resumes_exactly(first, tmp_path):
         ({"init": KNOWN[:, :2]}, "3 variables"),
         ({"init": KNOWN, "init_values": VALUES[1:]}, "20 rows"),
         ({"init": 9 * KNOWN, "init_values": VALUES}, r"init\[0\] breaks the bounds"),
-        ({"init": KNOWN, "init_values": VALUES, "constraints": LinearConstraint([1, 1, 1], 0)}, "constraints"),
+        ({"init": KNOWN, "init_values": KNOWN}, "needs 1"),
+        ({"init": KNOWN, "init_values": VALUES, "constraints": NonlinearConstraint(None, [0, 0], 1)}, "needs 3"),
         ({"init": KNOWN, "method": "deng-fan"}, "one start"),
     ],
 )

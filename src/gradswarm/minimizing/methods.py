@@ -75,7 +75,7 @@ def build_engine(
         values_suffice = rows is None and gradients == Gradients.DIFFERENCES
         preparation = new_preparation(space, drawn, init.points[:, space.free], init.values, values_suffice)
         swarm = SwarmSearch(space, ledger, gradients, rng, lanes, stop, read_tol(tol), preparation.starts, descent)
-        note_precision(swarm.requests, init.values)
+        note_precision(swarm.requests, init.values[init.values < np.inf])
         noisy = NoisySearch(swarm, space, ledger, gradients, workers)
         search = Staged(swarm, space, ledger, gradients, rng, stop, preparation, noisy)
     return Engine(search, space, ledger, gradients)

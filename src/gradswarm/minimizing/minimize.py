@@ -13,7 +13,7 @@ from gradswarm.driver.outcome import Outcome
 from gradswarm.driver.run import Run
 from gradswarm.engine.protocol.requests import Gradients
 from gradswarm.minimizing import hessian
-from gradswarm.minimizing.init import read_init
+from gradswarm.minimizing.init import add_constraints, read_init
 from gradswarm.minimizing.methods import build_engine
 from gradswarm.minimizing.result import MinimizeResult, report
 from gradswarm.problem.bounds import read_variables
@@ -70,7 +70,8 @@ def minimize(
             returns `(value, constraint values)`.
         integrality: True for each variable that takes only whole values.
         init: Points to start from, one in each row, as flat arrays. They are evaluated first.
-        init_values: The values at those points, if they are known. NaN marks one that failed.
+        init_values: The values at those points, if they are known. NaN marks one that failed. If `fun` returns
+            constraint values too, each row holds the value and then those.
         hess_inv: Whether to measure the inverse Hessian at the answer, as `result.hess_inv`.
         method: "auto", or "deng-fan" for the method as published.
         rng: A seed or a `numpy.random.Generator`. The same `rng` and `lanes` give the same run.
@@ -125,7 +126,7 @@ def minimize(
         tol=tol,
         max_evals=limit,
         drawn=drawn,
-        init=given,
+        init=add_constraints(given, constraints, rows, objective, layout, space),
         workers=evaluator.workers,
     )
     kept = hessian.evaluations_to_keep(variables, rows is not None, limit) if hess_inv else 0
