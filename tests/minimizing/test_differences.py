@@ -17,4 +17,4 @@ def test_variables_on_unlike_scales_cost_few_gradients(seed):
 
 def test_a_long_way_down_is_gone_by_trials_and_not_by_gradients():
     result = minimize(lambda x: np.sum((x - 50) ** 2), np.ones(30), target=1e-3, rng=0)
-    assert result.nfev < 3 * 31
+    assert result.nfev < 4 * 31

@@ -18,6 +18,7 @@ WORTH = 0.2  # of the step's gain for each evaluation, which one more trial must
 LEAST_MOVE = 0.1  # of the best step so far
 SHORTER = 0.3  # the next trial lies between these multiples of it
 LONGER = 4.0
+FIRST = 2.0  # times its radius, for the first step of a round: it knows no curvature, and may leave the basin
 MOST_TRIALS = 8
 
 
@@ -39,14 +40,14 @@ def _note_trial(walk: Record, line: Record, gain: float, output: float) -> None:
 
 
 @compiled
-def _bottom(walk: Record, line: Record) -> tuple[float, float]:
+def _bottom(walk: Record, line: Record, longest: float) -> tuple[float, float]:
     """Where a parabola through what is known is lowest, and what it would add. The best trial is the unit of both."""
     slope = walk["slope"] / line["gain"]
     if line["trials"] > 1:
         other = line["other"] / walk["fraction"]
         slope = (other * other - line["other_gain"] / line["gain"]) / (other * (1.0 - other))
     bend = -1.0 - slope
-    place = min(-0.5 * slope / bend if bend > 0.0 else math.inf, LONGER, 0.5 + 0.5 * line["wall"] / walk["fraction"])
+    place = min(-0.5 * slope / bend if bend > 0.0 else math.inf, longest, 0.5 + 0.5 * line["wall"] / walk["fraction"])
     return max(place, SHORTER), -place * (slope + bend * place) - 1.0
 
 
@@ -78,7 +79,8 @@ def follow_line(walks: Walks, lanes: Lanes, space: Space, requests: Requests, in
     telling = -math.inf < gain != line["gain"] and line["trials"] + 1 < MOST_TRIALS
     _note_trial(walk, line, gain, requests.outputs[index, 0])
     if telling and line["gain"] > 1e3 * requests.precision[0] * abs(lane["value"]):
-        place, promise = _bottom(walk, line)
+        longest = min(LONGER, FIRST / walk["fraction"]) if lane["age"] == 1 and not lane["has_parent"] else LONGER
+        place, promise = _bottom(walk, line, longest)
         if promise * (walk["price"] + 1.0) > WORTH and abs(place - 1.0) > LEAST_MOVE:
             line["tried"] = place * walk["fraction"]
             place_trial(walks, lanes, space, requests, index, line["tried"])
