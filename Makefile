@@ -4,7 +4,7 @@ PYTHON ?= python3
 OLDEST_PYTHON ?= $(PYTHON)
 NEWEST_PYTHON ?= $(PYTHON)
 
-.PHONY: demo test smoke smoke-oldest smoke-newest clean
+.PHONY: demo test smoke smoke-oldest smoke-newest smoke-torch clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/cluster.py
@@ -25,6 +25,13 @@ smoke-oldest smoke-newest:
 	$(VENV) --clear .venv-$@
 	.venv-$@/bin/python -m pip install --quiet --disable-pip-version-check --no-compile ".[jax]" pytest hypothesis $(PINS)
 	.venv-$@/bin/python -m pytest -o pythonpath= -p no:cacheprovider tests/test_smoke.py
+
+# The newest torch that pip offers, laid over the usual environment. On Linux it takes about 6 GB while it runs.
+smoke-torch: .venv/installed
+	rm -rf .venv-$@
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --target .venv-$@ torch
+	PYTHONPATH=.venv-$@ .venv/bin/python -m pytest tests/test_smoke.py -k "torch or network"
+	rm -rf .venv-$@
 
 .venv-demo/installed: EXTRA = plot
 .venv/installed: EXTRA = test
