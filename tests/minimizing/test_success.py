@@ -132,6 +132,14 @@ def test_the_message_names_what_failed(arguments, status, words):
     assert bool(result.minima) == (result.status not in (7, 12))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_single_precision_tells_a_narrow_well_from_a_pole(seed):
+    bowl = Bowl(np.random.default_rng(seed))
+    box = [(-3, 4)] * bowl.size
+    assert minimize(lambda x: np.float32(np.log(1e-9 + bowl(x))), bounds=box, rng=seed).success
+    assert not minimize(lambda x: np.float32(np.log(bowl(x))), bounds=box, rng=seed).success
+
+
 def test_a_minimum_far_beyond_the_start_is_found():
     assert_allclose(minimize(lambda x: (x[0] - 6.022e23) ** 2, [0.0], rng=0).x, 6.022e23)
 

@@ -24,8 +24,9 @@ POLE = (
     0.7  # from one rung to the next but one, a cusp's fall slows to less than this share, and a logarithm's not at all
 )
 STREAK = 7  # falls in a row, on both sides together, which rounding errors would hardly bring about
-BOTTOMLESS = 1e-2  # of a rung's fall into a funnel; a floor that changes this much in a few roundings is none
-UNREACHED = 1e-4  # and a point that is this much lower shows that the floor has not been reached
+SLIGHT = 1e-2  # of the first fall; a funnel that is shallower may be made of rounding errors
+BOTTOMLESS = 1.25  # rungs over which a kink's fall would shrink to what a real floor may change by in a few roundings
+UNREACHED = 1e-4  # of the fall into a funnel; a point that is this much lower shows that the floor has not been reached
 
 
 class Nearby(NamedTuple):
@@ -77,7 +78,8 @@ def look_nearby(
         if not turns_up and (behind[EDGE_RUNG] == math.inf or abs(behind[EDGE_RUNG]) > smooth):
             return Nearby(Status.AT_EDGE, negligible)
     fall = _fall_into_funnel(heights, precision, noise)
-    if abs(rises[-1]).min() > BOTTOMLESS * fall:  # where one side is level, a bound holds the answer
+    floor = fall * (distances[1] / TOP) ** BOTTOMLESS
+    if abs(rises[-1]).min() > floor:  # where one side is level, a bound holds the answer
         return Nearby(Status.NOT_A_MINIMUM, negligible)
     return Nearby(Status.CONVERGED, negligible, UNREACHED * fall + rounding)
 
@@ -89,7 +91,7 @@ def _fall_into_funnel(heights: Floats, precision: float, noise: float) -> float:
     for last in range(RUNGS - 2, 1, -1):
         streaks = steady[last::-1].cumprod(axis=0).sum(axis=0)
         above_noise = (falls[last - 2 : last + 1].sum(axis=0) > noise) | (streaks == RUNGS - 1)
-        unslowed = (falls[last] > POLE * falls[last - 2]) & ~(falls[last] < BOTTOMLESS * falls[0])
+        unslowed = (falls[last] > POLE * falls[last - 2]) & ~(falls[last] < SLIGHT * falls[0])
         sides = (streaks >= 3) & above_noise & unslowed
         if sides.any() and streaks.sum() >= STREAK:
             return float(falls[last, sides].min())
