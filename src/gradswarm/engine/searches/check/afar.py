@@ -9,9 +9,23 @@ from gradswarm.engine.searches.prober import Prober, Script
 OPEN = 10.0  # in natural sizes; a bound this far away leaves room to look
 GROWTH = 100.0  # of the distance, from one probe to the next
 LEVEL = 1e-9  # a variable that changes the value by less than this share may be on quite another scale
-ASTRAY = 100.0  # an answer this far from the start may be one dip among ever deeper ones,
-ONWARD = np.geomspace(0.3, 9.0, 12)  # which would show at some of these multiples of the way that it came
+ONWARD = np.geomspace(0.3, 9.0, 12)  # multiples of the way that the descents came, at which to look for deeper dips
 MOST_PROBES = 200  # along single variables
+
+
+def _open_way(space: Space, x: Floats) -> Floats:
+    """From the start to `x`, in the variables that have room to go on."""
+    way = x - space.start
+    return way * (np.where(way > 0.0, space.upper - x, x - space.lower) > OPEN)
+
+
+def look_onward(prober: Prober, space: Space, x: Floats) -> Script[None]:
+    """A minimum far from the start may be one of ever deeper dips. The ledger keeps a lower point."""
+    way = _open_way(space, x)
+    farthest = abs(way).max()
+    if farthest > 1.0:
+        way *= abs(way) > 0.5 * farthest  # the others have merely gone home
+        yield from prober.values(within(space, x + np.outer(ONWARD, way)))
 
 
 def look_afar(
@@ -34,12 +48,9 @@ def look_afar(
 
     open_above = space.upper - x > OPEN
     open_below = x - space.lower > OPEN
-    way = x - space.start
-    way *= np.where(way > 0.0, open_above, open_below)
+    way = _open_way(space, x)
     if way.any() and (yield from follow(0.25 * way))[0]:  # the way that the descents came
         return True
-    if abs(way).max() > ASTRAY:  # a lower point sends the search back
-        yield from prober.values(within(space, x + np.outer(ONWARD, way)))
     for i in np.flatnonzero(open_above | open_below):
         if spent > min(allowance, MOST_PROBES):
             break

@@ -12,7 +12,7 @@ from gradswarm.engine.protocol.requests import SINGLE, Findings, Gradients, Sear
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.protocol.status import RUNNING, Status
 from gradswarm.engine.searches.check import gradient
-from gradswarm.engine.searches.check.afar import look_afar
+from gradswarm.engine.searches.check.afar import look_afar, look_onward
 from gradswarm.engine.searches.check.hills import behind_hills
 from gradswarm.engine.searches.check.nearby import NOISES, is_at_noisy_edge, look_nearby
 from gradswarm.engine.searches.prober import Prober, Script
@@ -127,6 +127,8 @@ class Review:
             return status
         if (yield from look_afar(prober, space, x, value, rounding, found.reach, ALLOWANCE * spent)):
             return Status.UNBOUNDED
+        if len(found.values) > 1:
+            yield from look_onward(prober, space, x)
 
         # The best point may be one that a probe has just found, or one that no descent ever followed up.
         together = not len(found.values) or abs(found.points[0] - x).max() < 1e-3 * max(1.0, abs(x).max())
@@ -135,8 +137,8 @@ class Review:
         )
         best, first = prober.keep([account["best"], self._ledger.history[0, 1]])
         trifle = min(found.margin + negligible, funnel)
-        if strayed:  # far down a valley, its walls dwarf the whole fall
-            trifle = min(trifle, TRIFLE * (first - value) + rounding)
+        if strayed:  # far down a valley, its walls and the rounding of x dwarf the whole fall
+            trifle = min(trifle, TRIFLE * (first - value) + rounding, max(first - value, TRIFLE * rounding))
         if best < vouched - trifle:
             return self._appeal(Status.UNBOUNDED if strayed else Status.NOT_A_MINIMUM)
         if strayed and status == Status.CONVERGED and self._reopen is not None:
