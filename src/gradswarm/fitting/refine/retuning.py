@@ -3,7 +3,7 @@
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats, Integers
-from gradswarm.engine.searches.fits.minima import POOR
+from gradswarm.engine.searches.fits.minima import PLENTY, POOR
 from gradswarm.engine.searches.fits.search import Plan
 from gradswarm.fitting.data import Data
 from gradswarm.fitting.refine.sweeps import NEEDLES, needles_of
@@ -81,14 +81,15 @@ class Tuner:
     def swept(self, problem: Problem, explored: Stage) -> Seeds | None:
         """Where to search a single data set again, if sweeps beat a poor fit or let other starts find a good one."""
         data = explored.data_sets[0]
-        good = data["doubt"] <= 1.0 and 2.0 * data["best"] < POOR_SHARE * data["spread"] ** 2
-        lonely = good and not data["confirmed"] and self.needles is None
-        if len(explored.data_sets) > 1 or not (lonely or data["doubt"] >= POOR):
+        poor = 2.0 * data["best"] > POOR_SHARE * data["spread"] ** 2 > 0.0
+        few = problem.model.size < PLENTY * problem.free.sum()  # so that a wrong fit may leave no pattern
+        lonely = not (poor or data["confirmed"]) and data["doubt"] <= 1.0 and self.needles is None
+        if len(explored.data_sets) > 1 or not (lonely or data["doubt"] >= POOR or (poor and few)):
             return None
         best = explored.leaders()
         needles = np.full((1, NEEDLES, len(problem.free)), np.nan)
         for i in np.flatnonzero(problem.free & ~problem.linear).tolist():
-            if all(each.parameter != i for each in self.oscillators) and len(found := needles_of(problem, best, i)):
+            if len(found := needles_of(problem, best, i)):
                 needles[0, :, i] = np.resize(found, NEEDLES)
         if np.isnan(needles).all():
             return None

@@ -11,7 +11,7 @@ from gradswarm.fitting.refine.uncertainty import straddle
 from gradswarm.fitting.stages import Problem, Seeds
 
 STEP = 0.5  # lengths
-STEPS = 512  # to each side
+STEPS = 512  # to each side of the fit, and of zero
 FAR = 100.0  # steps, at which a parameter must still act as it does at the fit
 ALIKE = 10.0  # the factor within which it must
 NEEDLES = 6  # the lowest minima of a sweep, which are returned
@@ -23,7 +23,9 @@ def needles_of(problem: Problem, best: Seeds, parameter: int) -> Floats:
     step = STEP * best.lengths[0] * (np.arange(len(problem.free)) == parameter)
     if not any(_acts_alike(problem, best.points[0], way * step) for way in (1.0, -1.0)):
         return np.zeros(0)
-    points = best.points + np.arange(-STEPS, STEPS + 1)[:, None] * step
+    offsets = np.arange(-STEPS, STEPS + 1)
+    zero = np.rint(-best.points[0, parameter] / step[parameter])
+    points = best.points + np.union1d(offsets, zero + offsets)[:, None] * step
     points = points[problem.holds(points) & problem.is_quick(points).all(axis=1)]
     parts = np.array_split(points, 1 + len(points) * problem.model.size * (1 + problem.linear.sum()) // MOST_NUMBERS)
     costs = np.concatenate([_projected_costs(problem, part) for part in parts])

@@ -29,7 +29,8 @@ LEAST_EFFORT = 0.1
 DISTRUSTED = 16  # one data set in this many is never taken on trust
 ODD = 2.0  # standard deviations above the usual cost
 TANGLED = 0.5  # above the usual overlap. Rivals that are only a little better mostly hide beside such fits
-GRADES = 24
+KINDS = 4  # of fit: tangled or not, and in doubt or not
+GRADES = 6 * KINDS  # by the share of the data that a fit leaves
 SEARCHED = 0
 BEATEN = 1
 
@@ -159,8 +160,13 @@ def effort_for(data: Record, state: FitState) -> float:
     """The share of a single fit's evidence that this one needs. It is less if fits of its grade have held up."""
     if len(state.data_sets) == 1 or data["grade"] < 0:
         return 1.0
+    beaten = searched = 0.0
+    for grade in range(data["grade"] % KINDS, GRADES, KINDS):  # a new grade learns from those of its kind
+        beaten += state.track_record[grade, BEATEN]
+        searched += state.track_record[grade, SEARCHED]
+    prior = min((WARINESS * beaten + 1.0) / (searched + 1.0), 1.0)
     counts = state.track_record[data["grade"]]
-    return min(max((WARINESS * counts[BEATEN] + 1.0) / (counts[SEARCHED] + 1.0), LEAST_EFFORT), 1.0)
+    return min(max((WARINESS * counts[BEATEN] + prior) / (counts[SEARCHED] + 1.0), LEAST_EFFORT), 1.0)
 
 
 @compiled
@@ -176,17 +182,20 @@ def overlap_of(factor: Floats) -> float:
 @compiled
 def enter_as_usual(data: Record, settings: Record) -> None:
     """For a data set that is finished."""
-    if data["doubt"] == 1.0 and data["best"] < math.inf:
+    if 1.0 <= data["doubt"] <= STRUCTURED and data["best"] < math.inf:
         settings["clean"] += 1
-        settings["usual"] += (math.log(data["best"]) - settings["usual"]) / settings["clean"]
+        excess = math.log(data["best"]) - settings["usual"]
+        settings["usual"] += excess / settings["clean"]
+        settings["squares"] += excess * (math.log(data["best"]) - settings["usual"])
         settings["overlap"] += (data["overlap"] - settings["overlap"]) / settings["clean"]
 
 
 @compiled
 def is_odd(cost: float, settings: Record, freedom: int) -> bool:
-    """Whether a fit is worse than chance would make it, were its noise that of the data sets already finished."""
-    scatter = math.sqrt(2.0 / max(freedom, 1) * (1.0 + 1.0 / max(settings["clean"], 1)))
-    return settings["clean"] > 0 and math.log(cost) > settings["usual"] + ODD * scatter
+    """Whether a fit is worse than chance would make it, were its noise like that of the data sets already finished."""
+    count = max(settings["clean"], 1)
+    variance = max(2.0 / max(freedom, 1), settings["squares"] / count) * (1.0 + 1.0 / count)
+    return settings["clean"] > 0 and math.log(cost) > settings["usual"] + ODD * math.sqrt(variance)
 
 
 @compiled
@@ -223,9 +232,9 @@ def regrade(data: Record, settings: Record, track_record: Floats) -> None:
         track_record[data["grade"], SEARCHED] += 1.0
         track_record[data["grade"], BEATEN] += 1.0
     share = min(max(2.0 * data["best"] / (data["spread"] ** 2 + 1e-300), 1e-30), 1.0)
-    level = min(int(-math.log(share) / math.log(2.5)), GRADES // 4 - 1)
+    level = min(int(-math.log(share) / math.log(2.5)), GRADES // KINDS - 1)
     tangled = settings["clean"] > 0 and data["overlap"] > settings["overlap"] + TANGLED
-    data["grade"] = -1 if data["doubt"] == BLANK else 4 * level + 2 * tangled + (data["doubt"] > 1.0)
+    data["grade"] = -1 if data["doubt"] == BLANK else KINDS * level + 2 * tangled + (data["doubt"] > 1.0)
 
 
 @compiled

@@ -210,6 +210,8 @@ def _doubt(lane: Record, index: int, clues: Clues, state: FitState, idle: bool) 
         return 0.0
     if lane["slack"] > 0.99 * lane["value"] and lane["value"] < 1e-13 * lane["signal"] ** 2:
         return 0.0  # a multiple root, which differences can only approach
+    if state.settings[0]["polish"]:
+        return 1.0  # it needs no evidence
     if has_cancelling_terms(index, data, clues, state.descents) and state.settings[0]["linear"] < len(clues.linear):
         return POOR  # such a valley is wide, so that many starts agree on it
     poor = 2.0 * lane["value"] > 0.1 * data["spread"] ** 2 > 0.0

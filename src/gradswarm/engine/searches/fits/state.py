@@ -16,8 +16,9 @@ SETTINGS = descent.extended(
     patience=np.float64,  # scales the search spent without improvement before stopping
     begun=np.int64,  # data sets that have been given a lane
     finished=np.int64,
-    clean=np.int64,  # of those, the ones whose residuals look like noise
+    clean=np.int64,  # of those, the ones whose residuals are mostly noise
     usual=np.float64,  # and the mean logarithm of their costs
+    squares=np.float64,  # about that mean
     overlap=np.float64,  # and their mean overlap
 )
 AXIS = record_type(
