@@ -20,7 +20,8 @@ POOR = 10.0  # that leaves a pattern and misses much of the data
 BLANK = 12.0  # and that lies on a plateau, where any number of starts would agree
 PLENTY = 15.0  # samples for each parameter, with which a wrong fit would leave a pattern
 AGREEMENT = 4.0  # starts that must agree on a fit whose residuals look like noise, if there are few
-CANCELLING = 1e3  # times the data
+CANCELLING = 1e3  # times the data, which terms reach only far along a valley
+STRAINED = 30.0  # and on the way there
 CHECKS = 4.0  # failed hops, for each parameter that is not linear; up to twice as many if many leave a pattern
 WAIT = 40.0  # descents with no improvement, likewise
 RISK = 0.005  # the share of fits that may be beatable, among those that are taken on trust
@@ -146,13 +147,13 @@ def land_if_known(lane: Record, index: int, clues: Clues, state: FitState, asked
 
 
 @compiled
-def has_cancelling_terms(index: int, data: Record, clues: Clues, descents: Descents) -> bool:
-    """Whether linear terms dwarf the data, as where two rates have merged or a step has flattened into a slope."""
+def cancellation_of(index: int, data: Record, clues: Clues, descents: Descents) -> float:
+    """How many times linear terms exceed the data, as where two rates have merged or a step has flattened out."""
     factor = descents.factors[index]
     largest = 0.0
     for i in range(len(clues.linear)):
         largest = max(largest, clues.linear[i] * abs(descents.points[index, i]) * math.sqrt(dot(factor[i], factor[i])))
-    return largest > CANCELLING * data["size"] > 0.0
+    return largest / data["size"] if data["size"] > 0.0 else 0.0
 
 
 @compiled

@@ -18,15 +18,17 @@ from gradswarm.engine.protocol.status import Status
 from gradswarm.engine.searches.fits.draws import KEPT, credit_kinds, redraw
 from gradswarm.engine.searches.fits.minima import (
     BLANK,
+    CANCELLING,
     POOR,
     SAME_COST,
     SMOOTH,
+    STRAINED,
     STRUCTURED,
     bar_for,
+    cancellation_of,
     checks_needed,
     effort_for,
     enter_as_usual,
-    has_cancelling_terms,
     has_vanished_term,
     idle_parameter,
     is_odd,
@@ -212,7 +214,8 @@ def _doubt(lane: Record, index: int, clues: Clues, state: FitState, idle: bool) 
         return 0.0  # a multiple root, which differences can only approach
     if state.settings[0]["polish"]:
         return 1.0  # it needs no evidence
-    if has_cancelling_terms(index, data, clues, state.descents) and state.settings[0]["linear"] < len(clues.linear):
+    cancellation = cancellation_of(index, data, clues, state.descents)
+    if cancellation > CANCELLING and state.settings[0]["linear"] < len(clues.linear):
         return POOR  # such a valley is wide, so that many starts agree on it
     poor = 2.0 * lane["value"] > 0.1 * data["spread"] ** 2 > 0.0
     row = row_for(lane, clues.samples)
@@ -227,7 +230,7 @@ def _doubt(lane: Record, index: int, clues: Clues, state: FitState, idle: bool) 
         return POOR if poor or missed or idle else SMOOTH if smooth else STRUCTURED
     odd = is_odd(lane["value"], state.settings[0], len(residuals) - len(clues.linear))
     few = len(residuals) < 4 * len(clues.linear)  # a pattern would not show
-    return (BLANK if idle else POOR) if poor and few else STRUCTURED if idle or odd else 1.0
+    return (BLANK if idle else POOR) if poor and few else STRUCTURED if idle or odd or cancellation > STRAINED else 1.0
 
 
 @compiled
