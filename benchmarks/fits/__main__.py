@@ -11,6 +11,7 @@ import numpy as np
 import gradswarm
 from benchmarks.fits import (
     field_aside,
+    field_blind,
     field_later,
     field_problems,
     lab_aside,
@@ -158,6 +159,7 @@ def main():
     suites["field"] = functools.partial(field, field_problems.FIELD)
     suites["field-aside"] = functools.partial(field, field_aside.FIELD_ASIDE)
     suites["field-later"] = functools.partial(field, field_later.FIELD_LATER)
+    suites["field-blind"] = functools.partial(field, field_blind.FIELD_BLIND)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=suites)
     parser.add_argument("folder", nargs="?", help="holds NIST's files, such as Misra1a.dat")

@@ -19,6 +19,10 @@ def dose(molar, bottom, top, ec50, hill):
     return bottom + (top - bottom) / (1 + (ec50 / molar) ** hill)
 
 
+def doublet(x, a, left, width, b, right, breadth, level):
+    return level + a * np.exp(-0.5 * ((x - left) / width) ** 2) + b * np.exp(-0.5 * ((x - right) / breadth) ** 2)
+
+
 # The model, x, the ranges of the true parameters, and the noise.
 FAMILIES = {
     "pixels: decay": (lifetime, np.linspace(0, 2e-8, 32), [(200, 2000), (5e-10, 6e-9), (0, 50)], 10.0),
@@ -35,6 +39,12 @@ FAMILIES = {
         0.04,
     ),
     "wells: dose": (dose, np.geomspace(1e-10, 1e-4, 16), [(0, 10), (80, 110), (1e-8, 1e-6), (0.7, 2)], 3.0),
+    "spectra: doublet": (
+        doublet,
+        np.linspace(0, 10, 80),
+        [(1, 3), (2.5, 5), (0.3, 0.8), (1, 3), (5, 7.5), (0.3, 0.8), (0, 1)],
+        0.1,
+    ),
 }
 
 

@@ -66,6 +66,17 @@ def test_fringes_that_no_spectrum_points_to_are_found_and_confirmed(seed):
     assert result.success and problem.is_solved_by(result.popt)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_frequency_in_any_unit_is_found_in_a_few_uneven_samples(seed):
+    def survival(distance, depth, splitting):
+        return 1 - depth * np.sin(1.267 * splitting * distance) ** 2
+
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(1e4, 1.2e5, 25)
+    result = fit(survival, x, survival(x, 0.7, 1.4e-4) + rng.normal(0, 0.06, 25), rng=seed)
+    assert_allclose(result.params["splitting"], 1.4e-4, rtol=0.03)
+
+
 @pytest.mark.parametrize("seed", [102, 104, 106, 131])
 def test_starts_that_agree_on_a_knee_outside_the_data_are_not_believed(seed):
     problem = draw(ASIDE["broken_power_law"], seed)
