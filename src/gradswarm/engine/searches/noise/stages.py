@@ -4,7 +4,7 @@ import numpy as np
 
 from gradswarm.engine.protocol.ledger import Ledger, best_point
 from gradswarm.engine.protocol.space import Space
-from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.protocol.status import RUNNING, Status
 from gradswarm.engine.searches.noise import budget
 from gradswarm.engine.searches.noise.choice import is_slight
 from gradswarm.engine.searches.noise.contest import Contest
@@ -14,7 +14,6 @@ from gradswarm.engine.searches.noise.state import APPROACHING, CONTESTING, ESTIM
 from gradswarm.engine.searches.swarm.parts import current
 from gradswarm.engine.searches.swarm.search import SwarmSearch
 
-RUNNING = int(Status.RUNNING)
 STOPPED = (Status.CONVERGED, Status.UNCONFIRMED)
 STRETCH = 3  # steps of the approach, or so,
 BRISK = 1500.0  # must gain this many times the noise
