@@ -122,6 +122,13 @@ def test_integers():
     assert_allclose(result.x, [7, 2, 0.5], atol=0.1)
 
 
+def test_loud_noise_in_dozens_of_variables_is_not_taken_for_curvature():
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(36, 36)))[0]
+    true = lambda x: np.geomspace(1, 10, 36) @ (turn @ (x - np.linspace(-1, 1, 36))) ** 2  # noqa: E731
+    first = true(np.ones(36))
+    assert true(minimize(random(true, 0.01 * first), np.ones(36), rng=0, max_evals=1200).x) < 0.025 * first
+
+
 def test_many_variables_with_random_noise():
     true = lambda x: np.mean(np.cosh(x - 1) - 1)  # noqa: E731
     result = minimize(random(true, 1e-3), np.full(40, 2.0), rng=0, max_evals=1500)
@@ -136,6 +143,11 @@ def test_many_variables_with_a_solvers_error(variables):
         lambda x: 1 + true(x) + 1e-6 * ripple(x), np.full(variables, 2.0), rng=0, max_evals=25 * variables
     )
     assert true(result.x) < 1e-3
+
+
+def test_many_variables_with_a_coarse_solvers_error():
+    true = lambda x: np.linspace(1, 30, 30) @ (np.cosh(x - 1) - 1) / 250  # noqa: E731
+    assert true(minimize(lambda x: true(x) + 3e-3 * ripple(x), np.full(30, 2.0), rng=0, max_evals=900).x) < 5e-3
 
 
 def test_a_given_gradient_is_not_blamed_for_random_values():

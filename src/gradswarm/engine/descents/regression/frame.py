@@ -3,8 +3,9 @@
 import math
 
 from gradswarm.engine.descents.regression.evidence import blur, misfit, rescale
+from gradswarm.engine.descents.regression.model import affordable
 from gradswarm.engine.descents.regression.state import Fit, Walk
-from gradswarm.engine.numerics.compiled import Floats, compiled, entry
+from gradswarm.engine.numerics.compiled import Floats, Record, compiled, entry
 from gradswarm.engine.numerics.matrices import copy_rows, frobenius, product
 from gradswarm.engine.numerics.vectors import add, dot, fill, multiply
 from gradswarm.engine.protocol.space import Space
@@ -12,7 +13,25 @@ from gradswarm.engine.protocol.space import Space
 STRETCH = 0.075  # the power of its softness by which an axis grows in one turn; 0.5 would round the bowl at once
 FLAT = 0.45  # a curvature below this share of the errors counts as none
 STRAIN = 0.15  # the rate at which the frame follows the model's errors
+FORGETTING = 4.0  # the rate at which curvatures are evened out, over the rate at which the samples are replaced
 SHORTEST = 1e-13  # axis, in natural sizes
+
+
+@compiled
+def _forget(fit: Fit, record: Record) -> None:
+    """Evens out curvatures that differ by no more than the noise.
+
+    Each model starts from the last and sees the same samples again, so it would otherwise come to fit their errors.
+    """
+    d = len(fit.bends)
+    share = min(FORGETTING * (1.0 - affordable(d)) * record["answered"] / fit.records[0]["count"], 1.0)
+    hidden = d * blur(record) ** 2
+    usual = 0.0
+    for bend in fit.bends:
+        usual += bend / d
+    for a in range(d):
+        odd = fit.bends[a] - usual
+        fit.bends[a] -= share * odd * (hidden / (hidden + odd * odd + 1e-300))
 
 
 @entry
@@ -23,6 +42,7 @@ def reshape(fit: Fit, walk: Walk) -> None:
     softness = fit.vectors[0]
     change = fit.matrices[0]
     work = fit.matrices[1]
+    _forget(fit, record)
     floor = FLAT * (blur(record) + misfit(record)) + 1e-6 * math.sqrt(dot(fit.bends, fit.bends))
     mean = 0.0
     strain = 0.0

@@ -15,12 +15,19 @@ from gradswarm.engine.numerics.matrices import combine, copy_rows, diagonalise, 
 from gradswarm.engine.numerics.vectors import add, copy, dot, fill, median
 
 NARROWNESS = 1.0 / 4.5**2  # of the smooth kernel: one over its width squared
+FULL = 10.0  # variables; beyond this, the samples are too few for all the terms of a quadratic
 LINEAR = 50.0  # the prior size of the level and the slopes, in scales; it leaves them all but free
 CHANGE = 0.15  # the prior size of a change in curvature, as a share of the curvature and the scale
 ROUND = 3.0  # times that variance, for a change that is the same in every direction, which is hard to see otherwise
 NEAR = 2.5  # a squared distance within which the newer sample is preferred, not the nearer
 FARTHEST = 1e4  # squared, of a sample that is used at all
 WALL = 1e3  # scales; a sample this much higher than a parabola would be is left out
+
+
+@compiled
+def affordable(variables: int) -> float:
+    """The share of a quadratic's terms that the samples can pay for. The rest would only fit the noise."""
+    return min((FULL / variables) ** 2, 1.0)
 
 
 @vectorised
@@ -154,8 +161,9 @@ def regress(fit: Fit, walk: Walk, samples: Samples) -> bool:
     n = kernel["count"]
     scale = record["scale"]
     kernel["linear"] = LINEAR * LINEAR
-    kernel["quadratic"] = (CHANGE * (1.0 + frobenius(walk.curvature) / math.sqrt(len(walk.centre)) / scale)) ** 2
-    kernel["round"] = ROUND * kernel["quadratic"]
+    change = CHANGE * (1.0 + frobenius(walk.curvature) / math.sqrt(len(walk.centre)) / scale)
+    kernel["quadratic"] = (change * affordable(len(walk.centre))) ** 2
+    kernel["round"] = ROUND * change * change
     kernel["cubic"] = (record["cubic"] / scale) ** 2
     kernel["smooth"] = (record["smooth"] / scale) ** 2
     if n == 0 or not _factorise(fit):

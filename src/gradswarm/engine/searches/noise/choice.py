@@ -6,8 +6,9 @@ from gradswarm.engine.searches.noise.detection import Noise
 from gradswarm.engine.searches.swarm.minima import Minima, depth_at
 
 MOST_GUIDED = 20  # variables; up to this many, regression on a random function's values beats its given gradient
-MOST_PLAIN = 16  # beyond this, differences beat regression on a solver's error, unless there are constraints
-QUIET = 1e-2  # of the relief
+MOST_PLAIN = 16  # beyond this, differences alone beat regression on a solver's error
+PLAIN = 2e-3  # that is below this share of the relief
+QUIET = 1e-2  # and below this share they go first
 LONG = 100  # evaluations for each variable, after which a search counts as long
 SLIGHT = 1e-3  # of the spread of the minima found,
 FEW = 2  # if there are more than these
@@ -15,18 +16,23 @@ AMPLE = (500, 20_000)  # evaluations for each variable: a limit that the user ha
 FAINT = 1e-5  # of the best value, or of the gain so far
 
 
+def _is_below(noise: Noise, share: float) -> bool:
+    """Whether it is a solver's error, with no constraints, and less than this share of the relief."""
+    return bool(noise.grainy and not noise.random and len(noise.sizes) == 1 and noise.sizes[0] < share * noise.relief)
+
+
 def can_regress(variables: int, differences: bool) -> bool:
     return variables <= (MOST_VARIABLES if differences else MOST_GUIDED)
 
 
 def should_regress(noise: Noise, variables: int, differences: bool) -> bool:
-    plain = noise.grainy and len(noise.sizes) == 1 and variables > MOST_PLAIN
+    plain = variables > MOST_PLAIN and _is_below(noise, PLAIN)
     return can_regress(variables, differences) and (noise.random or (differences and not plain))
 
 
 def should_approach(noise: Noise) -> bool:
     """Whether differences can go first. They follow a curved valley sooner, while they see through the noise."""
-    return bool(noise.grainy and not noise.random and len(noise.sizes) == 1 and noise.sizes[0] < QUIET * noise.relief)
+    return _is_below(noise, QUIET)
 
 
 def is_slight(ledger: Ledger, pool: Minima) -> bool:
