@@ -95,7 +95,8 @@ def coverage(store: Store, given: argparse.Namespace) -> str:
     cases = [(name, seed) for name in (*ONE_MINIMUM, *MANY_MINIMA) for seed in range(given.seeds)]
     rows = [
         [kind, *(f"{np.mean([holds(name, kind, budget, seed) for name, seed in cases]):.1%}" for budget in budgets)]
-        for kind in ("random", "heavy", "printed")
+        for kind in KINDS
+        if kind != "exact"
     ]
     return table(["Values", *(f"{budget} evaluations" for budget in budgets)], rows)
 
