@@ -10,7 +10,7 @@ PLACES = 4  # random points looked at near the start, each along a random direct
 STRIKES = 2  # at this many of them the gradient must be plainly wrong; one might be a kink
 ROUGH = 0.2  # of the slope's usual size; on the way down, a gradient this far off still leads to the minimum
 FINE = 1e-4  # at the answer, where an error moves it; more in single precision
-FAINT = 0.01  # of the steepest slope; the error of a variable with less would hide in the tolerance of that one
+FAINT = 0.01  # of what the steepest or stiffest variable is allowed; the error of a fainter one would hide in that
 MOST_LEVELS = 3  # of ever fainter variables
 LONGER = 16.0  # a true error grows with the step, and rounding does not
 
@@ -64,7 +64,9 @@ def is_wrong_at(prober: Prober, space: Space, sides: Floats, x: Floats, directio
     inward = np.where(space.upper - x < x - space.lower, -2.0, 2.0) * np.abs(step)
     prober.requests.lengths[0] = 0.0  # which leaves at 0 any gradient that would come from differences
     tolerance = max(FINE, 1e4 * precision)
-    slopes = None
+    yield from prober.probe(x, gradient=True)
+    at_answer = prober.keep(prober.requests.jacobians[0, 0])
+    leeway = None  # that each variable's slope and curvature add to what is allowed
     for _ in range(MOST_LEVELS):
         error, allowed = yield from _compare(prober, sides, x + inward, step, tolerance, 2.0)
         excess = np.nan_to_num(abs(error) / allowed)
@@ -72,13 +74,14 @@ def is_wrong_at(prober: Prober, space: Space, sides: Floats, x: Floats, directio
             excess *= prober.requests.jacobians[0].any(axis=1)
         worst = excess.argmax()
         row, first, wrong = prober.keep([worst, error[worst], excess[worst] > 1.0])
-        if slopes is None:
-            slopes = prober.keep(abs(prober.requests.jacobians[0, 0] * step))
+        if leeway is None:
+            beside = prober.requests.jacobians[0, 0]
+            leeway = prober.keep(np.nan_to_num((tolerance * abs(beside) + abs(beside - at_answer)) * abs(step)))
         if wrong:
             error, _ = yield from _compare(prober, sides, x + LONGER * inward, LONGER * step, tolerance, 2.0)
             if abs(prober.keep([error[int(row)]])[0] / (LONGER * first) - 1.0) < 0.25:
                 return True
-        step = step * (slopes < FAINT * slopes[step != 0.0].max())
+        step = step * (leeway < FAINT * leeway[step != 0.0].max())
         if not step.any():
             break
     return False

@@ -23,7 +23,7 @@ STRAYED = 1e6  # natural sizes from the start, which is beyond any draw
 LOST = 1e12  # and beyond this the rounding of x passes for noise, in which any slope would seem to have a minimum
 TRIFLE = 1e-3  # of the fall from the first value
 ALLOWANCE = 0.015  # of the evaluations so far, for looking along single variables
-TAPE = 2000  # numbers that the check of an answer may keep, beside the point and its slopes
+TAPE = 2000  # numbers that the check of an answer may keep, beside the point and two more vectors
 MOST_MINIMA = 32
 
 REVIEW = record_type(

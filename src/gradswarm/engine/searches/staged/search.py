@@ -56,7 +56,7 @@ class Staged:
         self._preparation = preparation
         self._noisy = noisy
         preparing = 0 if preparation is None else tape_needed(preparation)
-        capacity = TAPE + 2 * len(space.free) + preparing + watch.tape_needed(space, ledger)
+        capacity = TAPE + 3 * len(space.free) + preparing + watch.tape_needed(space, ledger)
         self._prober = Prober(self.requests, capacity, rng)
         self._watch = watch.Watch(self._prober, space, ledger)
         self._review = Review(search, self._prober, space, ledger, gradients, stop)
