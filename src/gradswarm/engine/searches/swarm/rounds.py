@@ -20,7 +20,7 @@ BARREN = 0.6  # the share of the patience that ends a round in which no new mini
 RESTARTS = 1000  # in a round of them, over the square of the number of variables: beyond a few they cover little
 WIDEST_GAP = 1e-5  # of the function's relief, between rounds that agree though their descents did not settle
 BOWL_STARTS = 6  # fresh descents that must find one and the same minimum before it is taken for the only one
-FINISHED = 4  # the best minima of a round are descended to the end, in case one was culled too soon
+FINISHED = 2  # the best minima of a round are descended to the end, in case one was culled too soon
 
 
 @compiled
