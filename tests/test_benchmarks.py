@@ -22,10 +22,12 @@ from benchmarks.functions.meter import Meter, Run  # noqa: E402
 from benchmarks.functions.problems import matter  # noqa: E402
 from benchmarks.functions.problems.aside import ASIDE  # noqa: E402
 from benchmarks.functions.problems.design import DESIGN  # noqa: E402
+from benchmarks.functions.problems.fresh import FRESH  # noqa: E402
+from benchmarks.functions.problems.wider import WIDER  # noqa: E402
 from benchmarks.functions.race import expected, race  # noqa: E402
 from benchmarks.functions.store import Store  # noqa: E402
 
-PROBLEMS = {problem.name: problem for problem in DESIGN + ASIDE}
+PROBLEMS = {problem.name: problem for problem in DESIGN + WIDER + ASIDE + FRESH}
 each_problem = pytest.mark.parametrize("problem", PROBLEMS.values(), ids=PROBLEMS)
 
 
@@ -39,7 +41,7 @@ def restore_jax_precision():
 
 
 def test_a_third_of_the_problems_are_kept_aside():
-    assert len(PROBLEMS) == len(DESIGN) + len(ASIDE) == 3 * len(ASIDE)
+    assert len(PROBLEMS) == len(DESIGN + WIDER + ASIDE + FRESH) <= 3 * len(ASIDE + FRESH)
 
 
 @each_problem

@@ -18,7 +18,9 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     option, several = parser.add_argument, {"nargs": "+", "default": []}
     option("--measure", nargs="+", choices=MEASURES, default=MEASURES, help="default: all")
     option("--full", action="store_true", help="20 seeds and every problem; without it, a quick look")
-    option("--suite", choices=["design", "aside"], default="design", help="for cost, seconds and default")
+    option(
+        "--suite", choices=["design", "wider", "aside", "fresh"], default="design", help="for cost, seconds and default"
+    )
     option("--problem", **several, help="parts of problem names")
     option("--solver", **several, choices=["gradswarm", "peers", *PEERS], help="'peers' alone only records them")
     option("--interface", **several, choices=INTERFACES, help="for seconds and gpu")

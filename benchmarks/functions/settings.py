@@ -1,5 +1,6 @@
 """What one invocation measures."""
 
+import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,8 +36,5 @@ class Settings:
         return chosen or usual
 
     def suite_problems(self) -> Sequence[Problem]:
-        from .problems.aside import ASIDE
-        from .problems.design import DESIGN
-
-        problems = {"design": DESIGN, "aside": ASIDE}[self.suite]
+        problems = getattr(importlib.import_module(f".problems.{self.suite}", __package__), self.suite.upper())
         return self.choose(problems, problems if self.full else problems[1::4])

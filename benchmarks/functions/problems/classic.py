@@ -88,3 +88,32 @@ def wells(size: int, count: int, seed: int) -> Problem:
         return fun
 
     return boxed("wells", formula, size, -5, 5, solution=places[0])
+
+
+def styblinski_tang(xp):
+    """Each coordinate has a second, shallower well."""
+    root = -2.903534027771177
+    return lambda z: ((z + root) ** 4 - 16 * (z + root) ** 2 + 5 * z - root**4 + 16 * root**2).sum(-1) / 2
+
+
+def two_funnels(xp):
+    """Ripples on a wide funnel, beside a narrow and deeper one, in the manner of Lunacek."""
+
+    def fun(z):
+        narrow, wide = (z * z).sum(-1), (1 + 0.3 * (z - 2.5) ** 2).sum(-1)
+        return narrow * wide / (narrow + wide) + 2 * (1 - xp.cos(TAU * z)).sum(-1)
+
+    return fun
+
+
+def salomon(xp):
+    def fun(z):
+        radius = xp.sqrt((z * z).sum(-1) + TINY)
+        return 1 - xp.cos(TAU * radius) + 0.1 * radius**2
+
+    return fun
+
+
+def weierstrass(xp):
+    """Its first three octaves, on a shallow bowl."""
+    return lambda z: (0.05 * z * z + sum(0.5**k * (1 - xp.cos(3**k * z)) for k in range(3))).sum(-1)
