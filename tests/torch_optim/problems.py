@@ -12,7 +12,6 @@ UNTRAINED = float(TARGETS.square().mean())
 
 
 def network(seed=0, batch_norm=False, dtype=torch.float32):
-    """Its two square layers share a stack."""
     torch.manual_seed(seed)
     first = [nn.Linear(6, 16), nn.BatchNorm1d(16) if batch_norm else nn.Identity(), nn.ReLU()]
     return nn.Sequential(*first, nn.Linear(16, 16), nn.Tanh(), nn.Linear(16, 16), nn.Tanh(), nn.Linear(16, 2)).to(dtype)

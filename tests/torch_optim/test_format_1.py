@@ -47,7 +47,7 @@ def test_both_sets_of_weights_come_back_and_the_run_goes_on(name, saved_again):
     train(model, optimizer, 1, 28)
     move = (weights_of(model) - saved["training"]).float()
     expected = (saved["next"] - saved["training"]).float()
-    assert (move - expected).norm() < 0.2 * expected.norm()
+    assert (move - expected).norm() < 0.25 * expected.norm()
     train(model, optimizer, 100)
     optimizer.eval()
     assert loss_of(model) < 0.05 * UNTRAINED

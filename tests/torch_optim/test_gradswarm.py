@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from gradswarm.torch import GradSwarm, whitening
+from gradswarm.torch import GradSwarm, step_size, whitening
 from tests.torch_optim import problems
 from tests.torch_optim.problems import INPUTS, TARGETS, has_learnt, loss_of, network, rows, train, trained, weights_of
 
@@ -69,15 +69,19 @@ def test_a_model_that_is_meant_to_have_small_weights_fits_closely():
     assert loss_of(model) < 1e-3 * problems.UNTRAINED
 
 
-@pytest.mark.parametrize(("step", "share"), [(500, 1), (4000, 0.25)])
-def test_decay_fades_after_a_thousand_steps(step, share):
+@pytest.mark.parametrize(("step", "share"), [(500, 1), (2800, 0.25)])
+def test_decay_fades_in_a_long_run(step, share):
     weights = [nn.Parameter(torch.ones(3, 3, dtype=torch.float64)) for _ in range(2)]
     optimizer = GradSwarm([{"params": [weights[0]]}, {"params": [weights[1]], "weight_decay": 0.5}], weight_decay=0)
     optimizer.param_groups[0]["steps"] = step - 1
     for tensor in weights:
         tensor.grad = torch.ones_like(tensor)
     optimizer.step()
-    torch.testing.assert_close(weights[0] - weights[1], torch.full_like(weights[0], 0.5 * share * optimizer.step_size))
+    plain_move = 1 - weights[0]
+    own_step = optimizer.step_size * step_size.warmth(1)  # they join the run late
+    assert (plain_move > 0).all()
+    shrinkage = torch.full_like(plain_move, 0.5 * share * own_step)
+    torch.testing.assert_close(weights[0] - weights[1], shrinkage, atol=0, rtol=1e-5)
 
 
 def test_a_trained_model_is_not_thrown_away():
@@ -96,7 +100,7 @@ def test_the_average_weighs_step_t_by_a_rising_power_of_t():
     for step in range(30):
         train(model, optimizer, 1, step)
         visited.append(weights_of(model))
-    shares = torch.stack([torch.arange(t, t + 8.0).prod() for t in range(1, 31)])
+    shares = ((torch.arange(31) / 30) ** 13).diff()
     optimizer.eval()
     torch.testing.assert_close(weights_of(model), shares / shares.sum() @ torch.stack(visited))
 
@@ -122,8 +126,8 @@ def test_a_step_from_the_averaged_weights_is_refused():
 
 @settings(max_examples=25)
 @given(st.lists(st.sampled_from([0, 1, 2, 3, 130, 131, 260]), max_size=3).filter(lambda s: sum(s) < 400), st.data())
-def test_stacking_changes_no_result_whatever_the_shape_and_whoever_sits_out(shape, data):
-    """Tensors in groups of their own are never stacked, so they are the reference."""
+def test_sharing_a_bucket_changes_no_result_whatever_the_shape_and_whoever_sits_out(shape, data):
+    """Tensors in groups of their own share none, so they are the reference."""
     torch.manual_seed(0)
     starts = torch.randn(3, *shape, dtype=torch.float64)
     together, apart = ([nn.Parameter(start.clone()) for start in starts] for _ in range(2))
@@ -151,23 +155,24 @@ def test_a_channels_last_kernel_trains_as_an_ordinary_one():
     torch.testing.assert_close(*results)
 
 
-def test_a_refresh_finds_the_eigenvalues_of_the_covariance():
-    gradients = torch.randn(1, 5, 9, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
-    basis, covariance = torch.eye(5, dtype=torch.float64)[None], torch.zeros(1, 5, 5, dtype=torch.float64)
-    whitening.observe(covariance, gradients, 1.0)
-    whitening.refresh(basis, covariance)
-    rotated = whitening.rotate(basis.mT, gradients)
-    expected = torch.diag_embed(torch.linalg.svdvals(gradients).flip(1) ** 2)
-    torch.testing.assert_close(rotated @ rotated.mT, expected)
+def test_whitened_rows_are_uncorrelated_and_of_one_length():
+    rows = torch.randn(1, 5, 40, dtype=torch.float64, generator=torch.Generator().manual_seed(0)).cumsum(1)
+    whitener, covariance = torch.zeros(2, 1, 5, 5, dtype=torch.float64)
+    whitening.observe(covariance, rows, 1.0)
+    whitening.refresh(whitener, covariance, caution=torch.tensor(0.0))
+    white = torch.empty_like(rows)
+    whitening.whiten(whitener, rows, white)
+    products = white[0] @ white[0].T / rows.square().sum(2).mean()
+    torch.testing.assert_close(products, torch.eye(5, dtype=torch.float64), atol=0.01, rtol=0)
 
 
-def test_a_device_without_eigh_has_its_bases_refreshed_on_the_cpu(monkeypatch):
+def test_a_device_without_eigh_has_its_whiteners_refreshed_on_the_cpu(monkeypatch):
     """The meta device stands in for Apple's GPUs. Having no values, it cannot be copied from."""
     devices = []
     eigh = torch.linalg.eigh
     monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: torch.ones(tensor.shape))
     monkeypatch.setattr(torch.linalg, "eigh", lambda matrix: devices.append(matrix.device.type) or eigh(matrix))
-    whitening.refresh(*torch.ones(2, 1, 3, 3, device="meta"))
+    whitening.refresh(*torch.ones(2, 1, 3, 3, device="meta"), caution=torch.zeros((), device="meta"))
     assert devices == ["cpu"]
 
 
@@ -196,17 +201,18 @@ def operations_of_an_ordinary_step(layers):
     model = nn.Sequential(*(nn.Linear(6, 6) for _ in range(layers)))
     optimizer = GradSwarm(model.parameters())
     model(INPUTS).sum().backward()
-    for _ in range(45):
+    for _ in range(80):
         optimizer.step()
     with Operations() as operations:
         optimizer.step()
     return operations.seen
 
 
-def test_an_ordinary_step_reads_nothing_back_and_its_arithmetic_is_batched():
+def test_an_ordinary_step_reads_nothing_back_from_a_device_and_adds_two_products_for_each_matrix(monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
     few, many = operations_of_an_ordinary_step(2), operations_of_an_ordinary_step(20)
     assert not any(word in str(name) for name in many for word in ("local_scalar", "item", "nonzero", "eigh"))
-    assert len([name for name in many if not name.is_view]) == len([name for name in few if not name.is_view])
+    assert len([name for name in many if not name.is_view]) == len([name for name in few if not name.is_view]) + 2 * 18
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -214,7 +220,7 @@ def test_an_ordinary_step_does_not_wait_for_the_gpu():
     model = network().cuda()
     optimizer = GradSwarm(model.parameters())
     model(INPUTS.cuda()).sum().backward()
-    for _ in range(45):
+    for _ in range(80):
         optimizer.step()
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -266,9 +272,7 @@ def test_the_state_follows_the_model_to_another_dtype():
 
 def test_steps_too_small_for_half_precision_add_up_also_after_a_cast():
     layer = nn.LayerNorm(4, bias=False)
-    optimizer = GradSwarm(layer.parameters())
-    optimizer.step()
-    optimizer.param_groups[0]["lr"] = 0.01
+    optimizer = GradSwarm([{"params": layer.parameters(), "lr": 0.01}, {"params": [nn.Parameter(torch.ones(1))]}])
     for dtype in [torch.float32] + 200 * [torch.bfloat16]:
         layer.to(dtype).weight.grad = -torch.ones(4, dtype=dtype)
         optimizer.step()

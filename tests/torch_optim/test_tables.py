@@ -49,7 +49,7 @@ def test_the_average_of_a_row_counts_the_steps_that_it_sat_out():
     for step in range(60):
         train(table, optimizer, 1, step)
         visited.append(table.weight.detach().clone())
-    shares = torch.stack([torch.arange(t, t + 8.0).prod() for t in range(1, 61)])
+    shares = ((torch.arange(61) / 60) ** 13).diff()
     optimizer.eval()
     torch.testing.assert_close(table.weight, torch.stack(visited, 2) @ (shares / shares.sum()))
 
@@ -60,7 +60,7 @@ def test_a_step_writes_to_no_idle_row_of_the_state():
     before = copy.deepcopy(optimizer.state[table.weight])
     train(table, optimizer, 1, 10)
     idle = ~table.weight.grad.any(1)
-    for name in ("weights", "average", "variance", "last_retreat"):
+    for name in ("weights", "average", "pattern", "last_retreat"):
         assert torch.equal(optimizer.state[table.weight][name][idle], before[name][idle])
 
 

@@ -1,6 +1,7 @@
 """What users do to weights, gradients and rates around a step is respected."""
 
 import copy
+import warnings
 
 import pytest
 import torch
@@ -133,6 +134,7 @@ def test_adamws_rates_count_relative_to_the_highest():
         lambda optimizer: lr_scheduler.LambdaLR(optimizer, lambda step: 1e-2 * min(step / 100, (step + 1) ** -0.5)),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_it_learns_under_a_schedule_written_for_adamw(schedule_for):
     model = network()
     optimizer = GradSwarm(model.parameters())
@@ -142,3 +144,39 @@ def test_it_learns_under_a_schedule_written_for_adamw(schedule_for):
         schedule.step()
     optimizer.eval()
     assert has_learnt(model)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rate_after", [lambda step: 1e-3, lambda step: 3e-4 * min(1, step / 20)])
+def test_it_learns_when_adamws_rate_is_set_after_each_step(rate_after):
+    model = network()
+    optimizer = GradSwarm(model.parameters())
+    for step in range(200):
+        train(model, optimizer, 1, step)
+        optimizer.param_groups[0]["lr"] = rate_after(step)
+    optimizer.eval()
+    assert has_learnt(model)
+
+
+@pytest.mark.parametrize("steps_before", [0, 10])
+def test_adamws_rate_beside_a_multiplier_or_long_after_one_gets_one_warning(steps_before):
+    model = network()
+    optimizer = GradSwarm([{"params": model[0].parameters()}, {"params": model[1:].parameters()}])
+    train(model, optimizer, steps_before)
+    for group in optimizer.param_groups[0 if steps_before else 1 :]:
+        group["lr"] = 1e-3
+    with pytest.warns(UserWarning, match="lr=0.001, so it will train almost nothing"):
+        train(model, optimizer, 1)
+    with warnings.catch_warnings(action="error"):
+        train(model, optimizer, 3)
+
+
+def test_a_layer_that_is_thawed_late_starts_gently():
+    model = network()
+    late = model[3].requires_grad_(False)
+    optimizer = GradSwarm(model.parameters())
+    train(model, optimizer, 30)
+    late.requires_grad_(True)
+    before = [layer.weight.clone() for layer in (late, model[5])]
+    train(model, optimizer, 1, 30)
+    assert 0 < (late.weight - before[0]).norm() < 0.5 * (model[5].weight - before[1]).norm()

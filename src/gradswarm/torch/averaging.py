@@ -9,14 +9,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gradswarm.torch.moves import known_to_be_zero
+
 State = dict[str, Any]
 
-POWER = 8  # step t has weight t ** 8 in the average, which thus trails by a tenth of the run
+POWER = 13  # the first t steps have weight t ** 13 in the average, which thus trails by a fourteenth of the run
 
 
 def share_of(age: int) -> float:
     """The newest weights' share of the average."""
-    return (POWER + 1) / (POWER + age)
+    return 1 - (1 - 1 / age) ** POWER
 
 
 def share_left(last_moved: Tensor, age: int) -> Tensor:
@@ -24,16 +26,16 @@ def share_left(last_moved: Tensor, age: int) -> Tensor:
 
     The rest is the row's weights, which have stood still since. So a table need not touch its idle rows.
     """
-    offsets = torch.arange(POWER + 1, dtype=last_moved.dtype, device=last_moved.device)
-    return ((last_moved + offsets) / (age + offsets).clamp_(min=1)).prod(1, keepdim=True)
+    return (last_moved / max(age, 1)).pow_(POWER)
 
 
 def adopt(found: Tensor, dtype: torch.dtype, weights: Tensor, average: Tensor, scratch: Tensor) -> None:
     """Takes over the user's changes to `found`, the training weights as a parameter of `dtype` now holds them."""
     # A mask of 0.0 and 1.0 is exact in lerp, and several times faster on a CPU than one of booleans.
     changed = torch.ne(found, weights.to(dtype).to(weights.dtype), out=scratch)
-    weights.lerp_(found, changed)
-    average.lerp_(found, changed)
+    if not known_to_be_zero(changed.sum()):
+        weights.lerp_(found, changed)
+        average.lerp_(found, changed)
 
 
 def swap(parameter: Tensor, state: State, averaged: bool) -> bool:

@@ -1,7 +1,7 @@
 """Parameters that take their step together, as one flat tensor.
 
 A bucket joins its members' state and hands each member views, so the optimizer's state stays an ordinary dictionary
-per parameter. What treats all entries alike is done once for the bucket, and only the steering stack by stack.
+per parameter. What treats all entries alike is done once for the bucket. Only the steering differs by kind.
 """
 
 from typing import Any
@@ -12,51 +12,49 @@ from torch import Tensor
 from gradswarm.torch import averaging, matrices, vectors
 from gradswarm.torch.averaging import State
 from gradswarm.torch.base import working_dtype
-from gradswarm.torch.moves import VARIANCE_MEMORY, Step, newest_share
+from gradswarm.torch.moves import POWER_MEMORY, Step, known_to_be_zero, newest_share
 
-FRESH_SHARE = 0.25  # of the newest gradient in the direction, as in quasi-hyperbolic momentum
+FRESH_SHARE = 0.3  # of the newest gradient in the blend, as in quasi-hyperbolic momentum; braking lowers it
 SHARED = ("weights", "average", "momentum", "last_retreat")  # state with a number for each weight
+SCRATCH = ("gradient", "blend", "retreat", "spare")
 
 Workspace = dict[tuple[torch.device, torch.dtype], Tensor]  # scratch memory, which the buckets use in turn
 
 
 class Bucket:
-    """Stacks of one dtype, device, group and age. A stack is matrices of one shape, or vectors."""
+    """Parameters of one dtype, device, group and age. The matrices come first."""
 
-    def __init__(self, stacks: list[list[Tensor]], states: dict[Tensor, State], workspace: Workspace) -> None:
-        self.parameters = [parameter for stack in stacks for parameter in stack]
-        self.states = [states[parameter] for parameter in self.parameters]
-        self.device = self.parameters[0].device
-        self._dtype = self.parameters[0].dtype
-        working = working_dtype(self.parameters[0])
+    def __init__(self, parameters: list[Tensor], states: dict[Tensor, State], workspace: Workspace) -> None:
+        self.parameters = parameters
+        self.states = [states[parameter] for parameter in parameters]
+        self.device = parameters[0].device
+        self._dtype = parameters[0].dtype
+        sizes = [parameter.numel() for parameter in parameters]
 
         self._flat = {}
         for name in SHARED:
             joined = torch.cat([state[name].to(self.device).flatten() for state in self.states])
-            self._flat[name] = joined if name == "last_retreat" else joined.to(working)
-            for state, view in zip(self.states, self._members_of(self._flat[name]), strict=True):
+            self._flat[name] = joined if name == "last_retreat" else joined.to(working_dtype(parameters[0]))
+            for state, view in zip(self.states, self._members_of(name), strict=True):
                 state[name] = view
-        scratch = _borrow(workspace, self._flat["weights"])
-        self._flat.update(zip(("gradient", "direction", "spare"), scratch, strict=True))
-        self._views = {name: self._members_of(self._flat[name]) for name in ("gradient", "direction", "weights")}
+        weights = self._flat["weights"]
+        self._flat.update(zip(SCRATCH, _borrow(workspace, weights), strict=True))
+        self._views = {name: self._members_of(name) for name in ("gradient", "retreat", "weights")}
+        self._power = _join(self.states, ("power",), weights)["power"]  # mean squared length of each gradient
 
-        self._power = _join(self.states, ("power",), self._flat["weights"])["power"]  # mean squared length of gradient
+        self._kinds: list[matrices.Matrices | vectors.Vectors] = []
+        count = sum(parameter.ndim > 1 for parameter in parameters)
+        if states_of_matrices := self.states[:count]:
+            own = _join(states_of_matrices, matrices.OWN, weights) | {"power": self._power[:count]}
+            views = {name: list(flat.split(sizes)[:count]) for name, flat in self._flat.items()}
+            self._kinds.append(matrices.Matrices(states_of_matrices, own, views))
+        if states_of_vectors := self.states[count:]:
+            tails = {name: flat[sum(sizes[:count]) :] for name, flat in self._flat.items()}
+            own = _join(states_of_vectors, vectors.OWN, weights) | {"power": self._power[count:]}
+            self._kinds.append(vectors.Vectors(sizes[count:], own, tails))
 
-        self._stacks: list[matrices.Matrices | vectors.Vectors] = []
-        parts = {
-            name: flat.split([sum(map(torch.numel, stack)) for stack in stacks]) for name, flat in self._flat.items()
-        }
-        parts["power"] = self._power.split([len(stack) for stack in stacks])
-        for index, stack in enumerate(stacks):
-            part = {name: pieces[index] for name, pieces in parts.items()}
-            members = [states[parameter] for parameter in stack]
-            if stack[0].ndim > 1:
-                self._stacks.append(matrices.Matrices(stack, _join(members, matrices.OWN, self._power), part))
-            else:
-                self._stacks.append(vectors.Vectors(_join(members, vectors.OWN, self._power), part))
-
-    def _members_of(self, flat: Tensor) -> list[Tensor]:
-        parts = flat.split([parameter.numel() for parameter in self.parameters])
+    def _members_of(self, name: str) -> list[Tensor]:
+        parts = self._flat[name].split([parameter.numel() for parameter in self.parameters])
         return [part.view(parameter.shape) for part, parameter in zip(parts, self.parameters, strict=True)]
 
     def measure(self) -> Tensor:
@@ -68,26 +66,30 @@ class Bucket:
 
     def slope(self) -> Tensor:
         """The gradient's L1 norm, in units of the scales."""
-        return torch.stack([stack.slope() for stack in self._stacks]).sum()
+        return torch.stack([kind.slope() for kind in self._kinds]).sum()
 
     def take(self, age: int, step: Step) -> Tensor:
         """Moves the weights. Returns the last move's gain, by the new gradient."""
         flat = self._flat
         weights = flat["weights"]
-        torch._foreach_copy_(self._views["direction"], self.parameters)
-        averaging.adopt(flat["direction"], self._dtype, weights, flat["average"], flat["spare"])
+        torch._foreach_copy_(self._views["retreat"], self.parameters)
+        averaging.adopt(flat["retreat"], self._dtype, weights, flat["average"], flat["spare"])
 
         torch._foreach_copy_(self._views["gradient"], self._gradients)
         del self._gradients
-        gradient = flat["gradient"].nan_to_num_(0.0, 0.0, 0.0).mul_(step.finite)
-        self._power.lerp_(self._lengths.square().where(step.finite, self._power), newest_share(VARIANCE_MEMORY, age))
+        gradient = flat["gradient"]
+        power = self._lengths * self._lengths
+        if not known_to_be_zero(step.spoilt):
+            gradient.masked_fill_(step.spoilt, 0)
+            power = self._power.where(step.spoilt, power)
+        self._power.lerp_(power, newest_share(POWER_MEMORY, age))
         gain = torch.dot(gradient, flat["spare"].copy_(flat["last_retreat"]))
         momentum = flat["momentum"].lerp_(gradient, newest_share(step.momentum, age))
-        retreat = torch.lerp(momentum, gradient, FRESH_SHARE, out=flat["direction"])
-        for stack in self._stacks:
-            stack.steer(age, step)
+        torch.lerp(momentum, gradient, (step.brake * FRESH_SHARE).to(momentum.dtype), out=flat["blend"])
+        for kind in self._kinds:
+            kind.steer(age, step)
 
-        retreat.mul_(torch.ne(gradient, 0, out=flat["spare"])).mul_(step.size)  # no gradient, no move
+        retreat = flat["retreat"].mul_(gradient.ne_(0)).mul_(step.size)  # no gradient, no move
         flat["last_retreat"].copy_(retreat)
         flat["average"].lerp_(weights.sub_(retreat), averaging.share_of(age))
         torch._foreach_copy_(self.parameters, self._views["weights"])
@@ -106,8 +108,8 @@ def _join(states: list[State], names: tuple[str, ...], like: Tensor) -> dict[str
 
 
 def _borrow(workspace: Workspace, like: Tensor) -> Tensor:
-    """Three scratch rows as long as `like`."""
+    """Scratch rows as long as `like`."""
     key = (like.device, like.dtype)
     if key not in workspace or workspace[key].shape[1] < len(like):
-        workspace[key] = like.new_empty(3, 2 ** (len(like) - 1).bit_length())
+        workspace[key] = like.new_empty(len(SCRATCH), 2 ** (len(like) - 1).bit_length())
     return workspace[key][:, : len(like)]

@@ -1,8 +1,7 @@
 """Gives each parameter its state, and sorts those that have gradients into buckets and tables."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -14,8 +13,7 @@ from gradswarm.torch.buckets import Bucket, Workspace
 from gradswarm.torch.tables import Table
 
 CPU_BUCKET = 2**18  # weights: a CPU wants them in cache
-CPU_STACK = 2**14  # and beyond this, stacking costs it more in copies than it saves in calls
-DEVICE_ROOM = 2**24  # for either: a GPU wants few launches
+DEVICE_ROOM = 2**24  # a GPU wants few launches
 
 Unit = Bucket | Table
 Identity = tuple[object, ...]
@@ -25,9 +23,10 @@ def new_state(parameter: Tensor, is_table: bool, frugal: bool) -> State:
     weights = parameter.detach().to(working_dtype(parameter)).clone(memory_format=torch.contiguous_format)
     state: State = {"step": 0, "shape": list(parameter.shape), "weights": weights, "average": weights.clone()}
     state["last_retreat"] = torch.zeros_like(weights, dtype=torch.bfloat16)  # only ever used in one dot product
+    state["power"] = weights.new_zeros(1)
     if is_table:
         return state | tables.new_state(weights)
-    state.update(momentum=torch.zeros_like(weights), power=weights.new_zeros(1))
+    state["momentum"] = torch.zeros_like(weights)
     if parameter.ndim > 1:
         return state | matrices.new_state(weights, frugal)
     return state | vectors.new_state(weights)
@@ -36,7 +35,7 @@ def new_state(parameter: Tensor, is_table: bool, frugal: bool) -> State:
 class Layout:
     """The units of the last step, which the next one reuses as far as it can."""
 
-    root_counts: Tensor  # of the weights in each parameter, in the units' order
+    to_typical: Tensor  # its product with the gradients' lengths, in the units' order, is their mean root mean square
 
     def __init__(self) -> None:
         self._units: dict[Identity, tuple[int, Unit, list[Tensor]]] = {}
@@ -53,14 +52,13 @@ class Layout:
     def _rebuild(self, groups: list[list[Tensor]], states: dict[Tensor, State]) -> None:
         units = {}
         for index, group in enumerate(groups):
-            for stacks in _sort(group, states):
-                members = [parameter for stack in stacks for parameter in stack]
+            for members in _sort(group, states):
                 if entry := self._units.pop(_identify(members, states), None):
                     unit = entry[1]
                 elif "last_moved" in states[members[0]]:
-                    unit = Table(members[0], states[members[0]], _rooms(members[0].device)[0])
+                    unit = Table(members[0], states[members[0]], _room(members[0].device))
                 else:
-                    unit = Bucket(stacks, states, self._workspace)
+                    unit = Bucket(members, states, self._workspace)
                 views = [state["weights"] for state in unit.states]  # held, so that their ids stay taken
                 units[_identify(members, states)] = (index, unit, views)
         for _, unit, views in self._units.values():
@@ -69,7 +67,7 @@ class Layout:
                     state.update({name: value.clone() for name, value in state.items() if isinstance(value, Tensor)})
         self._units = units
         counts = [parameter.numel() for _, unit, _ in units.values() for parameter in unit.parameters]
-        self.root_counts = torch.tensor(counts, device=next(iter(units.values()))[1].device).sqrt()
+        self.to_typical = torch.tensor(counts, device=next(iter(units.values()))[1].device).rsqrt() / len(counts)
 
 
 def _identify(parameters: list[Tensor], states: dict[Tensor, State]) -> Identity:
@@ -77,38 +75,30 @@ def _identify(parameters: list[Tensor], states: dict[Tensor, State]) -> Identity
     return tuple([(id(each), id(states[each]["weights"]), each.dtype, each.device) for each in parameters])
 
 
-def _rooms(device: torch.device) -> tuple[int, int]:
-    """The most weights in a bucket, and in a stack of matrices."""
-    return (CPU_BUCKET, CPU_STACK) if device.type == "cpu" else (DEVICE_ROOM, DEVICE_ROOM)
+def _room(device: torch.device) -> int:
+    """The most weights in a bucket of several parameters."""
+    return CPU_BUCKET if device.type == "cpu" else DEVICE_ROOM
 
 
-def _sort(parameters: list[Tensor], states: dict[Tensor, State]) -> Iterator[list[list[Tensor]]]:
-    """The stacks of each unit."""
-    kinds: dict[tuple[torch.device, torch.dtype, int], dict[Any, list[Tensor]]] = defaultdict(dict)
-    for parameter in parameters:
-        state = states[parameter]
-        if "last_moved" in state:
-            yield [[parameter]]
+def _sort(parameters: list[Tensor], states: dict[Tensor, State]) -> Iterator[list[Tensor]]:
+    """The members of each unit."""
+    kinds: dict[tuple[torch.device, torch.dtype, int], list[Tensor]] = defaultdict(list)
+    for parameter in sorted(parameters, key=lambda each: each.ndim < 2):
+        if "last_moved" in states[parameter]:
+            yield [parameter]
         else:
-            blocks = (state["output_basis"].shape, state["input_basis"].shape) if parameter.ndim > 1 else None
-            kinds[parameter.device, parameter.dtype, state["step"]].setdefault(blocks, []).append(parameter)
-    for (device, _, _), by_blocks in kinds.items():
-        bucket_room, stack_room = _rooms(device)
-        stacks = []
-        for blocks, members in by_blocks.items():
-            count = len(members) if blocks is None else max(1, stack_room // members[0].numel())
-            stacks += [members[first : first + count] for first in range(0, len(members), count)]
-        yield from _pack(stacks, bucket_room)
+            kinds[parameter.device, parameter.dtype, states[parameter]["step"]].append(parameter)
+    for (device, _, _), members in kinds.items():
+        yield from _pack(members, _room(device))
 
 
-def _pack(stacks: Iterable[list[Tensor]], room: int) -> list[list[list[Tensor]]]:
-    buckets: list[list[list[Tensor]]] = []
+def _pack(parameters: list[Tensor], room: int) -> list[list[Tensor]]:
+    buckets: list[list[Tensor]] = []
     free = 0
-    for stack in stacks:
-        size = sum(parameter.numel() for parameter in stack)
-        if size > free:
+    for parameter in parameters:
+        if parameter.numel() > free:
             buckets.append([])
             free = room
-        buckets[-1].append(stack)
-        free -= size
+        buckets[-1].append(parameter)
+        free -= parameter.numel()
     return buckets

@@ -7,115 +7,160 @@ from torch import Tensor
 
 from gradswarm.torch import scales, whitening
 from gradswarm.torch.averaging import State
-from gradswarm.torch.moves import VARIANCE_MEMORY, Step, newest_share, steps_to_review
+from gradswarm.torch.moves import YOUTH, Step, known_to_be_zero, newest_share, pattern_share, steps_to_review
 
-CLIP = 1.0  # on a whitened entry: a variance pieced together from row and column can be far too small
 STEADY = 0.5  # momentum's length over the gradient's; noise alone gives 0.23
 DRIFT = 0.7
 GROWTH_STEPS = 200  # a starved matrix may grow as a whole for this long; later, growth only fits the noise
 GROWTH_RATE = 2.0  # step sizes per step
 GROWTH_MEMORY = 0.97
-GROWTH_EVIDENCE = 0.3  # how steadily gradients must ask for it, from 0 to 1
+GROWTH_EVIDENCE = 0.2  # how steadily gradients must ask for it, from 0 to 1
 STARVED = 0.1  # of the typical tensor's gradient; a matrix with inputs of ordinary size gets more
 FRUGAL_BLOCK = 32  # in a large model, longer blocks cost more time than they save
 
-SCALARS = ("scale", "boost", "slope", "drift", "shrinkage", "growth", "pull", "pull_size")
-SIDES = ("output_basis", "output_covariance", "output_factor", "input_basis", "input_covariance", "input_factor")
-OWN = SCALARS + SIDES
+# Whitening in full would fit batch noise, and overwrite what a pretrained model knows. For outputs, then inputs:
+FRESH_CAUTION = (0.01, 0.1)
+PRETRAINED_CAUTION = (0.15, 0.15)
+CAUTION_POWER = 8  # of the brake: where there is little noise, faint directions hold what is left to learn
+
+OWN = ("scale", "boost", "breadth", "drift", "pull", "pull_size")  # one number for each matrix
+SIDES = ("output", "input")
 
 
 def new_state(weights: Tensor, frugal: bool) -> State:
-    """If `frugal`, the bases and covariances are kept small enough for the state to fit in 16 bytes a weight."""
-    outputs, inputs = weights.flatten(1).shape
-    state = {name: weights.new_zeros(1, 1, 1) for name in SCALARS}
+    """If `frugal`, the whiteners and covariances are kept small enough for the state to fit in 16 bytes a weight."""
+    shape = weights.flatten(1).shape
+    state = {name: weights.new_zeros(1) for name in OWN}
     state["scale"] += scales.scale_of(weights)
-    for side, length, other in (("output", outputs, inputs), ("input", inputs, outputs)):
+    for side, length, other in zip(SIDES, shape, reversed(shape), strict=True):
         block = whitening.block_length(length, min(FRUGAL_BLOCK, other / 8 - 1) if frugal else math.inf)
-        state[f"{side}_basis"] = torch.diag_embed(weights.new_ones(length // block, block))
-        state[f"{side}_covariance"] = weights.new_zeros(length // block, block, block)
-        state[f"{side}_factor"] = weights.new_zeros(length // block, block, 1)
+        for name in ("whitener", "covariance"):
+            state[f"{side}_{name}"] = weights.new_zeros(length // block, block, block)
     return state
 
 
-class Matrices:
-    """Tensors of one shape, as (count, outputs, inputs). `own` is their joined state, `flat` their part of a bucket."""
+def refresh(state: State, cautions: Tensor) -> None:
+    """Works out a matrix's whiteners, and its gradient's L1 norm in their eigenbasis over the most it could be."""
+    outputs, inputs = (
+        whitening.refresh(state[f"{side}_whitener"], state[f"{side}_covariance"], caution)
+        for side, caution in zip(SIDES, cautions, strict=True)
+    )
+    state["breadth"].copy_(outputs * inputs)
 
-    def __init__(self, parameters: list[Tensor], own: dict[str, Tensor], flat: dict[str, Tensor]) -> None:
+
+class Matrix:
+    """Views of one matrix's parts of a bucket, made once, since a small product takes no longer than a view does."""
+
+    def __init__(self, state: State, views: dict[str, Tensor]) -> None:
+        for name in (f"{side}_{kind}" for side in SIDES for kind in ("whitener", "covariance")):
+            state[name] = state[name].to(views["weights"])
+        self._state = state
+        outputs, inputs = state["weights"].flatten(1).shape
+        by_output = (*state["output_whitener"].shape[:2], inputs)
+        by_input = (*state["input_whitener"].shape[:2], outputs)
+        self._sample_by_output = views["retreat"].view(by_output)
+        self._sample_by_input = views["retreat"].view(outputs, inputs).T.view(by_input)
+        self._blend = views["blend"].view(outputs, inputs).T.view(by_input)
+        self._halfway_by_input = views["spare"].view(by_input)
+        self._halfway_by_output = views["spare"].view(inputs, outputs).T.view(by_output)
+        self._retreat = views["retreat"].view(by_output)
+
+    def observe(self, share: float) -> None:
+        """Takes in the gradient over its usual length, which `retreat` must hold."""
+        whitening.observe(self._state["output_covariance"], self._sample_by_output, share)
+        whitening.observe(self._state["input_covariance"], self._sample_by_input, share)
+
+    def whiten(self) -> None:
+        whitening.whiten(self._state["input_whitener"], self._blend, self._halfway_by_input)
+        whitening.whiten(self._state["output_whitener"], self._halfway_by_output, self._retreat)
+
+
+class Matrices:
+    """A bucket's matrices. `own` is their joined state, and `views` has each one's part of the flat tensors."""
+
+    def __init__(self, states: list[State], own: dict[str, Tensor], views: dict[str, list[Tensor]]) -> None:
+        self._states = states
         self._own = own
-        shape = (len(parameters), len(parameters[0]), -1)
-        self._weights = flat["weights"].view(shape)
-        self._gradient = flat["gradient"].view(shape)
-        self._transposed_gradient = self._gradient.mT
-        self._momentum = flat["momentum"].view(shape)
-        self._direction = flat["direction"].view(shape)
-        self._power = flat["power"].view(-1, 1, 1)
+        self._views = views
+        self._matrices = [
+            Matrix(state, {name: parts[index] for name, parts in views.items()}) for index, state in enumerate(states)
+        ]
+        self._counts = own["scale"].new_tensor([weights.numel() for weights in views["weights"]])
+        self._root_counts = self._counts.sqrt()
+        self._factor = torch.empty_like(own["scale"])
+        self._factors = list(self._factor.unbind())
         self._derive()
 
     def _derive(self) -> None:
         """What spares each step some work, and follows from the state."""
-        own = self._own
-        self._whiten_outputs = own["output_basis"].mT * own["output_factor"]
-        self._whiten_inputs = own["input_basis"].mT * own["input_factor"]
-        self._length = own["boost"].exp().mul_(own["scale"])
-        self._drifting = not self._length.is_cpu or bool(own["drift"].any())  # asking a GPU would wait for it
+        self._length = self._own["boost"].exp().mul_(self._own["scale"]).mul_(self._root_counts)
+        self._drifting = not known_to_be_zero(self._own["drift"].sum())
 
     def slope(self) -> Tensor:
-        return self._own["slope"].sum()
+        return torch.dot(self._own["power"].sqrt().mul_(self._own["breadth"]), self._length)
 
     def steer(self, age: int, step: Step) -> None:
-        """Turns `direction` from the blended momentum into the retreat for a size of 1."""
-        own = self._own
-        share = newest_share(VARIANCE_MEMORY, age)  # every gradient counts: a rare large one matters most
-        whitening.observe(own["output_covariance"], self._gradient, share)
-        whitening.observe(own["input_covariance"], self._transposed_gradient, share)
+        """Turns the blended momentum into the retreat for a size of 1."""
+        retreats = self._views["retreat"]
+        spread = self._own["power"].sqrt().clamp_(min=math.sqrt(whitening.TINY))  # the gradient's usual length
+        if whitening.steps_to_refresh(age) < whitening.WINDOW:
+            self._observe(age, step, spread)
         if steps := steps_to_review(age):
-            self._review(age, steps, step)
-        blend = self._direction
-        move = whitening.rotate(self._whiten_inputs, whitening.rotate(self._whiten_outputs, blend).mT)
-        move = whitening.rotate(own["output_basis"], whitening.rotate(own["input_basis"], move.clamp_(-CLIP, CLIP)).mT)
+            self._review(age, steps, step, spread)
+        for matrix in self._matrices:
+            matrix.whiten()
+        spread.clamp_(min=_lengths(retreats))  # the whiteners are old, and a new kind of gradient can surprise them
+        torch.div(self._length, spread, out=self._factor)
+        torch._foreach_mul_(retreats, self._factors)
         if self._drifting:
-            length = torch.linalg.vector_norm(blend, dim=(1, 2), keepdim=True).add_(math.sqrt(whitening.TINY))
-            move.addcmul_(blend, own["drift"] / length)
-        torch.mul(move, self._length, out=self._direction).addcmul_(self._weights, own["shrinkage"])
+            lengths = _lengths(self._views["blend"]).clamp_(min=math.sqrt(whitening.TINY))
+            torch.div(self._own["drift"] * self._length, lengths, out=self._factor)
+            torch._foreach_addcmul_(retreats, self._views["blend"], self._factors)
+        if steps:
+            torch.mul(step.brake.expand_as(spread), step.decay * steps, out=self._factor)
+            if age < GROWTH_STEPS:
+                self._factor.sub_(self._growth(age, steps, step), alpha=steps)
+            torch._foreach_addcmul_(retreats, self._views["weights"], self._factors)
 
-    def _review(self, age: int, steps: int, step: Step) -> None:
+    def _observe(self, age: int, step: Step, spread: Tensor) -> None:
+        """Adds the gradients to the covariances, and refreshes the whiteners if that is due."""
+        torch.reciprocal(spread, out=self._factor)
+        torch._foreach_copy_(self._views["retreat"], self._views["gradient"])
+        torch._foreach_mul_(self._views["retreat"], self._factors)
+        share = pattern_share(age, 1 if age <= YOUTH else whitening.REFRESH // whitening.WINDOW)
+        for matrix in self._matrices:
+            matrix.observe(share)
+        if not whitening.steps_to_refresh(age):
+            fresh, pretrained = step.brake.new_tensor([FRESH_CAUTION, PRETRAINED_CAUTION])
+            cautions = fresh.lerp(pretrained, step.pretrained) * step.brake**CAUTION_POWER
+            for state in self._states:
+                refresh(state, cautions)
+
+    def _review(self, age: int, steps: int, step: Step, spread: Tensor) -> None:
         """Works out what changes slowly."""
-        own = self._own
-        if whitening.refresh_is_due(age):
-            whitening.refresh(own["output_basis"], own["output_covariance"])
-            whitening.refresh(own["input_basis"], own["input_covariance"])
-        if age <= GROWTH_STEPS:
-            self._grow(age, steps, step)
-
-        # An entry's variance is the total times its row's share and its column's (as in Adafactor).
-        count, outputs, inputs = self._gradient.shape
-        spread = self._power.add(whitening.TINY).sqrt_()
-        by_output = whitening.spreads(own["output_basis"], own["output_covariance"], count).mul_(spread)
-        by_input = whitening.spreads(own["input_basis"], own["input_covariance"], count)
-        torch.reciprocal(by_output, out=own["output_factor"].view(count, outputs, 1))
-        torch.reciprocal(by_input, out=own["input_factor"].view(count, inputs, 1))
-
         # Whitening moves a matrix of n numbers sqrt(n) times slower along one direction than along all at once. So
         # while the gradient holds its direction, a drift of plain momentum is added, up to a whole step's length.
-        steadiness = torch.linalg.vector_norm(self._momentum, dim=(1, 2), keepdim=True).div_(spread)
+        steadiness = _lengths(self._views["momentum"]).div_(spread)
         excess = steadiness.sub(STEADY / (1 - step.momentum**age)).clamp_(0, 1 - STEADY)
-        torch.mul(excess, DRIFT * math.sqrt(outputs * inputs) / (1 - STEADY), out=own["drift"])
-        scales.adapt(own["boost"], steadiness, age, steps)
-        torch.sub(step.shrinkage, own["growth"], out=own["shrinkage"])
-
+        torch.mul(excess, DRIFT / (1 - STEADY), out=self._own["drift"])
+        scales.adapt(self._own["boost"], steadiness * step.fade, age, steps)
         self._derive()
-        torch.mul(by_output.sum(1, keepdim=True).mul_(by_input.sum(1, keepdim=True)), self._length, out=own["slope"])
 
-    def _grow(self, age: int, steps: int, step: Step) -> None:
-        """Sets the rate at which to enlarge a matrix that is too small for its tiny inputs, and raises its scale."""
+    def _growth(self, age: int, steps: int, step: Step) -> Tensor | float:
+        """The rate at which to enlarge each matrix that is too small for its tiny inputs. Raises its scale to match."""
         own = self._own
-        if age == GROWTH_STEPS:
-            own["growth"].zero_()
-            return
-        pull = (self._gradient * self._weights).sum((1, 2), keepdim=True)  # the loss's derivative by log(size)
+        starved = own["power"].div(self._counts).sqrt_() < STARVED * step.typical_gradient
+        if known_to_be_zero(starved.any()):
+            return 0.0
+        pairs = zip(self._views["gradient"], self._views["weights"], strict=True)
+        pull = torch.stack([torch.dot(*pair) for pair in pairs]).mul_(starved)  # the loss's derivative by log(size)
         mean = own["pull"].lerp_(pull, 1 - GROWTH_MEMORY**steps)
         typical = own["pull_size"].lerp_(pull.abs_(), newest_share(GROWTH_MEMORY, age, steps))
         evidence = (mean / typical).nan_to_num_(0.0).add_(GROWTH_EVIDENCE).clamp_(-1, 0)
-        starved = self._gradient.square().mean((1, 2), keepdim=True).sqrt_() < STARVED * step.typical_gradient
-        torch.mul(evidence.mul_(starved), -GROWTH_RATE, out=own["growth"])
-        own["scale"].addcmul_(own["scale"], own["growth"] * step.size, value=steps / 2)  # as the size's square root
+        growth = evidence.mul_(starved).mul_(-GROWTH_RATE)
+        own["scale"].addcmul_(own["scale"], growth * step.size, value=steps / 2)  # as the size's square root
+        return growth
+
+
+def _lengths(tensors: list[Tensor]) -> Tensor:
+    return torch.stack(torch._foreach_norm(tensors))

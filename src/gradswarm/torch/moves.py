@@ -5,18 +5,22 @@ from typing import NamedTuple
 from torch import Tensor
 
 MOMENTUM = 0.9
-VARIANCE_MEMORY = 0.95
+POWER_MEMORY = 0.95  # of a tensor's power, the mean squared length of its gradient
+PATTERN_FADING = 4  # of how that power is spread over the tensor: what step s knew counts (s / t) ** 4 at step t
 REVIEW = 5  # steps between updates of what changes slowly
-YOUTH = 40  # steps in which nothing changes slowly
+YOUTH = 20  # steps in which nothing changes slowly
 
 
 class Step(NamedTuple):
-    """What the parameters of one group are told."""
+    """What one unit of parameters is told."""
 
-    size: Tensor  # as a share of each one's scale
-    shrinkage: Tensor  # weight decay's share of each matrix, for a size of 1
-    finite: Tensor  # whether every gradient of the model is
+    size: Tensor  # as a share of each one's scale; 0 if `spoilt`
+    brake: Tensor  # from 0 to 1; it is lower the less batch noise there is
+    pretrained: Tensor  # 1 or 0
+    fade: Tensor  # below 1 as a pretrained model's gradients vanish, which they do steadily and yet ask for no boost
+    spoilt: Tensor  # whether any gradient of the model is not finite
     typical_gradient: Tensor  # the mean over the model's tensors of each one's root mean square
+    decay: float  # weight decay's share of each matrix, for a size and a brake of 1
     momentum: float
 
 
@@ -30,3 +34,17 @@ def steps_to_review(age: int) -> int:
 def newest_share(memory: float, age: int, steps: int = 1) -> float:
     """The weight of the last `steps` values in a running mean that has no bias towards its start."""
     return (1 - memory**steps) / (1 - memory**age)
+
+
+def pattern_share(age: int, steps: int = 1) -> float:
+    """The weight of the last `steps` gradients in the running pattern of a tensor's variance.
+
+    Its memory grows with the run. A short one would forget a rare class or word between its visits, and then take the
+    faint gradient of its absence for a strong one. The power's memory stays short, so that a spike is soon forgotten.
+    """
+    return min(newest_share(POWER_MEMORY, age, steps), PATTERN_FADING * steps / age)
+
+
+def known_to_be_zero(value: Tensor) -> bool:
+    """Whether work may be skipped for this value. Never on a GPU, where asking would mean waiting."""
+    return value.is_cpu and not value

@@ -31,7 +31,7 @@ class GradSwarm(Descent):
         params: Parameters, or groups of them, as for any torch optimizer.
         lr: A multiplier on the step that the optimizer chooses. 0 freezes a group. Rates that all stay below 0.05,
             as AdamW's do, count only relative to the highest so far.
-        weight_decay: Each step shrinks matrices and kernels by at most this share of `step_size`.
+        weight_decay: Matrices and kernels shrink by at most this share of `step_size` for each step.
         fresh_loss: A function of no arguments that returns the loss on a new training batch, without calling
             `backward()`. With it, a swarm of perturbed restarts is tried whenever the loss has stalled.
 
@@ -55,7 +55,7 @@ class GradSwarm(Descent):
         params: ParamsT,
         lr: float = 1.0,
         *,
-        weight_decay: float = 0.025,
+        weight_decay: float = 0.0125,
         fresh_loss: Callable[[], Tensor] | None = None,
         **unknown: Any,
     ) -> None:

@@ -1,7 +1,6 @@
 """The unit in which each tensor's steps are measured: a scale from its size, times a boost from its gradients."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -22,16 +21,7 @@ def scale_for(size: Tensor, usual: float) -> Tensor:
 
 def scale_of(parameter: Tensor) -> Tensor:
     """From the tensor's present values."""
-    return scale_for(_size_of(parameter), _usual_size(parameter))
-
-
-def smallness(matrices: Sequence[Tensor]) -> Tensor:
-    """The size of the weights as a share of the usual one, up to 1. Zeros tell nothing, and count as usual."""
-    if not matrices:
-        return torch.ones((), dtype=torch.float32)
-    shares = torch.stack([(_size_of(each) / _usual_size(each)).to(matrices[0].device).float() for each in matrices])
-    counts = shares.new_tensor([each.numel() for each in matrices])
-    return shares.where(shares > 0, 1).clamp(max=1).mul(counts).sum() / counts.sum()
+    return scale_for(size_of(parameter), usual_size(parameter))
 
 
 def adapt(boost: Tensor, steadiness: Tensor, age: int, steps: int) -> None:
@@ -40,10 +30,10 @@ def adapt(boost: Tensor, steadiness: Tensor, age: int, steps: int) -> None:
         boost.add_(steadiness.clamp(max=1).sub_(SURE), alpha=BOOST_RATE * steps).clamp_(0, HIGHEST_BOOST)
 
 
-def _size_of(parameter: Tensor) -> Tensor:
+def size_of(parameter: Tensor) -> Tensor:
     return torch.linalg.vector_norm(parameter.detach(), dtype=working_dtype(parameter)) / math.sqrt(parameter.numel())
 
 
-def _usual_size(parameter: Tensor) -> float:
+def usual_size(parameter: Tensor) -> float:
     """For a matrix, the root mean square of the weights in a new `nn.Linear`."""
     return 1 / math.sqrt(3 * parameter[0].numel()) if parameter.ndim > 1 else VECTOR_SCALE
