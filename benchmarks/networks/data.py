@@ -129,3 +129,82 @@ def lines_of_words(vocabulary, length):
     codes = {word: code for code, (word, _) in enumerate(common, 2)}
     rows = [[0] * (length - len(words)) + [codes.get(word, 1) for word in words] for words in labelled]
     return split(2000, torch.tensor(rows), torch.tensor(list(labelled.values())))
+
+
+@cache
+def neighbours(vocabulary):
+    """Pairs of words. Half stand side by side in a line of source, and half are shuffled."""
+    lines = lines_of_words(vocabulary, 12).train[0]
+    pairs = lines.unfold(1, 2, 1).flatten(0, 1)
+    word, context = pairs[(pairs > 1).all(1)].T
+    shuffled = context[torch.randperm(len(context), generator=torch.Generator().manual_seed(0))]
+    real = torch.cat([torch.ones(len(word)), torch.zeros(len(word))])
+    return split(10_000, word.repeat(2), torch.cat([context, shuffled]), real)
+
+
+@cache
+def masked_comments(model_name):
+    """Each training comment with one token masked, at each of six places; each validation comment at one."""
+    from transformers import AutoTokenizer
+
+    blank = AutoTokenizer.from_pretrained(model_name).mask_token_id
+
+    def masked(tokens, mask):
+        place = 1 + torch.arange(len(tokens)) * 6 // len(tokens)
+        return tokens.scatter(1, place[:, None], blank), mask, place, tokens[torch.arange(len(tokens)), place]
+
+    train, validation = comments(model_name, 600)
+    return Split(masked(*(column.repeat(6, 1) for column in train[:2])), masked(*validation[:2]))
+
+
+@cache
+def chaos():
+    """Windows of 31 noisy values of the Mackey-Glass equation, and the value ten later. The last tenth validates."""
+    series = [1.2] * 18
+    for _ in range(30_000):
+        series.append(0.9 * series[-1] + 0.2 * series[-18] / (1 + series[-18] ** 10))
+    values = 4 * (torch.tensor(series) - 0.9)
+    values += 0.05 * torch.randn(len(values), generator=torch.Generator().manual_seed(0))
+    return Split(*((part[:, None, :31], part[:, -1:]) for part in values.unfold(0, 41, 1).split(27_000)))
+
+
+@cache
+def communities(nodes=2000, classes=8):
+    """A simulated graph: each node's features, the normalised links, and the nodes with their classes."""
+    generator = torch.Generator().manual_seed(0)
+    labels = torch.randint(classes, (nodes,), generator=generator)
+    features = 0.15 * torch.randn(classes, 64, generator=generator)[labels] + torch.randn(
+        nodes, 64, generator=generator
+    )
+    linked = torch.rand(nodes, nodes, generator=generator) < torch.where(labels[:, None] == labels, 0.01, 0.0007)
+    links = (linked | linked.T).float().fill_diagonal_(1)
+    weights = links.sum(1).rsqrt()
+    return features, (weights[:, None] * links * weights).to_sparse(), split(1000, torch.arange(nodes), labels)
+
+
+@cache
+def shuffled_rows(symbols, length):
+    rows = torch.randint(symbols, (50_000, length), generator=torch.Generator().manual_seed(0))
+    return split(500, rows, rows.sort().values)
+
+
+@cache
+def friedman():
+    """Friedman's first function of ten inputs, five of them idle, with noise of 1. The targets are left unscaled."""
+    generator = torch.Generator().manual_seed(0)
+    inputs = torch.rand(25_000, 10, generator=generator)
+    a, b, c, d, e = inputs.T[:5]
+    targets = 10 * torch.sin(torch.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
+    return split(5000, inputs, (targets + torch.randn(len(inputs), generator=generator))[:, None])
+
+
+@cache
+def squares(folder):
+    """Fashion-MNIST's images with their middle blanked, and that middle."""
+
+    def cut(images, _):
+        outside = images.clone()
+        outside[..., 4:10, 4:10] = 0
+        return outside.flatten(1), images[..., 4:10, 4:10].flatten(1)
+
+    return Split(*(cut(*part) for part in fashion(folder)))

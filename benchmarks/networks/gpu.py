@@ -7,7 +7,7 @@ import torch
 from benchmarks.networks.races import table
 from gradswarm.torch import GradSwarm
 
-SETTLING, TIMED = 200, 40  # steps; from the 200th on, the bases are refreshed at their final interval
+SETTLING, TIMED = 200, 40  # steps; from the 200th on, the whiteners are refreshed at their final interval
 
 
 def milliseconds_per_step(build, config, batch_size, device):

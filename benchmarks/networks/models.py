@@ -175,3 +175,128 @@ class Denoiser(nn.Module):
 
     def forward(self, images):
         return self.last(self.coarse(self.first(images)))
+
+
+class Transposed(nn.Sequential):
+    def forward(self, inputs):
+        return super().forward(inputs.mT).mT
+
+
+def mixer(width=48, patches=16):
+    """An MLP-Mixer (Tolstikhin and others, 2021) of two layers."""
+
+    def layer():
+        across = Residual(nn.LayerNorm(width), Transposed(perceptron([patches, 32, patches], nn.GELU)))
+        return across, Residual(nn.LayerNorm(width), perceptron([width, 2 * width, width], nn.GELU))
+
+    body = Transposed(*layer(), *layer(), nn.LayerNorm(width))
+    head = nn.AdaptiveAvgPool1d(1), nn.Flatten(), nn.Linear(width, 10)
+    return nn.Sequential(nn.Conv2d(1, width, 5, 3), nn.Flatten(2), body, *head)
+
+
+def separable_network():
+    """Depthwise and pointwise convolutions, as in MobileNet."""
+
+    def unit(inputs, outputs, size, stride=1, groups=1):
+        convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False)
+        return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU6())
+
+    body = unit(3, 16, 3, 2), unit(16, 16, 3, 2, 16), unit(16, 32, 1), unit(32, 32, 3, 1, 32), unit(32, 64, 1)
+    return nn.Sequential(*body, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10))
+
+
+def forecaster(width=24):
+    """Dilated convolutions over the last 31 values of a series."""
+    layers = [layer for gap in (2, 4, 8) for layer in (nn.ReLU(), nn.Conv1d(width, width, 3, dilation=gap))]
+    return nn.Sequential(nn.Conv1d(1, width, 3), *layers, nn.ReLU(), nn.Flatten(), nn.Linear(width, 1))
+
+
+class GraphNetwork(nn.Module):
+    """Two graph convolutions (Kipf and Welling, 2017). It classifies the nodes that it is asked about."""
+
+    def __init__(self, features, links, classes, width=32):
+        super().__init__()
+        self.links = links
+        self.features = links @ features
+        self.layers = nn.Sequential(nn.Linear(features.shape[1], width), nn.ReLU(), nn.Dropout(0.5))
+        self.head = nn.Linear(width, classes)
+
+    def forward(self, nodes):
+        return (self.links @ self.head(self.layers(self.features)))[nodes]
+
+
+class Towers(nn.Module):
+    """Matches the top of each image in a batch to its bottom, with a learnt temperature as in CLIP."""
+
+    def __init__(self):
+        super().__init__()
+        self.towers = nn.ModuleList(perceptron([98, 128, 32], nn.GELU) for _ in range(2))
+        self.sharpness = nn.Parameter(torch.tensor(2.0))
+
+    def forward(self, images):
+        halves = zip(self.towers, images.flatten(1).chunk(2, dim=1), strict=True)
+        top, bottom = (nn.functional.normalize(tower(half)) for tower, half in halves)
+        return nn.functional.cross_entropy(self.sharpness.exp() * top @ bottom.T, torch.arange(len(images)))
+
+
+class Flow(nn.Module):
+    """Four affine couplings (RealNVP). It returns each row's negative log density."""
+
+    def __init__(self, half=8):
+        super().__init__()
+        self.couplings = nn.ModuleList(perceptron([half, 64, 2 * half], nn.ReLU) for _ in range(4))
+
+    def forward(self, rows):
+        kept, moved = rows.chunk(2, dim=1)
+        cost = 0
+        for coupling in self.couplings:
+            stretch, shift = coupling(kept).chunk(2, dim=1)
+            stretch = stretch.tanh()
+            kept, moved = moved * stretch.exp() + shift, kept
+            cost = cost - stretch.sum(1)
+        return cost + (kept.square() + moved.square() + 2 * math.log(2 * math.pi)).sum(1) / 2
+
+
+class Sorter(nn.Module):
+    """Torch's own encoder layers, normalised after each block, which put a row of symbols in order."""
+
+    def __init__(self, symbols, length, width=32):
+        super().__init__()
+        self.symbols = nn.Embedding(symbols, width)
+        self.positions = nn.Embedding(length, width)
+        layers = (nn.TransformerEncoderLayer(width, 4, 2 * width, dropout=0.0, batch_first=True) for _ in range(2))
+        self.layers = nn.Sequential(*layers, nn.Linear(width, symbols))
+
+    def forward(self, codes):
+        return self.layers(self.symbols(codes) + self.positions.weight)
+
+
+class SkipGram(nn.Module):
+    """Scores whether two words are neighbours, with word2vec's initialisation."""
+
+    def __init__(self, vocabulary, width=32):
+        super().__init__()
+        self.words = nn.Embedding(vocabulary, width)
+        self.contexts = nn.Embedding(vocabulary, width)
+        nn.init.uniform_(self.words.weight, -0.5 / width, 0.5 / width)
+        nn.init.zeros_(self.contexts.weight)
+
+    def forward(self, word, context):
+        return (self.words(word) * self.contexts(context)).sum(1)
+
+
+class MaskedWord(nn.Module):
+    """A pretrained BERT without dropout, with its own head, whose matrix is the table of words."""
+
+    def __init__(self, name):
+        from transformers import BertForMaskedLM, logging
+
+        super().__init__()
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        plain = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+        self.model = BertForMaskedLM.from_pretrained(name, **plain).train()
+
+    def forward(self, tokens, mask, place):
+        states = self.model.bert(tokens, mask).last_hidden_state
+        return self.model.cls(states[torch.arange(len(tokens)), place])

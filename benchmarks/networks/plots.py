@@ -9,7 +9,7 @@ from benchmarks.networks.tasks import TASKS
 
 
 def losses(store, path):
-    figure, panels = plt.subplots(4, 6, figsize=(13, 8), layout="constrained")
+    figure, panels = plt.subplots(5, 7, figsize=(15, 10), layout="constrained")
     for axes in panels.flat[len(TASKS) :]:
         axes.remove()
     for task, axes in zip(TASKS, panels.flat, strict=False):

@@ -9,9 +9,9 @@ from benchmarks.networks.races import table
 from gradswarm.torch import GradSwarm
 
 MODELS = (tasks.MINILM, "distilbert/distilgpt2")
-FIRST = 10  # steps, each of which refreshes the bases
+FIRST = 10  # steps, four of which refresh the whiteners
 SETTLED = 200  # the age from which the calendar of reviews and refreshes repeats
-CYCLE = 20  # steps in that calendar
+CYCLE = 40  # steps in that calendar
 
 
 def seconds_per_step(optimizer, steps):
@@ -40,6 +40,7 @@ def measure(name):
     first = seconds_per_step(ours, FIRST)
     for state in ours.state.values():
         state["step"] = SETTLED  # an age decides only what work is due
+    ours.param_groups[0]["steps"] = SETTLED
     turns = [(seconds_per_step(adamw, 1), seconds_per_step(ours, 1)) for _ in range(CYCLE)]
     theirs, settled = torch.tensor(turns).mean(0).tolist()
     return theirs, first, settled

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 from torch import nn
-from torch.nn.functional import cross_entropy, mse_loss
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, l1_loss, mse_loss
 
 from benchmarks.networks import data, models, pendulum
 
@@ -207,6 +207,68 @@ def wide(folder):
     return supervised(model, data.fashion(folder), 64)
 
 
+def mixer(folder):
+    train, validation = data.fashion(folder)
+    return supervised(models.mixer(), data.Split(train, tuple(part[:1500] for part in validation)), 32)
+
+
+def separable(folder):
+    return supervised(models.separable_network(), data.digits(folder), 32)
+
+
+def forecast(folder):
+    return supervised(models.forecaster(), data.chaos(), 64, mse_loss)
+
+
+def graph(folder):
+    features, links, nodes = data.communities()
+    return supervised(models.GraphNetwork(features, links, 8), nodes, 256)
+
+
+def unlabelled(model, split, batch_size):
+    """A problem whose model returns its own loss."""
+    return supervised(model, split, batch_size, lambda losses, _: losses.mean())
+
+
+def towers(folder):
+    train, validation = data.fashion(folder)
+    return unlabelled(models.Towers(), data.Split(train, tuple(part[:1000] for part in validation)), 128)
+
+
+def flow(folder):
+    """The density of the letters' table, with its whole numbers spread evenly over their intervals."""
+    generator = torch.Generator().manual_seed(0)
+    parts = (((rows + torch.rand(rows.shape, generator=generator) - 7) / 2, y) for rows, y in data.letters(folder))
+    return unlabelled(models.Flow(), data.Split(*parts), 128)
+
+
+def sorter(folder):
+    return supervised(models.Sorter(40, 10), data.shuffled_rows(40, 10), 32, next_character)
+
+
+def skipgram(folder):
+    return supervised(models.SkipGram(3000), data.neighbours(3000), 512, binary_cross_entropy_with_logits)
+
+
+def categories(folder):
+    """Each column of the letters' table is taken for a category, with its own rows in one embedding."""
+    model = nn.Sequential(nn.Embedding(256, 8), nn.Flatten(), *models.perceptron([128, 96, 26], nn.ReLU))
+    parts = ((rows.long() + 16 * torch.arange(16), labels) for rows, labels in data.letters(folder))
+    return supervised(model, data.Split(*parts), 128)
+
+
+def friedman(folder):
+    return supervised(models.perceptron([10, 64, 64, 1], nn.ReLU), data.friedman(), 64, mse_loss)
+
+
+def inpaint(folder):
+    return supervised(models.perceptron([196, 256, 256, 36], nn.LeakyReLU), data.squares(folder), 256, l1_loss)
+
+
+def masked(folder):
+    return supervised(models.MaskedWord(TINY_BERT), data.masked_comments(TINY_BERT), 32)
+
+
 # GradSwarm's rules and constants were chosen on these.
 DESIGN = {
     "digits": Task(digits, 500, Knobs(0.01), searched=True),
@@ -218,23 +280,35 @@ DESIGN = {
     "lstm": Task(lstm, 400, Knobs(0.16), searched=True),
     "letters": Task(letters, 1000, Knobs(0.02), searched=True),
     "minilm": Task(minilm, 80, Knobs(0.0003, decay=0.01), searched=True, checks=8),
-    "lora": Task(lora, 300, Knobs(0.01), checks=10),
-    "sine": Task(sine, 400, Knobs(0.002)),
-    "ratings": Task(ratings, 1000, Knobs(0.02)),
-    "single": Task(single, 3000, Knobs(0.005)),
-    "noisy": Task(noisy, 1000, Knobs(0.001)),
-    "long": Task(long, 15_000, Knobs(0.005)),
+    "lora": Task(lora, 300, Knobs(0.005, 0.95, 0.1), searched=True, checks=10),
+    "sine": Task(sine, 400, Knobs(0.002, 0.95, 0.01), searched=True),
+    "ratings": Task(ratings, 1000, Knobs(0.04), searched=True),
+    "single": Task(single, 3000, Knobs(0.005, 0.95, 0.01), searched=True),
+    "noisy": Task(noisy, 1000, Knobs(0.004, 0.95, 0.01), searched=True),
+    "long": Task(long, 15_000, Knobs(0.01, decay=0.01), searched=True),
+    "policy": Task(policy, 200, Knobs(0.04, beta2=0.95), searched=True),
+    "gru": Task(gru, 400, Knobs(0.04), searched=True),
+    "words": Task(words, 600, Knobs(0.04), searched=True),
+    "vit": Task(vit, 400, Knobs(0.005, decay=0.01), searched=True),
+    "vae": Task(vae, 600, Knobs(0.01, decay=0.01), searched=True),
+    "denoiser": Task(denoiser, 400, Knobs(0.02, beta2=0.95), searched=True),
+    "deep": Task(deep, 600, Knobs(0.02, 0.95, 0.01), searched=True),
+    "wide": Task(wide, 600, Knobs(0.005, 0.95, 0.01), searched=True),
 }
 
 # GradSwarm first ran on these after its method was frozen.
 HELD_OUT = {
-    "policy": Task(policy, 200, Knobs(0.02)),
-    "gru": Task(gru, 400, Knobs(0.02)),
-    "words": Task(words, 600, Knobs(0.04)),
-    "vit": Task(vit, 400, Knobs(0.01)),
-    "vae": Task(vae, 600, Knobs(0.01)),
-    "denoiser": Task(denoiser, 400, Knobs(0.02)),
-    "deep": Task(deep, 600, Knobs(0.01)),
-    "wide": Task(wide, 600, Knobs(0.005)),
+    "mixer": Task(mixer, 400, Knobs(0.01)),
+    "separable": Task(separable, 400, Knobs(0.02)),
+    "forecast": Task(forecast, 600, Knobs(0.01)),
+    "graph": Task(graph, 200, Knobs(0.02)),
+    "towers": Task(towers, 600, Knobs(0.01)),
+    "flow": Task(flow, 600, Knobs(0.01)),
+    "sorter": Task(sorter, 300, Knobs(0.02)),
+    "skipgram": Task(skipgram, 1000, Knobs(0.02)),
+    "categories": Task(categories, 800, Knobs(0.02)),
+    "friedman": Task(friedman, 1000, Knobs(0.02)),
+    "inpaint": Task(inpaint, 400, Knobs(0.005)),
+    "masked": Task(masked, 100, Knobs(0.0005), checks=10),
 }
 TASKS = DESIGN | HELD_OUT
