@@ -40,6 +40,8 @@ from gradswarm.engine.protocol.space import Space
 TOLERANCE = 1e-8  # of the value, or of the drop if that is smaller
 LEADING_TOLERANCE = 1e-10  # for a descent that has the best value of its round
 PULLED_TOLERANCE = 1e-3  # of the spring's energy at a natural size; the rest is left for after the release
+SPENT = 15.0  # tolerances; one refusal may bring a step that promised this much below the tolerance
+CANCELLED = 1e-14  # of the drop: a value near 0 may be what is left of large terms, and carry their rounding
 WRAP_AGE = 3  # the first steps often touch a bound and leave it again
 
 
@@ -194,7 +196,8 @@ def _advance(walks: Walks, lanes: Lanes, space: Space, requests: Requests, index
             return
     if outcome == GOING:
         flat = lane["drop"] == 0.0 and walk["flat"]
-        settled = not flat and (walk["predicted"] <= 2.0 * tolerance or walk["length"] < 4.0 * walk["shortest"])
+        spent = walk["predicted"] <= SPENT * tolerance + CANCELLED * lane["drop"]
+        settled = not flat and (spent or walk["length"] < 4.0 * walk["shortest"])
         if not settled and retake(walks, lanes, requests, index):
             return
         # At a kink the gradient stays steep. At a smooth minimum that rounding hides, it has all but vanished.

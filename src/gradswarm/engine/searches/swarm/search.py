@@ -12,14 +12,13 @@ from gradswarm.engine.numerics.compiled import Floats, bind, call, entry
 from gradswarm.engine.protocol.ledger import Ledger
 from gradswarm.engine.protocol.requests import Findings, Gradients, arrays_in, new_requests
 from gradswarm.engine.protocol.space import Space
-from gradswarm.engine.protocol.status import Status
+from gradswarm.engine.protocol.status import RUNNING
 from gradswarm.engine.searches.preparing import Starts
 from gradswarm.engine.searches.swarm.moves.table import MOVES
 from gradswarm.engine.searches.swarm.parts import is_divided
 from gradswarm.engine.searches.swarm.state import Steering, new_steering
 from gradswarm.engine.searches.swarm.steer import steer
 
-RUNNING = int(Status.RUNNING)
 EXPLOSIVE = 1e3  # in natural sizes; a function with a wall this near grows faster than any modest power
 
 
