@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import LinearConstraint, NonlinearConstraint, rosen
 
 from gradswarm import Swarm, minimize
+from tests.minimizing.functions import Recorded
 
 BOX = [(-3, 4)] * 3
 
@@ -101,6 +102,18 @@ def test_a_small_budget_finds_the_lowest_of_many_minima():
 
     runs = [minimize(random(tang, 1.0, seed), bounds=[(-5, 5)] * 4, rng=seed, max_evals=200) for seed in range(5)]
     assert sum(tang(run.x) < -156.66 + 2 for run in runs) >= 4
+
+
+def test_the_answer_is_seldom_far_above_a_point_that_was_seen():
+    def true(x):
+        return x @ x / 4000 - np.prod(np.cos(x / np.sqrt([1, 2, 3, 4])))
+
+    misses = 0
+    for seed in range(8):
+        recorded = Recorded(true)
+        result = minimize(random(recorded, 0.01, seed), bounds=[(-40, 60)] * 4, rng=seed, max_evals=300)
+        misses += true(result.x) > min(recorded.values) + 0.1
+    assert misses <= 1
 
 
 def test_exact_constraints_are_met_under_a_random_objective():

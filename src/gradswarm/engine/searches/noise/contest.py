@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gradswarm.engine.descents.lanes import LANDED, grade_landed
+from gradswarm.engine.descents.regression.state import Samples
 from gradswarm.engine.numerics.compiled import Floats, Record, Records, record_type
 from gradswarm.engine.protocol.ledger import Ledger, estimate
 from gradswarm.engine.protocol.space import Space
@@ -15,6 +16,7 @@ from gradswarm.engine.searches.swarm.search import SwarmSearch
 from gradswarm.engine.searches.swarm.state import Steering
 
 CONTENDERS = 4
+LUCK = 4.0  # times the noise
 HEATS = 4  # descents for rival minima, which take half the contest at most
 
 CONTEST = record_type(
@@ -35,21 +37,24 @@ def new_contest(variables: int) -> ContestState:
 
 
 class Contest:
-    """One descent at a time, on the first lane. `sampling` sets their deadlines."""
+    """One descent at a time, on the first lane. The samples' record sets their deadlines."""
 
-    def __init__(self, state: ContestState, swarm: SwarmSearch, space: Space, ledger: Ledger, sampling: Record) -> None:
+    def __init__(self, state: ContestState, swarm: SwarmSearch, space: Space, ledger: Ledger, samples: Samples) -> None:
         self.state = state
         self._record = self.state.records[0]
         self._contenders = self.state.contenders
         self._swarm = swarm
         self._space = space
         self._ledger = ledger
-        self._sampling = sampling
+        self._samples = samples
+        self._sampling = samples.records[0]
 
     def begin(self, end: int) -> None:
         heat = (end - self._ledger.account["evaluations"][0]) // (2 * HEATS)
         self.state.records[0] = end, heat, 0 if heat > len(self._space.free) + 2 else HEATS, -1
         _enter_contenders(self._contenders, self._swarm.state.steering)
+        if len(self._samples.noise) == 1 and self._contenders.size[0]:
+            _enter_lowest_sample(self._contenders, self._samples)
 
     def advance(self, descend: Callable[[], bool]) -> bool:
         """One tick. Returns whether the winner is known."""
@@ -105,6 +110,20 @@ def _enter_contenders(contenders: Minima, steering: Steering) -> None:
             if admit(contenders, known):
                 point = minima.points[slot]
                 place(contenders, find_twin(contenders, known, point, np.inf, False), known, point)
+
+
+def _enter_lowest_sample(contenders: Minima, samples: Samples) -> None:
+    """If luck cannot explain its lead. A descent that takes ripples for noise may settle above what it has seen."""
+    stored = samples.records[0]["stored"]
+    luck = LUCK * samples.noise[0] / np.sqrt(samples.repeats[:stored])
+    values = samples.outputs[:stored, 0] + luck
+    entrant = contenders.records[contenders.order[0]].copy()
+    if values.min(initial=math.inf) < entrant["value"]:
+        lowest = values.argmin()
+        entrant["value"] = values[lowest]
+        entrant["slack"] = luck[lowest]
+        entrant["reach"] = 0.0
+        place(contenders, -1, entrant, samples.points[lowest])
 
 
 def _least_tried_rival(contenders: Minima) -> int:

@@ -22,7 +22,7 @@ LINES = 3
 LINE_POINTS = 5
 DENT = 0.02  # of a line's range; a point this far above its neighbours' chord, beside the noise, is not convex
 SCATTERED = 2.0  # points for each variable, anywhere in the box
-BOLDEST = 5.0  # standard errors
+BOLDEST = 10.0  # standard errors; a model of few samples underrates what it has not seen
 REDRAWS = 12  # candidates that change each one variable
 CANDIDATES = 50  # of each other kind
 

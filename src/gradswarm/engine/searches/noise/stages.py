@@ -23,7 +23,7 @@ class Stages:
     def __init__(self, state: NoisyState, swarm: SwarmSearch, space: Space, ledger: Ledger, differences: bool) -> None:
         self.descents = Descents(state, swarm, space, ledger)
         self._sampling = state.regression.samples.records[0]
-        self._contest = Contest(state.contest, swarm, space, ledger, self._sampling)
+        self._contest = Contest(state.contest, swarm, space, ledger, state.regression.samples)
         self._repeats = state.repeats
         self._record = state.records[0]
         self._swarm = swarm
