@@ -15,9 +15,10 @@ from gradswarm import models
 # The search was developed on the first. The second is only for checking a finished change.
 SUITES = {
     "design": (0, ("gaussian", "lorentzian", "pseudo_voigt")),
-    "aside": (10**6, ("gaussian", "lorentzian", "pseudo_voigt", "voigt", "pearson7", "emg")),
+    "aside": (2 * 10**6, ("gaussian", "lorentzian", "pseudo_voigt", "voigt", "pearson7", "emg")),
 }
 EXTRAS = {"pseudo_voigt": (0.1, 0.9), "voigt": (0.1, 0.9), "pearson7": (1.0, 4.0), "emg": (0.2, 1.0)}
+LMFIT_STEPS = 100  # along a flat valley it would take minutes
 SAME = 0.1  # in chi-square, far less than any test could tell
 
 
@@ -82,7 +83,11 @@ def lmfit_from_truth(spectrum):
     parameters = lmfit.Parameters()
     for name, value, (low, high) in zip(model.names, spectrum.truth, ranges_of(spectrum), strict=True):
         parameters.add(name, value, min=low, max=high)
-    found = lmfit.minimize(lambda p: (model(spectrum.x, **p.valuesdict()) - spectrum.y) / spectrum.sigma, parameters)
+
+    def residuals(values):
+        return (model(spectrum.x, **values.valuesdict()) - spectrum.y) / spectrum.sigma
+
+    found = lmfit.minimize(residuals, parameters, max_nfev=LMFIT_STEPS * (len(parameters) + 1))
     return np.array(list(found.params.valuesdict().values()))
 
 
