@@ -222,6 +222,12 @@ def test_a_slight_error_does_not_slow_the_way_along_a_curved_valley():
     assert rosen(result.x) < 1e-6
 
 
+def test_a_very_small_budget_goes_to_regression_alone():
+    true = lambda x: np.geomspace(1, 30, 10) @ (np.cosh(np.cumsum(x - 0.4) / 2) - 1)  # noqa: E731
+    result = minimize(lambda x: 1 + true(x) + 1e-7 * ripple(x), bounds=[(0, 1)] * 10, rng=0, max_evals=220)
+    assert true(result.x) < 1e-6 and result.njev == 1
+
+
 def test_walls_at_the_edge_of_a_wide_box_do_not_pass_for_noise():
     true = lambda x: np.sum((x**2 - [1, 2, 3]) ** 2)  # noqa: E731
     result = minimize(lambda x: true(x) + 5e-3 * ripple(x), [1.0] * 3, bounds=(-1000, 1000), rng=0, max_evals=300)

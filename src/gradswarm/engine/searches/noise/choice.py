@@ -9,6 +9,7 @@ MOST_GUIDED = 20  # variables; up to this many, regression on a random function'
 MOST_PLAIN = 16  # beyond this, differences alone beat regression on a solver's error
 PLAIN = 2e-3  # that is below this share of the relief
 QUIET = 1e-2  # and below this share they go first
+ROOMY = 35  # evaluations for each variable; on fewer, regression has no time to learn the curvature again
 LONG = 100  # evaluations for each variable, after which a search counts as long
 SLIGHT = 1e-3  # of the spread of the minima found,
 FEW = 2  # if there are more than these
@@ -30,9 +31,9 @@ def should_regress(noise: Noise, variables: int, differences: bool) -> bool:
     return can_regress(variables, differences) and (noise.random or (differences and not plain))
 
 
-def should_approach(noise: Noise) -> bool:
+def should_approach(noise: Noise, variables: int, budget: int) -> bool:
     """Whether differences can go first. They follow a curved valley sooner, while they see through the noise."""
-    return _is_below(noise, QUIET)
+    return budget >= ROOMY * (variables + 1) and _is_below(noise, QUIET)
 
 
 def is_slight(ledger: Ledger, pool: Minima) -> bool:

@@ -64,7 +64,8 @@ class NoisySearch:
         slight = choice.is_slight(self._ledger, self._swarm.state.steering.pool)
         if not slight:
             self._stages.descents.restart(x, regressed)
-        if record["regressed"] and choice.should_approach(noise) and len(self._swarm.requests.wanted) == 1:
+        approach = choice.should_approach(noise, len(x), self._ledger.account[0]["max_evals"])
+        if approach and record["regressed"] and len(self._swarm.requests.wanted) == 1:
             record["stage"] = APPROACHING
             record["mark"] = math.inf
         self.remeasure(noise)
