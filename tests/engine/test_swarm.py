@@ -113,6 +113,21 @@ def test_coupled_variables_on_faces_settle_where_scipy_puts_them(seed):
     assert np.array_equal(np.abs(result.x) == 1, exact.active_mask != 0)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_slow_decay_is_found_in_a_range_of_rates_that_begins_at_zero(sign):
+    time = np.geomspace(0.002, 30, 25)[:, None]
+    data = np.exp(-time * [60, 4, 0.2]) @ [7, -5, 2]
+
+    def misfit(x):
+        curves = np.exp(-sign * time * x[3:])
+        residuals = curves @ x[:3] - data
+        return residuals @ residuals, 2 * np.r_[residuals @ curves, -sign * x[:3] * (residuals @ (time * curves))]
+
+    bounds = [(-10, 10)] * 3 + [sorted((0, sign * 100))] * 3
+    right = [minimize(misfit, jac=True, bounds=bounds, rng=seed).fun < 1e-9 for seed in range(20)]
+    assert sum(right) >= 17  # about 93% are, and 70% with even draws
+
+
 def test_a_start_on_a_cliff_is_not_reported_as_a_minimum():
     def both(x):
         return np.sum(x**-12 - x**-6), 6 * x**-7 - 12 * x**-13

@@ -6,6 +6,11 @@ from gradswarm.engine.numerics.compiled import Floats, Record, compiled
 from gradswarm.engine.numerics.random import Stream, log_uniform, uniform
 from gradswarm.engine.protocol.space import Space, is_boxed
 
+# A bound of 0 often says only which sign a rate or a width has, and nothing of its size.
+NEAR_ZERO = 0.2  # the share of such a variable's draws that are small, and even in their logarithm
+LARGEST_SMALL = 0.1  # of the other bound
+SMALL_RANGE = 0.005  # the least of them over the largest
+
 
 @compiled
 def inside(space: Space, i: int, value: float) -> float:
@@ -45,5 +50,9 @@ def draw(space: Space, i: int, quantile: float, centre: float, spread: float) ->
         return inside(space, i, centre + 0.6 * spread * math.log((quantile + 0.01) / (1.01 - quantile)))
     if spread < 1.0 and upper > 300.0 * lower > 0.0:
         return inside(space, i, lower * math.exp(quantile * math.log(upper / lower)))
+    if lower * upper == 0.0 and not space.integer[i]:
+        if quantile < NEAR_ZERO:
+            return (lower + upper) * LARGEST_SMALL * SMALL_RANGE ** (1.0 - quantile / NEAR_ZERO)
+        quantile = (quantile - NEAR_ZERO) / (1.0 - NEAR_ZERO)
     margin = 0.499 / space.scale[i] if space.integer[i] else 0.0
     return inside(space, i, lower - margin + quantile * (upper - lower + 2.0 * margin))
