@@ -54,6 +54,12 @@ def test_omitted_samples_and_fixed_parameters():
     assert results.dof[0] == kept.sum() - 3 and "fewer points" in results.messages[1] and not results.success[2]
 
 
+def test_an_alias_is_folded_though_the_amplitude_may_not_change_its_sign():
+    truths, ys = simulate(200)
+    results = fit_many(ringing, T, ys, bounds={"a": (0, None)}, rng=0)
+    assert_allclose(results.params["omega"], truths[:, 1], atol=0.1)
+
+
 def test_a_time_limit_keeps_what_is_finished():
     truths, ys = simulate(20_000)
     results = fit_many(ringing, T, ys, max_time=0.3, rng=0)

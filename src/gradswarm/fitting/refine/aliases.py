@@ -83,8 +83,11 @@ def find_frequencies(problem: Problem, seed: Seeds, step: float | None) -> list[
     return list(found.values())
 
 
-def fold(problem: Problem, seeds: Seeds, frequencies: list[Frequency]) -> Seeds:
-    """Replaces each frequency by its alias nearest the guess, or else by the lowest, if that fits as well."""
+def fold(problem: Problem, seeds: Seeds, frequencies: list[Frequency], turns: Turns) -> Seeds:
+    """Replaces each frequency by its alias nearest the guess, or else by the lowest, if that fits as well.
+
+    An alias may need the opposite phase. No descent finds that if a bound keeps the amplitude from changing its sign.
+    """
     points = seeds.points
     for each in frequencies:
         goal = np.nan_to_num(problem.guess[each.parameter] ** each.power, posinf=0.0)
@@ -92,14 +95,20 @@ def fold(problem: Problem, seeds: Seeds, frequencies: list[Frequency]) -> Seeds:
         misses = np.abs(cycles - np.rint(cycles))  # a change of sign is left to the standard form
         points = each.moved(points, np.rint(np.where(misses[0] <= misses[1], *cycles)))
     points = np.where(points < problem.lower, -points, points)
-    changed = (np.abs(points - seeds.points) > 1e-9 * np.abs(points)).any(axis=1)
-    sets = np.flatnonzero(changed & problem.holds(points))
-    if not len(sets) or problem.run.left <= 0:
+    changed = np.asarray((np.abs(points - seeds.points) > 1e-9 * np.abs(points)).any(axis=1))
+    if not changed.any():
         return seeds
-    part = problem.sets(sets)
-    stage = polish(part, reseed(seeds.take(sets), points[sets], frequencies), iterations=30)
-    better = stage.data_sets["best"] <= plausible_cost(part, part.costs(seeds.points[sets])) + stage.data_sets["blur"]
-    return seeds.put(sets[better], stage.leaders().take(better))
+    for turned in [-1, *np.flatnonzero(turns.factors)]:
+        tried = turns.wrapped(problem, points + 0.5 * turns.sizes(points) * (np.arange(len(problem.free)) == turned))
+        sets = np.flatnonzero(changed & problem.holds(tried))
+        if len(sets) and problem.run.left > 0:
+            part = problem.sets(sets)
+            stage = polish(part, reseed(seeds.take(sets), tried[sets], frequencies), iterations=30)
+            bar = plausible_cost(part, part.costs(seeds.points[sets])) + stage.data_sets["blur"]
+            better = stage.data_sets["best"] <= bar
+            seeds = seeds.put(sets[better], stage.leaders().take(better))
+            changed[sets[better]] = False
+    return seeds
 
 
 def reseed(seeds: Seeds, points: Floats, frequencies: list[Frequency]) -> Seeds:

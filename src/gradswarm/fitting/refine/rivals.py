@@ -109,7 +109,8 @@ def _apart(problem: Problem, seeds: Seeds, others: Seeds) -> Flags:
 def in_standard_form(solution: Solution, sample: Problem, seeds: Seeds, example: int = 0) -> Seeds:
     """A seed stays as it is if that form fits worse, as when a turn that was found by chance is taken many times."""
     assert solution.turns is not None
-    folded = fold(sample, seeds._replace(points=solution.turns.wrapped(sample, seeds.points)), solution.frequencies)
+    wrapped = seeds._replace(points=solution.turns.wrapped(sample, seeds.points))
+    folded = fold(sample, wrapped, solution.frequencies, solution.turns)
     standard = as_quoted(sample, tidy(sample, folded, solution.turns, example))
     if len(changed := np.flatnonzero((standard.points != seeds.points).any(axis=1))):
         part = sample.sets(changed)
