@@ -1,4 +1,4 @@
-"""Test problems with known optima: `design.DESIGN` to tune on, and `aside.ASIDE` to check a finished design.
+"""Test problems with known optima: `design` and `wider` to tune on, and `aside` and `fresh` to check a design.
 
 from benchmarks.functions.problems.design import DESIGN
 

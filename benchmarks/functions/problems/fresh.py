@@ -1,4 +1,4 @@
-"""Problems that the default method was first run on after its design was frozen. Never tune on them."""
+"""Problems that only check a finished design. Never tune on them."""
 
 from . import classic, inverse, layouts
 from .base import displaced
