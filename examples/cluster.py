@@ -19,6 +19,7 @@ ATOMS, BEST_KNOWN = 26, -108.315616
 PICTURE = Path("out/cluster.png")
 
 
+@np.errstate(divide="ignore", invalid="ignore")  # two atoms may meet in a corner of the box
 def energy_and_gradient(atoms):
     squares = pdist(atoms, "sqeuclidean")
     attraction = 1 / (squares * squares * squares)

@@ -42,7 +42,7 @@ def no_wrapping(lanes: int, variables: int) -> wrapping.Wrapping:
 
 
 PARTS = {
-    **{name.title(): partial(without_move, name) for name in ("hop", "squeeze", "block", "sweep", "blend", "trend")},
+    **{name.title(): partial(without_move, name) for name in ("hop", "squeeze", "block", "sweep", "trend")},
     "CMA-ES": partial(without_move, "evolve"),
     "The pull": without_pull,
     "Culling": partial(mock.patch.object, state, "FIRST_CAUTION", math.inf),

@@ -9,6 +9,7 @@ from gradswarm.engine.numerics.random import log_uniform, uniform
 from gradswarm.engine.numerics.vectors import copy, distance, dot
 from gradswarm.engine.protocol.ledger import read_grade
 from gradswarm.engine.protocol.requests import ALWAYS, Requests
+from gradswarm.engine.protocol.space import Space, is_boxed, middle
 from gradswarm.engine.searches.swarm.minima import grade_at
 from gradswarm.engine.searches.swarm.moves.table import BREED, EVOLVE, FINISH, GIVEN, OPEN
 from gradswarm.engine.searches.swarm.parts import current, searched
@@ -25,6 +26,7 @@ HOP_RADIUS = 0.8  # of the hop
 BOLDNESS = 100.0  # a bold descent first assumes a curvature this many times lower than that of a minimum
 GLANCE = 4  # steps, beside one for each variable
 PULL = 0.065  # the spring's stiffness over that of a minimum, give or take a factor of two
+OUTLYING = 1 / 12  # the mean square of an even draw's distance from the middle
 
 
 @compiled
@@ -44,7 +46,16 @@ def _first_radius(steering: Steering, task: Record, start: Floats) -> float:
 
 
 @compiled
-def launch(steering: Steering, lanes: Lanes, requests: Requests, account: Record, index: int) -> None:
+def _may_pull(steering: Steering, space: Space, leader: Floats) -> bool:
+    """Unless the round's best minimum lies farther from the middle than a random point, which speaks for a corner."""
+    excess = 0.0
+    for i in range(len(leader)):
+        excess += (leader[i] - middle(space, i)) ** 2 - OUTLYING if is_boxed(space, i) else 0.0
+    return steering.course[0]["stiffness"] > 0.0 and current(steering.parts)["varied"] and excess <= 0.0
+
+
+@compiled
+def launch(steering: Steering, lanes: Lanes, space: Space, requests: Requests, account: Record, index: int) -> None:
     """Begins a descent from the request's first point, or releases one that was pulled."""
     course = steering.course[0]
     part = current(steering.parts)
@@ -78,7 +89,7 @@ def launch(steering: Steering, lanes: Lanes, requests: Requests, account: Record
     if lane["pull"] > 0.0:
         lane["pull"] = 0.0
         lane["radius"] = 0.1 * usual
-    elif traits["pulled"] and course["stiffness"] > 0.0 and part["varied"]:  # its values compare with no others
+    elif traits["pulled"] and _may_pull(steering, space, lanes.leader):  # its values compare with no others
         lane["pull"] = PULL * course["stiffness"] * log_uniform(steering.stream, 0.5, 2.0)
         lane["cutoff"] = -math.inf
         lane["caution"] = math.inf

@@ -14,7 +14,6 @@ from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.swarm.draws import confine
 from gradswarm.engine.searches.swarm.minima import grade_at
 from gradswarm.engine.searches.swarm.moves import (
-    blend,
     block,
     breed,
     divide,
@@ -27,7 +26,6 @@ from gradswarm.engine.searches.swarm.moves import (
     trend,
 )
 from gradswarm.engine.searches.swarm.moves.table import (
-    BLEND,
     BLOCK,
     BREED,
     DIVIDE,
@@ -84,8 +82,6 @@ def _propose(steering: Steering, space: Space, task: Record, point: Floats) -> N
         swap.propose(space, stream, variables, point)
     elif move == BLOCK:
         block.propose(space, stream, task["block"], variables, point)
-    elif move == BLEND:
-        blend.propose(steering.pool, stream, point)
     elif move == TREND:
         trend.propose(steering.trend, steering.pool, stream, len(variables), point)
     else:

@@ -201,7 +201,7 @@ def steer(steering: Steering, lanes: Lanes, space: Space, requests: Requests, ac
         if lane["phase"] == SCOUTING and not ready:
             ready = scouting.ask(steering, lanes, space, requests, index)
         if ready:
-            launch(steering, lanes, requests, account[0], index)
+            launch(steering, lanes, space, requests, account[0], index)
         elif lane["phase"] != DESCENDING:
             requests.gradient_below[index] = NEVER
         elif steering.tasks[index]["move"] != FINISH and lane["pull"] == 0.0:

@@ -1,7 +1,6 @@
 """Every move. Its place in `MOVES` is its number, and means nothing else."""
 
 from gradswarm.engine.searches.swarm.moves import (
-    blend,
     block,
     breed,
     divide,
@@ -25,7 +24,6 @@ MOVES = (
     swap.MOVE,
     block.MOVE,
     sweep.MOVE,
-    blend.MOVE,
     trend.MOVE,
     evolve.MOVE,
     fresh.MOVE,
@@ -36,5 +34,5 @@ MOVES = (
     Move("open", 0.0, fresh=True),  # a round's first descent
     Move("finish", 0.0),  # and its last ones, from its best minima
 )
-HOP, SQUEEZE, NUDGE, SWAP, BLOCK, SWEEP, BLEND, TREND, EVOLVE, FRESH, INNER = range(11)
-GIVEN, BREED, DIVIDE, OPEN, FINISH = range(11, len(MOVES))
+HOP, SQUEEZE, NUDGE, SWAP, BLOCK, SWEEP, TREND, EVOLVE, FRESH, INNER = range(10)
+GIVEN, BREED, DIVIDE, OPEN, FINISH = range(10, len(MOVES))
