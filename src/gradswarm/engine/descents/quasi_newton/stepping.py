@@ -9,7 +9,7 @@ from gradswarm.engine.descents.quasi_newton.faces import fit_to_box, uncouple
 from gradswarm.engine.descents.quasi_newton.gauging import gauge
 from gradswarm.engine.descents.quasi_newton.probing import note_stiffness
 from gradswarm.engine.descents.quasi_newton.walks import Walks
-from gradswarm.engine.descents.quasi_newton.wrapping import pressed, within
+from gradswarm.engine.descents.quasi_newton.wrapping import fold, pressed
 from gradswarm.engine.numerics.compiled import Record, compiled
 from gradswarm.engine.numerics.vectors import distance, dot, multiply
 from gradswarm.engine.protocol.requests import NEVER, Requests
@@ -85,7 +85,7 @@ def place_trial(walks: Walks, lanes: Lanes, space: Space, requests: Requests, in
     for i in range(len(x)):
         goal = x[i] + fraction * direction[i]
         period = walks.wrapping.periods[index, i] if walks.records[index]["refusals"] == 0 else 0.0
-        trial[i] = within(space, i, goal, period)
+        trial[i] = fold(space, i, goal, period)
         slope += gradient[i] * ((goal if period else trial[i]) - x[i])
     return slope
 

@@ -36,7 +36,7 @@ def pressed(space: Space, i: int, x: float, slope: float) -> bool:
 
 
 @compiled
-def within(space: Space, i: int, x: float, period: float) -> float:
+def fold(space: Space, i: int, x: float, period: float) -> float:
     """The same angle within the bounds or, if there is no period, the nearest value."""
     if period > 0.0 and x < space.lower[i]:
         x = space.lower[i] + (x - space.lower[i]) % period
@@ -63,7 +63,7 @@ def wrap(wrapping: Wrapping, space: Space, lane: int, x: Floats, gradient: Float
         due = wrapping.evidence[lane, i] >= least or wrapping.periods[lane, i] > 0.0
         if pressed(space, i, x[i], gradient[i]) and due and _period(space, i) > 0.0:
             copy(trial, x)
-            trial[i] = within(space, i, x[i] + math.copysign(_period(space, i), gradient[i]), 0.0)
+            trial[i] = fold(space, i, x[i] + math.copysign(_period(space, i), gradient[i]), 0.0)
             return i
     return -1
 
