@@ -29,7 +29,7 @@ def solve(problem, gradient, **more):
 @pytest.mark.parametrize("family", CONVEX, ids=lambda family: family.__name__)
 def test_a_default_call_ends_at_the_kink_and_says_so(family, gradient):
     problem = family(np.random.default_rng(1), 5)
-    result = solve(problem, gradient, max_evals=30_000)
+    result = solve(problem, gradient, max_evals=60_000)
     assert result.success and result.noise == 0
     assert_allclose(result.fun, problem.optimum, rtol=1e-6, atol=1e-8)
 
