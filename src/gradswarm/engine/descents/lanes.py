@@ -32,6 +32,7 @@ DIVERGED = 6  # still going down, beyond `FAR`
 FAR = 1e40  # in natural sizes; a descent that gets this far has no minimum to find
 PRUDENCE = 1.5  # standard errors added to an estimated value, so that a well measured minimum outranks a lucky one
 BALK = 3  # refusals; noise in the differences soon brings this many
+COARSE = 1.25  # an infeasible landing's violation is rounded up to a power of this
 SPARED_CAUTION = 30.0  # a spared descent is culled only at this many times the usual caution
 
 LANE = record_type(
@@ -119,6 +120,12 @@ def land(lane: Record, outcome: int, slack: float, reach: float) -> None:
     lane["outcome"] = outcome
     lane["slack"] = slack
     lane["reach"] = reach
+
+
+@compiled
+def coarsened(violation: float) -> float:
+    """Restoring stops anywhere near its floor, so exact violations would pass for endless new minima."""
+    return COARSE ** np.ceil(math.log(violation) / math.log(COARSE))
 
 
 @compiled

@@ -12,6 +12,8 @@ from gradswarm.engine.numerics.compiled import compiled
 
 Stream = NDArray[np.uint64]
 
+GOLDEN = 0.6180339887498949  # stepping by this fills an interval evenly, however many steps are taken
+
 
 def new_stream(rng: np.random.Generator) -> Stream:
     return rng.integers(2**64, size=1, dtype=np.uint64)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gradswarm.engine.descents.lanes import FAILED, PRUDENCE, SETTLED, STALLED, land
+from gradswarm.engine.descents.lanes import FAILED, PRUDENCE, SETTLED, STALLED, coarsened, land
 from gradswarm.engine.descents.regression.evidence import true_noise
 from gradswarm.engine.descents.regression.progress import resolution
 from gradswarm.engine.descents.regression.state import Fit, Walk
@@ -14,7 +14,6 @@ from gradswarm.engine.protocol.ledger import FEASIBLE, Ledger, grade_of
 from gradswarm.engine.protocol.space import Space
 
 MOST_MENDS = 8
-COARSE = 1.25  # an infeasible landing's violation is rounded up to a power of this, lest each pass for a new minimum
 
 
 def step_back(walk: Walk, outputs: Floats) -> bool:
@@ -68,7 +67,7 @@ def finish(walk: Walk, lane: Record, ledger: Ledger, outputs: Floats) -> None:
     if violation == 0.0:
         value = walk.levels[0] + PRUDENCE * record["error"]
     elif violation < math.inf:
-        violation = COARSE ** math.ceil(math.log(violation, COARSE))
+        violation = coarsened(violation)
         slack = 0.1 * violation
         outcome = STALLED if outcome == SETTLED else outcome
     else:

@@ -9,12 +9,12 @@ import math
 from gradswarm.engine.descents.sqp.state import Model
 from gradswarm.engine.numerics.compiled import Record, compiled, rare
 from gradswarm.engine.numerics.quadratic import Programme
+from gradswarm.engine.numerics.random import GOLDEN
 from gradswarm.engine.numerics.vectors import dot, fill
 
 EFFORT = 8000  # terms of constraints worked out for each variable, which takes about as long as a cheap evaluation
 MOVES = 8  # for each variable, at most
 REPRICING = 1.15
-GOLDEN = 0.6180339887498949  # stepping by this varies how long a variable is barred, so no search repeats another
 NONE = -1
 
 
@@ -116,7 +116,7 @@ def exchange(model: Model, programme: Programme, walk: Record, equalities: int, 
             break
         height += _shift(model, programme, i, first) + _shift(model, programme, j, second)
         for moved in (i, j):
-            walk["phase"] = (walk["phase"] + GOLDEN) % 1.0
+            walk["phase"] = (walk["phase"] + GOLDEN) % 1.0  # varies the bar, so no search repeats another
             model.variables[moved]["barred"] = move + 2 + int(walk["phase"] * (2.5 + d / 8))
         feasible = _breach(model, programme, equalities, i, 0.0, j, 0.0) == 0.0
         price *= 1.0 / REPRICING if feasible else REPRICING

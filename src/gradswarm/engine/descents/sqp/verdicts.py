@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from gradswarm.engine.descents.lanes import (
     CULLED,
     DIVERGED,
@@ -14,6 +12,7 @@ from gradswarm.engine.descents.lanes import (
     STALLED,
     TIRED,
     cannot_win,
+    coarsened,
     land,
     ran_to_end,
 )
@@ -24,7 +23,6 @@ from gradswarm.engine.numerics.vectors import dot
 from gradswarm.engine.protocol.ledger import Ledger, best_grade, grade_of, lead
 from gradswarm.engine.protocol.space import Space, user_value
 
-COARSE = 1.25  # an infeasible landing's violation is rounded up to a power of this
 MOST_SLOW_STEPS = 5  # of restoring, each of which removed under a tenth of the violation
 
 
@@ -88,9 +86,8 @@ def finish(model: Model, ledger: Ledger, walk: Record, lane: Record, space: Spac
             lead(ledger, model.outputs, (violation, value))
     slack = lane["slack"]
     if violation > 0.0:
-        # Restoring stops anywhere near its floor, so exact violations would pass for endless new minima.
         slack = 0.1 * violation
-        violation = COARSE ** np.ceil(math.log(violation) / math.log(COARSE))
+        violation = coarsened(violation)
     else:
         for k in range(1, len(model.outputs)):
             slack += 2.0 * abs(model.rows[k]["multiplier"]) * ledger.tolerances[k]

@@ -20,9 +20,7 @@ LEAST_POWER = 1.4  # a rise that grows as a higher power of the distance is that
 RAYS = 4  # through a noisy answer, which stands further from an edge
 STRIDES = 0.004 * 1.6 ** np.arange(11)  # along them, in natural sizes
 SMOOTH = 1e-3  # of what is negligible; with no more change than this at the shortest distance, the ladder is skipped
-POLE = (
-    0.7  # from one rung to the next but one, a cusp's fall slows to less than this share, and a logarithm's not at all
-)
+POLE = 0.7  # over two rungs, a cusp's fall slows to less than this share, and a logarithm's not at all
 STREAK = 7  # falls in a row, on both sides together, which rounding errors would hardly bring about
 SLIGHT = 1e-2  # of the first fall; a funnel that is shallower may be made of rounding errors
 BOTTOMLESS = 1.25  # rungs over which a kink's fall would shrink to what a real floor may change by in a few roundings

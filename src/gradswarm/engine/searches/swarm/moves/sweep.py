@@ -2,7 +2,7 @@
 
 from gradswarm.engine.descents.lanes import Lanes
 from gradswarm.engine.numerics.compiled import Floats, compiled, piece
-from gradswarm.engine.numerics.random import below
+from gradswarm.engine.numerics.random import GOLDEN, below
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.ledger import NO_ANSWER, read_grade, write_grade
 from gradswarm.engine.protocol.requests import Requests, grade_answered
@@ -13,7 +13,6 @@ from gradswarm.engine.searches.swarm.shares import Move
 from gradswarm.engine.searches.swarm.state import Steering
 
 MOVE = Move("sweep", 1.3, parent=True)
-GOLDEN = 0.6180339887498949  # stepping by this fills an interval evenly, however many steps are taken
 MOST_SWEPT = 64  # variables in one sweep
 SWEEP_SHARE = 0.5  # of a move's usual cost, spent on a sweep's values
 
