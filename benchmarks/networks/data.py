@@ -34,6 +34,15 @@ def split(held_out, *columns):
     return Split(*(tuple(column[part] for column in columns) for part in parts))
 
 
+def corrupted(examples, count, share):
+    """The first `count` training examples, with this share of their labels drawn at random."""
+    (inputs, labels), validation = examples
+    generator = torch.Generator().manual_seed(0)
+    wrong = torch.rand(count, generator=generator) < share
+    drawn = torch.randint(int(labels.max()) + 1, (count,), generator=generator)
+    return Split((inputs[:count], torch.where(wrong, drawn, labels[:count])), validation)
+
+
 @cache
 def digits(folder):
     """5,000 handwritten digits of 3 x 20 x 20 pixels, cut from one sheet that holds five rows of each."""
@@ -208,3 +217,28 @@ def squares(folder):
         return outside.flatten(1), images[..., 4:10, 4:10].flatten(1)
 
     return Split(*(cut(*part) for part in fashion(folder)))
+
+
+@cache
+def claims():
+    """Simulated counts, mostly 0, whose rate depends on a few of twelve inputs."""
+    generator = torch.Generator().manual_seed(0)
+    inputs = torch.randn(45_000, 12, generator=generator)
+    a, b, c, d = inputs.T[:4]
+    rates = torch.exp(torch.sin(2 * a) + torch.tanh(b * c) + 0.5 * d.abs() - 1.5)
+    return split(5000, inputs, torch.poisson(rates, generator)[:, None])
+
+
+@cache
+def noised_letters(folder):
+    """The letters' rows, standardised and mixed with noise in a given proportion, and that noise."""
+    generator = torch.Generator().manual_seed(0)
+
+    def mix(rows, copies):
+        rows = ((rows - rows.mean(0)) / rows.std(0)).repeat(copies, 1)
+        angles = torch.pi / 2 * torch.rand(len(rows), 1, generator=generator)
+        noise = torch.randn(rows.shape, generator=generator)
+        return torch.cat([angles.cos() * rows + angles.sin() * noise, angles.cos(), angles.sin()], 1), noise
+
+    train, validation = letters(folder)
+    return Split(mix(train[0], 8), mix(validation[0], 1))

@@ -300,3 +300,141 @@ class MaskedWord(nn.Module):
     def forward(self, tokens, mask, place):
         states = self.model.bert(tokens, mask).last_hidden_state
         return self.model.cls(states[torch.arange(len(tokens)), place])
+
+
+class Collaborative(nn.Module):
+    """Neural collaborative filtering: a perceptron on a user's row, an item's, and their product."""
+
+    def __init__(self, users, items, width=16):
+        super().__init__()
+        self.users = nn.Embedding(users, width)
+        self.items = nn.Embedding(items, width)
+        self.head = perceptron([3 * width, 32, 1], nn.ReLU)
+        for table in (self.users, self.items):
+            nn.init.normal_(table.weight, std=0.1)
+
+    def forward(self, user, item):
+        tastes, traits = self.users(user), self.items(item)
+        return self.head(torch.cat([tastes, traits, tastes * traits], dim=1))[:, 0]
+
+
+class SeriesReader(nn.Module):
+    def __init__(self, outputs, width=32):
+        super().__init__()
+        self.lstm = nn.LSTM(1, width, batch_first=True)
+        self.head = nn.Linear(width, outputs)
+
+    def forward(self, series):
+        return self.head(self.lstm(series.mT)[0][:, -1])
+
+
+class FourierFeatures(nn.Module):
+    """Of points in a plane, at fixed random frequencies (Tancik and others, 2020)."""
+
+    def __init__(self, count):
+        super().__init__()
+        self.frequencies = 15 * torch.randn(2, count)
+
+    def forward(self, points):
+        phases = points @ self.frequencies
+        return torch.cat([phases.sin(), phases.cos()], dim=1)
+
+
+class Experts(nn.Module):
+    """A soft mixture of perceptrons, whose matrices are stacked in tensors of three axes."""
+
+    def __init__(self, inputs, outputs, count=4, width=32):
+        super().__init__()
+        self.norm = nn.BatchNorm1d(inputs)
+        self.gate = nn.Linear(inputs, count)
+        self.up = nn.Parameter(torch.randn(count, inputs, width) / math.sqrt(inputs))
+        self.down = nn.Parameter(torch.randn(count, width, outputs) / math.sqrt(width))
+
+    def forward(self, rows):
+        rows = self.norm(rows)
+        return torch.einsum("ebo,be->bo", (rows @ self.up).relu() @ self.down, self.gate(rows).softmax(1))
+
+
+class TiedAutoencoder(nn.Module):
+    """It is given images with a fifth of their pixels dropped, and decodes with its encoder's matrix."""
+
+    def __init__(self, pixels, latent):
+        super().__init__()
+        self.dropout = nn.Dropout(0.2)
+        self.encoder = nn.Linear(pixels, latent)
+        self.bias = nn.Parameter(torch.zeros(pixels))
+
+    def forward(self, images):
+        return self.encoder(self.dropout(images)).relu() @ self.encoder.weight + self.bias
+
+
+class Heads(nn.Module):
+    """Attention among the rows of an image. Each projection's heads are stacked in one tensor."""
+
+    def __init__(self, rows=14, width=32, heads=3, size=16):
+        super().__init__()
+        self.embed = nn.Linear(rows, width)
+        self.positions = nn.Parameter(0.02 * torch.randn(1, rows, width))
+        self.projections = nn.ParameterList(torch.randn(heads, width, size) / math.sqrt(width) for _ in range(3))
+        self.mix = nn.Parameter(torch.randn(heads, size, width) / math.sqrt(heads * size))
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.GELU(), nn.Flatten(), nn.Linear(rows * width, 10))
+
+    def forward(self, images):
+        states = self.embed(images) + self.positions
+        attended = nn.functional.scaled_dot_product_attention(*(states @ each for each in self.projections))
+        return self.head(states[:, 0] + (attended @ self.mix).sum(1))
+
+
+def long_kernels(width=12):
+    first = nn.Conv1d(1, width, 29, 4), nn.BatchNorm1d(width), nn.ReLU()
+    second = nn.Conv1d(width, 2 * width, 19, 4), nn.BatchNorm1d(2 * width), nn.ReLU()
+    return nn.Sequential(nn.Flatten(2), *first, *second, nn.Flatten(), nn.Linear(12 * width, 10))
+
+
+class PointSet(nn.Module):
+    """Reads an image as a set of its 32 brightest points, each with its place and brightness."""
+
+    def __init__(self, width=48):
+        super().__init__()
+        self.register_buffer("places", torch.cartesian_prod(*[torch.linspace(-1, 1, 20)] * 2))
+        self.each = perceptron([3, width, width], nn.ReLU)
+        self.all = perceptron([width, width, 10], nn.ReLU)
+
+    def forward(self, images):
+        brightness, pixels = images[:, 0].flatten(1).topk(32)
+        return self.all(self.each(torch.cat([self.places[pixels], brightness[..., None]], 2)).amax(1))
+
+
+class NeuralODE(nn.Module):
+    """Four midpoint steps along a learned field."""
+
+    def __init__(self, inputs, outputs, width=32):
+        super().__init__()
+        self.enter = nn.Sequential(nn.BatchNorm1d(inputs), nn.Linear(inputs, width))
+        self.field = perceptron([width, 2 * width, width], nn.Tanh)
+        self.leave = nn.Linear(width, outputs)
+
+    def forward(self, rows):
+        states = self.enter(rows)
+        for _ in range(4):
+            states = states + self.field(states + self.field(states) / 8) / 4
+        return self.leave(states)
+
+
+class Gated(nn.Module):
+    """A residual SwiGLU block."""
+
+    def __init__(self, width):
+        super().__init__()
+        self.up = nn.Sequential(nn.RMSNorm(width), nn.Linear(width, 4 * width, bias=False))
+        self.down = nn.Linear(2 * width, width, bias=False)
+
+    def forward(self, states):
+        gate, value = self.up(states).chunk(2, dim=-1)
+        return states + self.down(nn.functional.silu(gate) * value)
+
+
+def upsampler(width=16):
+    """From 7 x 7 pixels to 14 x 14."""
+    layers = nn.Conv2d(1, width, 3, padding=1), nn.PReLU(), nn.ConvTranspose2d(width, width, 4, 2, 1), nn.PReLU()
+    return nn.Sequential(nn.AvgPool2d(2), *layers, nn.Conv2d(width, 1, 3, padding=1))

@@ -9,7 +9,7 @@ from benchmarks.networks.tasks import TASKS
 
 
 def losses(store, path):
-    figure, panels = plt.subplots(5, 7, figsize=(15, 10), layout="constrained")
+    figure, panels = plt.subplots(6, 9, figsize=(18, 12), layout="constrained")
     for axes in panels.flat[len(TASKS) :]:
         axes.remove()
     for task, axes in zip(TASKS, panels.flat, strict=False):

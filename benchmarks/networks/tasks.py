@@ -133,12 +133,8 @@ def single(folder):
 
 def noisy(folder):
     """Three training labels in ten are drawn at random, and each example is met 20 times."""
-    (images, labels), validation = data.fashion(folder)
-    generator = torch.Generator().manual_seed(0)
-    wrong = torch.rand(3200, generator=generator) < 0.3
-    train = images[:3200], torch.where(wrong, torch.randint(10, (3200,), generator=generator), labels[:3200])
     model = nn.Sequential(nn.Flatten(), *models.perceptron([196, 64, 10], nn.ReLU))
-    return supervised(model, data.Split(train, validation), 64)
+    return supervised(model, data.corrupted(data.fashion(folder), 3200, 0.3), 64)
 
 
 def long(folder):
@@ -269,6 +265,111 @@ def masked(folder):
     return supervised(models.MaskedWord(TINY_BERT), data.masked_comments(TINY_BERT), 32)
 
 
+def mislabelled(folder):
+    model = models.perceptron([16, 96, 96, 26], nn.SiLU)
+    return supervised(model, data.corrupted(data.letters(folder), 5000, 0.2), 64)
+
+
+def scarce(folder):
+    """500 examples, each of which is met 19 times."""
+    layers = nn.Conv2d(3, 12, 5, 2), nn.ReLU(), nn.Flatten(), nn.Dropout(0.3), nn.Linear(768, 10)
+    return supervised(nn.Sequential(*layers), data.corrupted(data.digits(folder), 500, 0), 32)
+
+
+def phrases(folder):
+    convolution = models.Transposed(nn.Conv1d(24, 48, 3), nn.ReLU(), nn.AdaptiveMaxPool1d(1))
+    layers = nn.Embedding(4000, 24, padding_idx=0), convolution, nn.Flatten(), nn.Linear(48, len(data.PACKAGES))
+    return supervised(nn.Sequential(*layers), data.lines_of_words(4000, 10), 64)
+
+
+def collaborative(folder):
+    sizes = 2000, 1000
+    return supervised(models.Collaborative(*sizes), data.ratings(*sizes), 256, mse_loss)
+
+
+def quantiles(folder):
+    levels = torch.tensor([0.1, 0.5, 0.9])
+
+    def pinball(predicted, target):
+        return ((target - predicted) * (levels - (target < predicted).float())).mean()
+
+    return supervised(models.SeriesReader(len(levels)), data.chaos(), 32, pinball)
+
+
+def fourier(folder):
+    model = nn.Sequential(models.FourierFeatures(32), *models.perceptron([64, 64, 64, 1], nn.ReLU))
+    return supervised(model, data.photograph(folder), 512, mse_loss)
+
+
+def experts(folder):
+    return supervised(models.Experts(16, 26), data.letters(folder), 128)
+
+
+def tied(folder):
+    images = ((images.flatten(1), images.flatten(1)) for images, _ in data.fashion(folder))
+    return supervised(models.TiedAutoencoder(196, 32), data.Split(*images), 128, mse_loss)
+
+
+def mixture(folder):
+    """The density of Friedman's targets, as a mixture of three Gaussians."""
+
+    def surprise(outputs, target):
+        logits, means, log_deviations = outputs.chunk(3, dim=1)
+        densities = torch.distributions.Normal(means, log_deviations.exp(), validate_args=False).log_prob(target)
+        return -(logits.log_softmax(1) + densities).logsumexp(1).mean()
+
+    return supervised(models.perceptron([10, 48, 48, 9], nn.Tanh), data.friedman(), 128, surprise)
+
+
+def biases(folder):
+    """BitFit: of the pretrained weights, only the biases train."""
+    model = models.Classifier(TINY_BERT, len(data.PACKAGES))
+    for name, parameter in model.encoder.named_parameters():
+        parameter.requires_grad_(name.endswith("bias"))
+    return supervised(model, data.comments(TINY_BERT, 600), 16)
+
+
+def heads(folder):
+    return supervised(models.Heads(), data.fashion(folder), 64)
+
+
+def kernels(folder):
+    return supervised(models.long_kernels(), data.fashion(folder), 64)
+
+
+def points(folder):
+    return supervised(models.PointSet(), data.digits(folder), 32)
+
+
+def ode(folder):
+    return supervised(models.NeuralODE(16, 26), data.letters(folder), 128)
+
+
+def gated(folder):
+    layers = nn.Flatten(), nn.Linear(196, 48), *(models.Gated(48) for _ in range(3)), nn.RMSNorm(48), nn.Linear(48, 10)
+    return supervised(nn.Sequential(*layers), data.fashion(folder), 128)
+
+
+def upsample(folder):
+    images = ((images, images) for images, _ in data.fashion(folder))
+    return supervised(models.upsampler(), data.Split(*images), 32, mse_loss)
+
+
+def counts(folder):
+    return supervised(models.perceptron([12, 64, 64, 1], nn.GELU), data.claims(), 256, nn.PoissonNLLLoss(full=True))
+
+
+def diffusion(folder):
+    return supervised(models.perceptron([18, 128, 128, 128, 16], nn.SiLU), data.noised_letters(folder), 256, mse_loss)
+
+
+def normed(folder):
+    model = models.perceptron([16, 64, 64, 64, 26], nn.ELU)
+    for layer in model[::2]:
+        nn.utils.parametrizations.weight_norm(layer)
+    return supervised(model, data.letters(folder), 128)
+
+
 # GradSwarm's rules and constants were chosen on these.
 DESIGN = {
     "digits": Task(digits, 500, Knobs(0.01), searched=True),
@@ -294,21 +395,40 @@ DESIGN = {
     "denoiser": Task(denoiser, 400, Knobs(0.02, beta2=0.95), searched=True),
     "deep": Task(deep, 600, Knobs(0.02, 0.95, 0.01), searched=True),
     "wide": Task(wide, 600, Knobs(0.005, 0.95, 0.01), searched=True),
+    "mixer": Task(mixer, 400, Knobs(0.005, 0.95, 0.01), searched=True),
+    "separable": Task(separable, 400, Knobs(0.04, 0.999, 0.1), searched=True),
+    "forecast": Task(forecast, 600, Knobs(0.01, 0.95, 0.01), searched=True),
+    "graph": Task(graph, 200, Knobs(0.02, 0.999, 0.1), searched=True),
+    "towers": Task(towers, 600, Knobs(0.005, 0.95, 0.01), searched=True),
+    "flow": Task(flow, 600, Knobs(0.04, 0.999, 0.1), searched=True),
+    "sorter": Task(sorter, 300, Knobs(0.02, 0.95, 0.1), searched=True),
+    "skipgram": Task(skipgram, 1000, Knobs(0.04, 0.999, 0.1), searched=True),
+    "categories": Task(categories, 800, Knobs(0.04, 0.95, 0.1), searched=True),
+    "friedman": Task(friedman, 1000, Knobs(0.04, 0.95, 0.01), searched=True),
+    "inpaint": Task(inpaint, 400, Knobs(0.01, 0.95, 0.01), searched=True),
+    "masked": Task(masked, 100, Knobs(0.00025, 0.95, 1.0), searched=True, checks=10),
+    "experts": Task(experts, 600, Knobs(0.08, 0.95, 0.01), searched=True),
 }
 
 # GradSwarm first ran on these after its method was frozen.
 HELD_OUT = {
-    "mixer": Task(mixer, 400, Knobs(0.01)),
-    "separable": Task(separable, 400, Knobs(0.02)),
-    "forecast": Task(forecast, 600, Knobs(0.01)),
-    "graph": Task(graph, 200, Knobs(0.02)),
-    "towers": Task(towers, 600, Knobs(0.01)),
-    "flow": Task(flow, 600, Knobs(0.01)),
-    "sorter": Task(sorter, 300, Knobs(0.02)),
-    "skipgram": Task(skipgram, 1000, Knobs(0.02)),
-    "categories": Task(categories, 800, Knobs(0.02)),
-    "friedman": Task(friedman, 1000, Knobs(0.02)),
-    "inpaint": Task(inpaint, 400, Knobs(0.005)),
-    "masked": Task(masked, 100, Knobs(0.0005), checks=10),
+    "mislabelled": Task(mislabelled, 1000, Knobs(0.01, 0.95, 0.01), searched=True),
+    "scarce": Task(scarce, 300, Knobs(0.00125, 0.999, 0.01), searched=True),
+    "phrases": Task(phrases, 500, Knobs(0.04, 0.999, 0.1), searched=True),
+    "collaborative": Task(collaborative, 1000, Knobs(0.04, 0.999, 0.1), searched=True),
+    "quantiles": Task(quantiles, 400, Knobs(0.01, 0.999, 0.1), searched=True),
+    "fourier": Task(fourier, 400, Knobs(0.02, 0.95, 0.01), searched=True),
+    "tied": Task(tied, 600, Knobs(0.01, 0.95, 0.1), searched=True),
+    "mixture": Task(mixture, 800, Knobs(0.04, 0.95, 0.1), searched=True),
+    "biases": Task(biases, 200, Knobs(0.04, 0.95, 0.1), searched=True, checks=10),
+    "heads": Task(heads, 500, Knobs(0.02), searched=True),
+    "kernels": Task(kernels, 400, Knobs(0.02), searched=True),
+    "points": Task(points, 600, Knobs(0.02), searched=True),
+    "ode": Task(ode, 500, Knobs(0.08), searched=True),
+    "gated": Task(gated, 600, Knobs(0.005, 0.95, 0.01), searched=True),
+    "upsample": Task(upsample, 400, Knobs(0.08, 0.95, 0.01), searched=True),
+    "counts": Task(counts, 600, Knobs(0.02), searched=True),
+    "diffusion": Task(diffusion, 800, Knobs(0.02, decay=0.01), searched=True),
+    "normed": Task(normed, 800, Knobs(0.04, 0.95, 0.01), searched=True),
 }
 TASKS = DESIGN | HELD_OUT

@@ -1,6 +1,7 @@
 """BatchNorm's statistics belong to the weights that the model holds."""
 
 import copy
+import gc
 import pickle
 
 import pytest
@@ -141,3 +142,13 @@ def test_batch_norm_without_usable_batches_is_refused_and_loses_nothing(batches,
     with pytest.raises((ValueError, RuntimeError), match=cause):
         optimizer.eval(model, batches)
     assert torch.equal(model[1].running_var, before)
+
+
+def test_a_model_that_the_collector_hides_gets_a_warning():
+    model = network(batch_norm=True)
+    gc.freeze()
+    try:
+        with pytest.warns(UserWarning, match="Build the optimizer first"):
+            GradSwarm(model.parameters())
+    finally:
+        gc.unfreeze()

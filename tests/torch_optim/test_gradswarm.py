@@ -57,6 +57,20 @@ def test_numbers_far_from_one_arrive(shape):
     torch.testing.assert_close(numbers.detach(), targets, rtol=0.01, atol=0.05)
 
 
+def test_decay_does_not_hold_back_weights_that_must_be_large():
+    torch.manual_seed(0)
+    truth = torch.tensor([300.0, -50.0, 800.0, 20.0, 0.0])
+    model = nn.Linear(5, 1, bias=False)
+    model.weight.data[0] = truth
+    optimizer = GradSwarm(model.parameters())
+    for inputs in torch.randn(400, 16, 5):
+        optimizer.zero_grad()
+        (model(inputs)[:, 0] - inputs @ truth - 100 * torch.randn(16)).square().mean().backward()
+        optimizer.step()
+    optimizer.eval()
+    assert (model.weight[0] - truth).norm() < 0.02 * truth.norm()
+
+
 def test_a_model_that_is_meant_to_have_small_weights_fits_closely():
     """Its weights are a thirtieth of the usual size, and each layer's output is multiplied by 30."""
     model = network()
@@ -100,7 +114,7 @@ def test_the_average_weighs_step_t_by_a_rising_power_of_t():
     for step in range(30):
         train(model, optimizer, 1, step)
         visited.append(weights_of(model))
-    shares = ((torch.arange(31) / 30) ** 13).diff()
+    shares = ((torch.arange(31) / 30) ** 8).diff()
     optimizer.eval()
     torch.testing.assert_close(weights_of(model), shares / shares.sum() @ torch.stack(visited))
 

@@ -49,7 +49,7 @@ def test_the_average_of_a_row_counts_the_steps_that_it_sat_out():
     for step in range(60):
         train(table, optimizer, 1, step)
         visited.append(table.weight.detach().clone())
-    shares = ((torch.arange(61) / 60) ** 13).diff()
+    shares = ((torch.arange(61) / 60) ** 8).diff()
     optimizer.eval()
     torch.testing.assert_close(table.weight, torch.stack(visited, 2) @ (shares / shares.sum()))
 

@@ -11,7 +11,7 @@ from torch import nn
 from torch.optim import lr_scheduler
 
 from gradswarm.torch import GradSwarm
-from tests.torch_optim.problems import has_learnt, network, train, trained, weights_of
+from tests.torch_optim.problems import INPUTS, TARGETS, has_learnt, network, train, trained, weights_of
 
 SHAPES = [(7,), (6, 5), (3, 2, 2, 2), (16_400, 2)]  # the last is a table
 each_dtype = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -180,3 +180,70 @@ def test_a_layer_that_is_thawed_late_starts_gently():
     before = [layer.weight.clone() for layer in (late, model[5])]
     train(model, optimizer, 1, 30)
     assert 0 < (late.weight - before[0]).norm() < 0.5 * (model[5].weight - before[1]).norm()
+
+
+def test_a_group_that_joins_adamws_rates_without_one_does_not_stop_the_others():
+    results = []
+    for unit in (1, 2**-10):
+        model = network()
+        optimizer = GradSwarm([{"params": model[1:].parameters(), "lr": unit}])
+        train(model, optimizer, 10)
+        optimizer.add_param_group({"params": model[0].parameters()})
+        train(model, optimizer, 10)
+        results.append(weights_of(model))
+    assert torch.equal(*results)
+
+
+def test_a_multiplier_that_joins_adamws_rates_gets_a_warning():
+    model = network()
+    optimizer = GradSwarm(model[1:].parameters(), lr=1e-3)
+    train(model, optimizer, 10)
+    optimizer.add_param_group({"params": model[0].parameters(), "lr": 1})
+    with pytest.warns(UserWarning, match="group 0 has lr=0.001"):
+        train(model, optimizer, 1)
+
+
+def test_a_group_that_asks_to_maximize_is_refused():
+    with pytest.raises(ValueError, match="negate the loss"):
+        GradSwarm([{"params": network().parameters(), "maximize": True}])
+
+
+@pytest.mark.parametrize("shape", SHAPES[1::2])
+def test_no_decay_is_strong_enough_to_overshoot_zero(shape):
+    tensor = nn.Parameter(torch.ones(shape))
+    optimizer = GradSwarm([tensor], weight_decay=1000)
+    for _ in range(30):
+        tensor.grad = torch.randn(shape)
+        optimizer.step()
+        assert tensor.abs().max() < 2
+
+
+def test_a_new_task_is_learnt_after_one_that_was_fitted_exactly():
+    model = network()
+    optimizer = GradSwarm(model.parameters())
+    for _ in range(700):
+        optimizer.zero_grad()
+        model(INPUTS[:2]).square().mean().backward()
+        optimizer.step()
+    assert optimizer.step_size < 0.01
+    train(model, optimizer, 120)
+    assert has_learnt(model)
+
+
+def test_biases_do_not_run_away_once_the_data_are_known_by_heart():
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(6, 32), nn.ReLU(), nn.Linear(32, 2))
+    optimizer = GradSwarm(model.parameters())
+    for _ in range(700):
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(INPUTS[:32]), TARGETS[:32].argmax(1)).backward()
+        optimizer.step()
+    assert max(model[0].bias.abs().max(), model[2].bias.abs().max()) < 10
+
+
+def test_a_compiled_step_is_the_plain_one_and_compiles_nothing():
+    model = network()
+    optimizer = GradSwarm(model.parameters())
+    optimizer.step = torch.compile(optimizer.step, backend=lambda *_: pytest.fail("a graph was compiled"))
+    train(model, optimizer, 5)
+    assert torch.equal(weights_of(model), weights_of(trained(5)[0]))

@@ -13,7 +13,7 @@ from gradswarm.torch.moves import known_to_be_zero
 
 State = dict[str, Any]
 
-POWER = 13  # the first t steps have weight t ** 13 in the average, which thus trails by a fourteenth of the run
+POWER = 8  # the first t steps have weight t ** 8 in the average, which thus trails by a ninth of the run
 
 
 def share_of(age: int) -> float:
@@ -32,7 +32,8 @@ def share_left(last_moved: Tensor, age: int) -> Tensor:
 def adopt(found: Tensor, dtype: torch.dtype, weights: Tensor, average: Tensor, scratch: Tensor) -> None:
     """Takes over the user's changes to `found`, the training weights as a parameter of `dtype` now holds them."""
     # A mask of 0.0 and 1.0 is exact in lerp, and several times faster on a CPU than one of booleans.
-    changed = torch.ne(found, weights.to(dtype).to(weights.dtype), out=scratch)
+    given = weights if dtype == weights.dtype else scratch.copy_(weights.to(dtype))
+    changed = torch.ne(found, given, out=scratch)
     if not known_to_be_zero(changed.sum()):
         weights.lerp_(found, changed)
         average.lerp_(found, changed)

@@ -12,7 +12,7 @@ from torch import Tensor
 from gradswarm.torch import averaging, matrices, vectors
 from gradswarm.torch.averaging import State
 from gradswarm.torch.base import working_dtype
-from gradswarm.torch.moves import POWER_MEMORY, Step, known_to_be_zero, newest_share
+from gradswarm.torch.moves import POWER_MEMORY, Step, newest_share
 
 FRESH_SHARE = 0.3  # of the newest gradient in the blend, as in quasi-hyperbolic momentum; braking lowers it
 SHARED = ("weights", "average", "momentum", "last_retreat")  # state with a number for each weight
@@ -38,6 +38,7 @@ class Bucket:
             for state, view in zip(self.states, self._members_of(name), strict=True):
                 state[name] = view
         weights = self._flat["weights"]
+        self._zero, self._fresh_share = weights.new_tensor([0, FRESH_SHARE])  # torch is slower with Python's numbers
         self._flat.update(zip(SCRATCH, _borrow(workspace, weights), strict=True))
         self._views = {name: self._members_of(name) for name in ("gradient", "retreat", "weights")}
         self._power = _join(self.states, ("power",), weights)["power"]  # mean squared length of each gradient
@@ -72,28 +73,34 @@ class Bucket:
         """Moves the weights. Returns the last move's gain, by the new gradient."""
         flat = self._flat
         weights = flat["weights"]
-        torch._foreach_copy_(self._views["retreat"], self.parameters)
-        averaging.adopt(flat["retreat"], self._dtype, weights, flat["average"], flat["spare"])
+        averaging.adopt(self._found(), self._dtype, weights, flat["average"], flat["spare"])
 
         torch._foreach_copy_(self._views["gradient"], self._gradients)
         del self._gradients
         gradient = flat["gradient"]
         power = self._lengths * self._lengths
-        if not known_to_be_zero(step.spoilt):
+        if step.spoilt is not None:
             gradient.masked_fill_(step.spoilt, 0)
             power = self._power.where(step.spoilt, power)
         self._power.lerp_(power, newest_share(POWER_MEMORY, age))
         gain = torch.dot(gradient, flat["spare"].copy_(flat["last_retreat"]))
         momentum = flat["momentum"].lerp_(gradient, newest_share(step.momentum, age))
-        torch.lerp(momentum, gradient, (step.brake * FRESH_SHARE).to(momentum.dtype), out=flat["blend"])
+        torch.lerp(momentum, gradient, step.brake * self._fresh_share, out=flat["blend"])
         for kind in self._kinds:
             kind.steer(age, step)
 
-        retreat = flat["retreat"].mul_(gradient.ne_(0)).mul_(step.size)  # no gradient, no move
+        retreat = flat["retreat"].mul_(gradient.ne_(self._zero))  # no gradient, no move
         flat["last_retreat"].copy_(retreat)
         flat["average"].lerp_(weights.sub_(retreat), averaging.share_of(age))
         torch._foreach_copy_(self.parameters, self._views["weights"])
         return gain
+
+    def _found(self) -> Tensor:
+        """The weights as the model holds them. A large matrix is alone in its bucket, and need not be copied."""
+        if len(self.parameters) == 1:
+            return self.parameters[0].reshape(-1).to(self._zero.dtype)
+        torch._foreach_copy_(self._views["retreat"], self.parameters)
+        return self._flat["retreat"]
 
 
 def _join(states: list[State], names: tuple[str, ...], like: Tensor) -> dict[str, Tensor]:

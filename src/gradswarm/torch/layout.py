@@ -10,6 +10,7 @@ from gradswarm.torch import matrices, tables, vectors
 from gradswarm.torch.averaging import State
 from gradswarm.torch.base import working_dtype
 from gradswarm.torch.buckets import Bucket, Workspace
+from gradswarm.torch.kinds import Kind, as_matrix
 from gradswarm.torch.tables import Table
 
 CPU_BUCKET = 2**18  # weights: a CPU wants them in cache
@@ -17,43 +18,54 @@ DEVICE_ROOM = 2**24  # a GPU wants few launches
 
 Unit = Bucket | Table
 Identity = tuple[object, ...]
+NO_STATE: State = {}
 
 
-def new_state(parameter: Tensor, is_table: bool, frugal: bool) -> State:
+def new_state(parameter: Tensor, kind: Kind, frugal: bool) -> State:
     weights = parameter.detach().to(working_dtype(parameter)).clone(memory_format=torch.contiguous_format)
     state: State = {"step": 0, "shape": list(parameter.shape), "weights": weights, "average": weights.clone()}
     state["last_retreat"] = torch.zeros_like(weights, dtype=torch.bfloat16)  # only ever used in one dot product
     state["power"] = weights.new_zeros(1)
-    if is_table:
+    if kind is Kind.TABLE:
         return state | tables.new_state(weights)
     state["momentum"] = torch.zeros_like(weights)
     if parameter.ndim > 1:
-        return state | matrices.new_state(weights, frugal)
+        return state | matrices.new_state(as_matrix(weights, kind), frugal)
     return state | vectors.new_state(weights)
 
 
 class Layout:
     """The units of the last step, which the next one reuses as far as it can."""
 
-    to_typical: Tensor  # its product with the gradients' lengths, in the units' order, is their mean root mean square
+    device: torch.device  # of the first unit
+    _to_typical: Tensor  # its product with the gradients' lengths, in the units' order, is their mean root mean square
 
     def __init__(self) -> None:
-        self._units: dict[Identity, tuple[int, Unit, list[Tensor]]] = {}
-        self._identity: Identity = ()
+        self.units: list[tuple[int, Unit]] = []  # each with its group's index
+        self._known: dict[Identity, tuple[int, Unit, list[Tensor]]] = {}
+        self._identity: list[Identity] = []
         self._workspace: Workspace = {}
 
-    def arrange(self, groups: list[list[Tensor]], states: dict[Tensor, State]) -> list[tuple[int, Unit]]:
-        """The units for these groups of parameters, each with its group's index."""
-        if self._identity != tuple(_identify(group, states) for group in groups):
+    def fits(self, groups: list[list[Tensor]], states: dict[Tensor, State]) -> bool:
+        return self._identity == [_identify(group, states) for group in groups]
+
+    def arrange(self, groups: list[list[Tensor]], states: dict[Tensor, State]) -> None:
+        """Makes the units for these groups of parameters."""
+        if not self.fits(groups, states):
             self._rebuild(groups, states)
-            self._identity = tuple(_identify(group, states) for group in groups)
-        return [(index, unit) for index, unit, _ in self._units.values()]
+            self._identity = [_identify(group, states) for group in groups]
+
+    def measure(self) -> Tensor:
+        """Has each unit take in its gradients. Returns the mean over the tensors of each one's root mean square."""
+        lengths = [unit.measure() for _, unit in self.units]
+        joined = lengths[0] if len(lengths) == 1 else torch.cat([each.to(self.device) for each in lengths])
+        return (joined * self._to_typical).sum()
 
     def _rebuild(self, groups: list[list[Tensor]], states: dict[Tensor, State]) -> None:
         units = {}
         for index, group in enumerate(groups):
             for members in _sort(group, states):
-                if entry := self._units.pop(_identify(members, states), None):
+                if entry := self._known.pop(_identify(members, states), None):
                     unit = entry[1]
                 elif "last_moved" in states[members[0]]:
                     unit = Table(members[0], states[members[0]], _room(members[0].device))
@@ -61,18 +73,23 @@ class Layout:
                     unit = Bucket(members, states, self._workspace)
                 views = [state["weights"] for state in unit.states]  # held, so that their ids stay taken
                 units[_identify(members, states)] = (index, unit, views)
-        for _, unit, views in self._units.values():
+        for _, unit, views in self._known.values():
             for state, view in zip(unit.states, views, strict=True):
                 if state.get("weights") is view:  # it sits this step out, and would keep its whole bucket in memory
                     state.update({name: value.clone() for name, value in state.items() if isinstance(value, Tensor)})
-        self._units = units
-        counts = [parameter.numel() for _, unit, _ in units.values() for parameter in unit.parameters]
-        self.to_typical = torch.tensor(counts, device=next(iter(units.values()))[1].device).rsqrt() / len(counts)
+        self._known = units
+        self.units = [(index, unit) for index, unit, _ in units.values()]
+        if units:
+            self.device = self.units[0][1].device
+            counts = [parameter.numel() for _, unit in self.units for parameter in unit.parameters]
+            self._to_typical = torch.tensor(counts, device=self.device).rsqrt() / len(counts)
 
 
 def _identify(parameters: list[Tensor], states: dict[Tensor, State]) -> Identity:
     """Changes when a framework moves or replaces the parameters or their state."""
-    return tuple([(id(each), id(states[each]["weights"]), each.dtype, each.device) for each in parameters])
+    return tuple(
+        [(id(each), id(states.get(each, NO_STATE).get("weights")), each.dtype, each.device) for each in parameters]
+    )
 
 
 def _room(device: torch.device) -> int:

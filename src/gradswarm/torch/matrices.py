@@ -16,6 +16,7 @@ GROWTH_RATE = 2.0  # step sizes per step
 GROWTH_MEMORY = 0.97
 GROWTH_EVIDENCE = 0.2  # how steadily gradients must ask for it, from 0 to 1
 STARVED = 0.1  # of the typical tensor's gradient; a matrix with inputs of ordinary size gets more
+STRONGEST_DECAY = 10.0  # scales; a matrix decays as if no larger, or its gradient could not hold it where it belongs
 FRUGAL_BLOCK = 32  # in a large model, longer blocks cost more time than they save
 
 # Whitening in full would fit batch noise, and overwrite what a pretrained model knows. For outputs, then inputs:
@@ -29,7 +30,7 @@ SIDES = ("output", "input")
 
 def new_state(weights: Tensor, frugal: bool) -> State:
     """If `frugal`, the whiteners and covariances are kept small enough for the state to fit in 16 bytes a weight."""
-    shape = weights.flatten(1).shape
+    shape = weights.shape
     state = {name: weights.new_zeros(1) for name in OWN}
     state["scale"] += scales.scale_of(weights)
     for side, length, other in zip(SIDES, shape, reversed(shape), strict=True):
@@ -55,7 +56,7 @@ class Matrix:
         for name in (f"{side}_{kind}" for side in SIDES for kind in ("whitener", "covariance")):
             state[name] = state[name].to(views["weights"])
         self._state = state
-        outputs, inputs = state["weights"].flatten(1).shape
+        outputs, inputs = (math.prod(state[f"{side}_whitener"].shape[:2]) for side in SIDES)
         by_output = (*state["output_whitener"].shape[:2], inputs)
         by_input = (*state["input_whitener"].shape[:2], outputs)
         self._sample_by_output = views["retreat"].view(by_output)
@@ -100,7 +101,7 @@ class Matrices:
         return torch.dot(self._own["power"].sqrt().mul_(self._own["breadth"]), self._length)
 
     def steer(self, age: int, step: Step) -> None:
-        """Turns the blended momentum into the retreat for a size of 1."""
+        """Turns the blended momentum into the retreat."""
         retreats = self._views["retreat"]
         spread = self._own["power"].sqrt().clamp_(min=math.sqrt(whitening.TINY))  # the gradient's usual length
         if whitening.steps_to_refresh(age) < whitening.WINDOW:
@@ -110,16 +111,18 @@ class Matrices:
         for matrix in self._matrices:
             matrix.whiten()
         spread.clamp_(min=_lengths(retreats))  # the whiteners are old, and a new kind of gradient can surprise them
-        torch.div(self._length, spread, out=self._factor)
+        length = self._length * step.size
+        torch.div(length, spread, out=self._factor)
         torch._foreach_mul_(retreats, self._factors)
         if self._drifting:
             lengths = _lengths(self._views["blend"]).clamp_(min=math.sqrt(whitening.TINY))
-            torch.div(self._own["drift"] * self._length, lengths, out=self._factor)
+            torch.div(self._own["drift"] * length, lengths, out=self._factor)
             torch._foreach_addcmul_(retreats, self._views["blend"], self._factors)
         if steps:
-            torch.mul(step.brake.expand_as(spread), step.decay * steps, out=self._factor)
+            shrinkage = self._decay(step)
             if age < GROWTH_STEPS:
-                self._factor.sub_(self._growth(age, steps, step), alpha=steps)
+                shrinkage.sub_(self._growth(age, steps, step))
+            torch.clamp(shrinkage.mul_(step.size * steps), max=1, out=self._factor)
             torch._foreach_addcmul_(retreats, self._views["weights"], self._factors)
 
     def _observe(self, age: int, step: Step, spread: Tensor) -> None:
@@ -132,7 +135,7 @@ class Matrices:
             matrix.observe(share)
         if not whitening.steps_to_refresh(age):
             fresh, pretrained = step.brake.new_tensor([FRESH_CAUTION, PRETRAINED_CAUTION])
-            cautions = fresh.lerp(pretrained, step.pretrained) * step.brake**CAUTION_POWER
+            cautions = fresh.lerp(pretrained, step.pretrained) * step.restraint * step.brake**CAUTION_POWER
             for state in self._states:
                 refresh(state, cautions)
 
@@ -145,6 +148,11 @@ class Matrices:
         torch.mul(excess, DRIFT / (1 - STEADY), out=self._own["drift"])
         scales.adapt(self._own["boost"], steadiness * step.fade, age, steps)
         self._derive()
+
+    def _decay(self, step: Step) -> Tensor:
+        """The share of each matrix that decays, for a size of 1."""
+        bound = (self._length / _lengths(self._views["weights"])).mul_(STRONGEST_DECAY)
+        return bound.clamp_(max=step.restraint).mul_(step.brake * step.decay)
 
     def _growth(self, age: int, steps: int, step: Step) -> Tensor | float:
         """The rate at which to enlarge each matrix that is too small for its tiny inputs. Raises its scale to match."""

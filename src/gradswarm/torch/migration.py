@@ -1,9 +1,11 @@
-"""Brings GradSwarm's state from formats 1 and 2 to format 3.
+"""Brings GradSwarm's state from formats 1 to 3 to format 4.
 
 Format 1 kept one set of weights, whichever the model did not hold, and its momentum and covariances were rotated.
 Both kept eigenbases in place of whiteners, and variances that were not split into a power and its pattern.
+Formats 2 and 3 each weighed the steps of the average in a way of their own, which matters for a table's idle rows.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -19,20 +21,38 @@ def upgrade_groups(groups: list[dict[str, Any]]) -> None:
     if run["format"] == 1:
         run["highest_lr"] = 1.0  # every rate was a plain multiplier
         run["step_size"] = torch.as_tensor(run["step_size"], dtype=torch.float32).clone()
-    if run["format"] < 3:
-        run["pace"] = list(_upgrade_pace(run["pace"], run["steps"]))
+    if run["format"] < 4:
+        run["pace"] = list(_upgrade_pace(run["pace"], run["steps"], run["format"]))
         for group in groups:
-            group.update(format=3, momentum=group.get("momentum", MOMENTUM), last_lr=float(group["lr"]))
+            group.update(format=4, momentum=group.get("momentum", MOMENTUM))
+            group.setdefault("last_lr", float(group["lr"]))
 
 
-def _upgrade_pace(old: list[Tensor], steps: int) -> step_size.Pace:
-    """The fields are in the old order. The first was the bound that progress sets, and the brake was a logarithm."""
+def _upgrade_pace(old: list[Tensor], steps: int, version: int) -> step_size.Pace:
+    """Before format 3, the first field was the bound that progress sets, and the brake was a logarithm."""
     missing = [torch.zeros_like(old[0]) for _ in step_size.Pace._fields[len(old) :]]
     pace = step_size.Pace(*(value.clone() for value in old), *missing)
-    pace.brake.exp_()
-    pace.fade.fill_(1)
-    step_size.set_size(pace, steps + 1, old[0])
+    pace.restraint.fill_(1)
+    pace.least_restraint.fill_(step_size.LEAST_RESTRAINT)
+    if version < 3:
+        pace.brake.exp_()
+        pace.fade.fill_(1)
+        step_size.set_size(pace, steps + 1, old[0])
     return pace
+
+
+def upgrade_tables(states: Iterable[State], version: int) -> None:
+    """Brings the average of each table's idle rows up to date, by the shares that it was kept with."""
+    for state in states:
+        if version < 4 and "last_moved" in state:
+            last_moved = state["last_moved"]
+            if version == 3:
+                left = (last_moved / max(state["step"], 1)).pow_(13)
+            else:
+                offsets = torch.arange(9).to(last_moved)
+                left = ((last_moved + offsets) / (state["step"] + offsets).clamp_(min=1)).prod(1, keepdim=True)
+            state["average"] = state["weights"].lerp(state["average"], left)
+            state["last_moved"] = torch.full_like(last_moved, state["step"])
 
 
 def upgrade_state(parameter: Tensor, state: State, averaged: bool) -> None:
@@ -82,16 +102,7 @@ def _upgrade_variance(state: State) -> None:
     if "last_moved" in state:
         variance = variance * state["weights"].shape[1]
         state["scale"] = state["scale"] / tables.REACH
-        _catch_up(state)
     else:
         state.update(squares=torch.zeros_like(variance), spread=vectors.damped(variance.sqrt()))
     state["power"] = variance.sum().view(1)
     state["pattern"] = variance / state["power"].clamp(min=whitening.TINY)
-
-
-def _catch_up(state: State) -> None:
-    """Brings the average of a table's idle rows up to date, by the shares that it was kept with."""
-    offsets = torch.arange(9).to(state["last_moved"])
-    left = ((state["last_moved"] + offsets) / (state["step"] + offsets).clamp_(min=1)).prod(1, keepdim=True)
-    state["average"] = state["weights"].lerp(state["average"], left)
-    state["last_moved"] = torch.full_like(state["last_moved"], state["step"])

@@ -1,6 +1,7 @@
 """Finds the modules that an optimizer's parameters belong to, which torch never tells it."""
 
 import gc
+import warnings
 from collections.abc import Iterable
 
 from torch import Tensor, nn
@@ -13,8 +14,15 @@ def owners_of(parameters: Iterable[Tensor]) -> list[nn.Module]:
     find them too, but makes `torch.compile` warn and slows every other model.
     """
     wanted = set(parameters)
-    modules = [each for each in gc.get_objects() if issubclass(type(each), nn.Module)]
-    return [module for module in modules if _holds(module, wanted)]
+    objects = gc.get_objects()
+    owners = [each for each in objects if issubclass(type(each), nn.Module) and _holds(each, wanted)]
+    if not owners and not any(each is nn.Module for each in objects):
+        warnings.warn(
+            "gc.freeze() hides the model from GradSwarm, which then misses its BatchNorm layers and embeddings. "
+            "Build the optimizer first",
+            stacklevel=2,
+        )
+    return owners
 
 
 def _holds(module: nn.Module, wanted: set[Tensor]) -> bool:

@@ -8,17 +8,16 @@ import torch
 from torch import Tensor, nn
 from torch.optim.optimizer import ParamsT
 
-from gradswarm.torch import batch_norm, modules, swarm
+from gradswarm.torch import batch_norm, kinds, modules, swarm
 from gradswarm.torch.descent import Descent
 from gradswarm.torch.recorder import Recorder
 
-FEWEST_ROWS = 256  # of an embedding that is stepped by rows; in a smaller one, whitening pays
-VOCABULARY = 16_384  # rows, beyond which any matrix is taken for a table
 ADAMS_OPTIONS = {
     "betas": "its memories need no tuning",
     "eps": "its damping follows the size of the gradients",
     "fused": "its step is already batched",
     "foreach": "its step is already batched",
+    "maximize": "it always descends, so negate the loss",
 }
 
 
@@ -31,7 +30,8 @@ class GradSwarm(Descent):
         params: Parameters, or groups of them, as for any torch optimizer.
         lr: A multiplier on the step that the optimizer chooses. 0 freezes a group. Rates that all stay below 0.05,
             as AdamW's do, count only relative to the highest so far.
-        weight_decay: Matrices and kernels shrink by at most this share of `step_size` for each step.
+        weight_decay: Matrices and kernels shrink by about this share of `step_size` for each step: more where the
+            gradients are mostly noise or the model starts too large, and less otherwise.
         fresh_loss: A function of no arguments that returns the loss on a new training batch, without calling
             `backward()`. With it, a swarm of perturbed restarts is tried whenever the loss has stalled.
 
@@ -70,6 +70,8 @@ class GradSwarm(Descent):
         self._recorder.listen()
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
+        if param_group.get("maximize"):
+            raise ValueError(f"GradSwarm has no maximize: {ADAMS_OPTIONS['maximize']}")
         super().add_param_group(param_group)
         vars(self).pop("_owners", None)
         vars(self).pop("_recorder", None)
@@ -82,11 +84,8 @@ class GradSwarm(Descent):
     def _recorder(self) -> Recorder:
         return Recorder(self._owners)
 
-    def _is_table(self, parameter: Tensor) -> bool:
-        if parameter.ndim != 2 or len(parameter) < FEWEST_ROWS:
-            return False
-        embeddings = (module for module in self._owners if isinstance(module, nn.Embedding | nn.EmbeddingBag))
-        return len(parameter) > VOCABULARY or any(parameter is each.weight for each in embeddings)
+    def _kind_of(self, parameter: Tensor) -> kinds.Kind:
+        return kinds.kind_of(parameter, self._owners)
 
     @property
     def step_size(self) -> float:
@@ -98,13 +97,13 @@ class GradSwarm(Descent):
         """How often `fresh_loss` has been called."""
         return self._run["swarm"]["passes"]
 
+    @torch.compiler.disable  # its calendar would have it compiled again and again
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Takes one step. A gradient that is not finite moves nothing. A closure is called once, for its result."""
         if self._run["averaged"]:
             raise RuntimeError("the model holds the averaged weights: call optimizer.train() before training on")
-        with torch.enable_grad():
-            loss = None if closure is None else closure()
-        moved = self.descend(self._is_table)
+        loss = None if closure is None else torch.enable_grad()(closure)()
+        moved = self.descend(self._kind_of)
         self._recorder.listen()
         if moved and self.fresh_loss is not None:
             self._watch(self.fresh_loss)
@@ -138,7 +137,7 @@ class GradSwarm(Descent):
     def _watch(self, fresh_loss: Callable[[], Tensor]) -> None:
         """Runs the swarm if the loss has stalled, and carries on from the winner."""
         buffers = (buffer for module in self._owners for buffer in module.buffers())
-        self._run["swarm"], winner = swarm.watch(self._run["swarm"], self, self._is_table, buffers, fresh_loss)
+        self._run["swarm"], winner = swarm.watch(self._run["swarm"], self, self._kind_of, buffers, fresh_loss)
         if winner is not None:
             self.state = winner.state
             self._run.update({key: winner.param_groups[0][key] for key in ("steps", "pace", "step_size")})

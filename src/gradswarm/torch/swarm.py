@@ -15,6 +15,7 @@ from torch import Tensor
 from gradswarm.deng_fan import equations
 from gradswarm.torch.base import forked_random, mean_over_ranks, restore
 from gradswarm.torch.descent import Descent
+from gradswarm.torch.kinds import KindOf
 from gradswarm.torch.scales import scale_of
 
 FIRST_CHECK = 50  # steps
@@ -47,7 +48,7 @@ def beats(challenger: Score, holder: Score) -> bool:
 def watch(
     memory: dict[str, Any],
     run: Descent,
-    is_table: Callable[[Tensor], bool],
+    kind_of: KindOf,
     buffers: Iterable[Tensor],
     fresh_loss: Callable[[], Tensor],
 ) -> tuple[dict[str, Any], Descent | None]:
@@ -74,7 +75,7 @@ def watch(
         if memory["score"] is not None and has_stalled(Score(*memory["score"]), score):
             radius = float(equations.search_range(score.loss, slope, memory["max_loss"], memory["max_grad"]))
             noise = torch.Generator().manual_seed(memory["steps"])  # the same in every process
-            winner, score = _generation(run, parameters, statistics, is_table, loss, score, radius, noise)
+            winner, score = _generation(run, parameters, statistics, kind_of, loss, score, radius, noise)
     return {**memory, "score": list(score), "next_check": 2 * memory["steps"]}, winner
 
 
@@ -95,7 +96,7 @@ def _generation(
     run: Descent,
     parameters: list[Tensor],
     statistics: list[Tensor],
-    is_table: Callable[[Tensor], bool],
+    kind_of: KindOf,
     loss: Callable[[], Tensor],
     holder: Score,
     radius: float,
@@ -119,7 +120,7 @@ def _generation(
             for _ in range(TRIAL_STEPS * int(equations.candidate_steps(index))):
                 candidate.zero_grad()
                 loss().backward()
-                candidate.descend(is_table)
+                candidate.descend(kind_of)
             for p, perturbed in starts.items():  # an entry that no gradient reached is not the swarm's to change
                 p.copy_(p.where(p != perturbed, centre[p]))
             score = _measure(candidate, statistics, loss)

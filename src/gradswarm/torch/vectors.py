@@ -35,13 +35,15 @@ class Vectors:
         return torch.dot(self._own["spread"], self._own["length"])
 
     def steer(self, age: int, step: Step) -> None:
-        """Turns the blended momentum into the retreat for a size of 1."""
+        """Turns the blended momentum into the retreat."""
         own = self._own
         flat = self._flat
         own["squares"].addcmul_(flat["gradient"], flat["gradient"])
         if steps := steps_to_review(age):
             self._review(age, steps, step)
-        torch.div(flat["blend"], own["spread"], out=flat["retreat"]).clamp_(-CLIP, CLIP).mul_(own["length"])
+        torch.div(flat["blend"], own["spread"], out=flat["retreat"]).clamp_(-CLIP, CLIP).mul_(own["length"]).mul_(
+            step.size
+        )
 
     def _review(self, age: int, steps: int, step: Step) -> None:
         own = self._own

@@ -15,7 +15,7 @@ LONGEST_SIDE = 8192  # beyond this a side is a vocabulary, whose neighbours have
 DAMPING = 1e-4  # share of the mean variance added to each, since a direction that has been quiet may not stay so
 TINY = 1e-36  # keeps a gradient of zeros from dividing by zero
 EIGH_DEVICES = ("cpu", "cuda")  # torch 2.13 has no eigh for others, such as Apple's GPUs
-EARLY_REFRESHES = (1, 2, 3, 5, 8, 12, 16, 20, 30, 40, 55, 75)  # ages; the covariance turns fast at first
+EARLY_REFRESHES = (1, 2, 3, 5, 8, 12, 16, 20, 30, 50)  # ages; the covariance turns fast at first
 REFRESH = 40  # steps between the later ones
 WINDOW = 10  # steps before each whose gradients are observed; observing all of them whitens no better
 
