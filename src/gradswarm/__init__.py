@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from gradswarm.minimizing.result import MinimizeResult as MinimizeResult
     from gradswarm.minimizing.scipy_method import scipy_method as scipy_method
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Each name is imported on first use, so that worker processes and `gradswarm.torch` do not wait for Numba and SciPy.
 _HOMES = {

@@ -157,6 +157,8 @@ def test_a_heading_is_plotted_as_typed(tmp_path):
         ("'line(t)' --fix slop=1", "Did you mean slope?"),
         ("'line(t)' --derive 2*slop", "Did you mean slope?"),
         ("'line(t)' --range 20:30", "t runs from 0 to 10"),
+        ("'log(v) = a*t'", "may stand on the left"),
+        ("'a*t.max'", "as Sepal_Length"),
         ("'line(t)' --range 5", "LOW:HIGH"),
         ("'line(t)' --where kind", "COLUMN=VALUE"),
         ("'line(t)' --where kind=A", "has 'a', 'b'"),
@@ -193,3 +195,10 @@ def test_the_report_points_out_units_and_what_may_be_dates():
 def test_groups_need_share_nothing():
     found = solve("'line(t)' --y a,b --each", table(t=X, a=X + NOISE, b=2 * X + NOISE))
     assert found["params"]["slope"] == approx({"a": 1, "b": 2}, rel=0.01)
+
+
+@pytest.mark.parametrize("clock", ["", " 06:00:00"])
+def test_a_range_of_dates_is_not_taken_for_arithmetic(clock):
+    text = "day,y\n" + "".join(f"{2000 + year}-06-01{clock},{year**2}\n" for year in range(12))
+    assert solve("'a*day + b' --range 2003-01-01:2008-01-01", text)["data"]["rows"] == 5
+    assert "year-month-day" in run("'a*day + b' --range 1/1/2003:", text).stderr

@@ -232,6 +232,7 @@ def test_written_numbers_come_back_exactly(rows, marks, headed):
 
 NUMBERS = st.builds(round, st.floats(-5000, 5000), st.sampled_from([0, 1, 2, 4]))
 NOTES = st.text('ab 1,;"\n\té%', max_size=8).map("n{}".format)
+NOTES = NOTES.filter(lambda note: not re.search(r"(?s)\n.*1.*1", note))  # such a line may be a row, and is refused
 ABOVE = ["Run 5", "Sample{0}glass", "Gain{0}20", "# 1{0}2", "", "Date{0}2024-05-03", "Decay, second try"]
 BELOW = ["End of data", "\nPoints{0}3", "# 1{0}2", "", "{0}{0}", "Total{0}1{0}2", "[Comments]"]
 
@@ -269,6 +270,11 @@ def test_what_surrounds_the_numbers_does_not_change_them(saved, line_end, encodi
     text, numbers, lines = saved
     table, values = read(text.replace("\n", line_end).encode(encoding))
     assert (values.tolist(), table.lines) == (numbers, lines)
+
+
+def test_a_line_break_in_a_quoted_note_starts_no_other_table():
+    table, values = read('t,y,note\n1,5,a\n2,6,"b\nc"\n1,7,d\n2,8,e\n')
+    assert (values.tolist(), table.lines) == ([[1, 2, 1, 2], [5, 6, 7, 8]], [2, 3, 5, 6])
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)

@@ -197,3 +197,57 @@ def test_every_run_keeps_its_promises(seed, whole, max_evals, lanes, gradient):
         assert result.fun <= min(feasible) and result.maxcv <= 1e-7 and result.history.fun[-1] == result.fun
     assert (np.abs([*result.history.fun, *(minimum.fun for minimum in result.minima)]) < 10).all()
     assert np.array_equal(run().x, result.x)
+
+
+def rosen_suzuki_pieces(x):
+    objective = x[0] ** 2 + x[1] ** 2 + 2 * x[2] ** 2 + x[3] ** 2 + x @ [-5, -5, -21, 7]
+    limits = np.array([[1, 1, 1, 1], [1, 2, 1, 2], [2, 1, 1, 0]]) @ x**2 - [8, 10, 5]
+    limits += np.array([[1, -1, 1, -1], [-1, 0, 0, -1], [2, -1, 0, -1]]) @ x
+    return objective + 10 * np.append(limits, 0)
+
+
+def charalambous_bandler_pieces(x):
+    with np.errstate(over="ignore"):
+        return np.array([x[0] ** 4 + x[1] ** 2, (2 - x[0]) ** 2 + (2 - x[1]) ** 2, 2 * np.exp(x[1] - x[0])])
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    ("pieces", "start", "optimum"), [(rosen_suzuki_pieces, [0] * 5, -44), (charalambous_bandler_pieces, [2, 2, 1], 2)]
+)
+def test_a_minimax_problem_written_with_a_ceiling_is_not_taken_for_unbounded(pieces, start, optimum, seed):
+    ceiling = NonlinearConstraint(lambda x: pieces(x[:-1]) - x[-1], -np.inf, 0)
+    result = minimize(lambda x: x[-1], start, constraints=ceiling, rng=seed)
+    assert result.success
+    assert_allclose(result.fun, optimum, rtol=1e-6)
+
+
+def test_steps_that_the_radius_holds_are_still_bent_along_a_curved_constraint():
+    circle = NonlinearConstraint(lambda x: x @ x, 1, 1, jac=lambda x: 2 * x)
+    result = minimize(
+        lambda x: 100 * (x @ x - 1) - x[0],
+        [0.08, 0.06],
+        jac=lambda x: 200 * x - [1, 0],
+        constraints=circle,
+        target=-1 + 1e-4,
+        max_evals=200,
+        rng=0,
+    )
+    assert result.success
+
+
+def test_constraints_that_meet_in_a_cusp_do_not_keep_a_run_going():
+    cusp = NonlinearConstraint(lambda x: (1 - x[0]) ** 3 - x[1], 0, np.inf)
+    result = minimize(lambda x: (x[0] - 2) ** 2 + x[1] ** 2, [0, 0], bounds=[(0, None)] * 2, constraints=cusp, rng=0)
+    assert result.nfev < 15_000
+    assert_allclose(result.x, [1, 0], atol=0.005)  # the cube root of the tolerance
+
+
+def test_a_polish_that_only_mends_a_value_of_zero_is_not_repeated():
+    sides = np.vstack([np.eye(6), -np.eye(6)])
+    ceiling = LinearConstraint(np.column_stack([sides, -np.ones(12)]), ub=0)
+    result = minimize(
+        lambda x: x[-1], [1, 2, 3, -4, -5, -6, 0], jac=lambda x: np.eye(7)[-1], constraints=ceiling, rng=0
+    )
+    assert result.success and result.nfev < 3000
+    assert abs(result.fun) < 1e-7

@@ -128,3 +128,26 @@ def test_a_saved_swarm_keeps_its_tol(tmp_path):
 def test_scipys_tol_steers_one_descent_there_and_so_has_no_effect_here():
     plain = optimize.minimize(optimize.rosen, [0, 0], method=scipy_method, options={"rng": 0})
     assert optimize.minimize(optimize.rosen, [0, 0], method=scipy_method, tol=1, options={"rng": 0}).nfev == plain.nfev
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fall_of_twenty_decades_does_not_hide_what_is_left(seed):
+    result = minimize(lambda x: optimize.rosen(x[:2]) + x[2:] @ x[2:], [-1.2, 1, 1e10, 1e10], rng=seed)
+    assert result.success and result.fun < 1e-8
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_minima_that_differ_only_by_the_rounding_of_large_terms_are_one(seed):
+    rng = np.random.default_rng(seed)
+    matrix = rng.normal(size=(3, 5))
+    data = matrix @ rng.normal(size=5)
+    normal = matrix.T @ matrix
+    moments = matrix.T @ data
+    result = minimize(
+        lambda x: 0.37 * (x @ normal @ x - 2 * moments @ x + data @ data),
+        jac=lambda x: 0.74 * (normal @ x - moments),
+        bounds=[(-7, 8)] * 5,
+        rng=seed,
+    )
+    assert result.success and result.fun < 1e-12
+    assert result.nfev < 6000

@@ -1,5 +1,6 @@
 """Groups and shared parameters, against one plain fit of all their parameters."""
 
+import itertools
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -228,7 +229,6 @@ def test_a_budget_holds_and_is_named(limit, shared):
         ({"groups": [0] * 6 + ["b"] * 2}, r"fewer points \(2\).*in group 'b'"),
         ({"groups": [0] * 8, "shared": ["t"]}, "shared has 't'"),
         ({"groups": [0, 1] * 4, "sigma": np.eye(8) + 0.1}, "not between groups"),
-        ({"groups": [0] * 8, "callback": print}, "no callback"),
     ],
 )
 def test_bad_groups_are_named(options, message):
@@ -246,3 +246,43 @@ def test_another_shared_value_that_fits_as_well_is_a_rival_and_within_the_interv
     assert_allclose([result.params["centre"], result.rivals[0].params["centre"]], [2.5, 7.5], atol=0.01)
     low, high = result.intervals()["centre"]
     assert 2.4 < low < 2.5 and 7.5 < high < 7.6
+
+
+@pytest.mark.parametrize("shared", [["tau"], []])
+def test_a_callback_sees_all_groups_as_popt_lists_them_and_may_stop_the_fit(shared):
+    t, y, groups = simulate(3)
+    seen = []
+    options = {"groups": groups, "shared": shared, "rng": 0}
+    result = fit(decay, t, y, callback=lambda intermediate_result: seen.append(intermediate_result), **options)
+    assert_allclose(seen[-1].x, result.popt, rtol=1e-4)
+    assert_allclose(seen[-1].cost, result.chi_square / 2)
+    assert all(before.cost >= after.cost for before, after in itertools.pairwise(seen))
+    stopped = fit(decay, t, y, callback=lambda x: True, **options)
+    assert not stopped.success and "callback" in stopped.message and stopped.nfev < result.nfev / 2
+
+
+@pytest.mark.parametrize("shared", [["tau"], []])
+def test_a_checkpoint_keeps_the_finished_searches_of_groups(shared, tmp_path):
+    t, y, groups = simulate(4)
+    options = {"groups": groups, "shared": shared, "broadcast": False}
+    unbroken = fit(decay, t, y, rng=0, checkpoint=tmp_path / "whole", **options)
+    calls = itertools.count()
+
+    def failing(t, a, tau, c):
+        if next(calls) > 0.7 * unbroken.nfev:
+            raise OSError("instrument")
+        return decay(t, a, tau, c)
+
+    options["checkpoint"] = tmp_path / "run"
+    with pytest.raises(OSError, match="instrument"):
+        fit(failing, t, y, rng=0, **options)
+    resumed, again = (fit(decay, t, y, **options) for _ in range(2))
+    assert again.nfev < resumed.nfev < 0.9 * unbroken.nfev
+    for result in (resumed, again):
+        assert result.success
+        assert_allclose([result.popt, result.pcov.diagonal()], [unbroken.popt, unbroken.pcov.diagonal()], rtol=1e-4)
+    saved = options["checkpoint"].read_bytes()
+    for model, values in ((decay, y + 1e-3), (lambda t, a, tau, c: decay(t, a, 2 * tau, c), y)):
+        with pytest.raises(ValueError, match="another problem"):
+            fit(model, t, values, **options)
+    assert options["checkpoint"].read_bytes() == saved

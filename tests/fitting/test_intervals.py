@@ -152,3 +152,14 @@ def test_the_profile_of_a_frequency_on_time_stamps_turns_the_phase_with_it():
     result = fit(lambda t, a, w, phase: a * np.sin(w * t + phase), t, np.sin(0.1 * (t - 1.7e9)) + 0.1 * NOISE, rng=0)
     reach = stats.t.ppf(0.975, 47) * result.errors["w"]
     assert_allclose(np.subtract(result.intervals(names=["w"])["w"], result.params["w"]), [-reach, reach], rtol=0.02)
+
+
+def test_a_valley_with_no_end_gives_no_limit_though_rounding_would_end_it():
+    def rise(t, level, drop, rate, power):
+        return level - drop * np.exp(-rate * t**power)
+
+    t = X[1:]
+    result = fit(rise, t, rise(t, 4, 4, 0.2, 1) + 0.3 * NOISE[1:], rng=0)
+    power_law = fit(lambda t, base, size, power: base + size * t**power, t, result.data.y, rng=0)
+    assert power_law.chi_square < result.chi_square + stats.f.ppf(0.999, 1, 45) * result.reduced_chi_square
+    assert result.intervals(0.999)["level"][1] == np.inf  # as the level rises, the curve tends to that power law

@@ -70,6 +70,8 @@ def test_a_time_limit_keeps_what_is_finished():
 def test_one_data_set_is_pointed_to_fit():
     with pytest.raises(ValueError, match="use fit"):
         fit_many(ringing, T, T)
+    with pytest.raises(ValueError, match="transpose"):
+        fit_many(ringing, T, simulate(5)[1].T)
 
 
 def test_each_set_may_have_its_own_x_and_length():
@@ -122,15 +124,19 @@ def test_an_empty_pixel_is_no_success(likelihood):
     assert fit_many(lambda t, a, b: a * t + b, T, counts[30:60], likelihood=likelihood, rng=0).success.all()
 
 
-def test_hardly_any_doublets_end_worse_than_their_truth():
+def test_merged_doublets_end_as_low_as_scipy_from_the_truth():
     def doublet(x, a, left, width, b, right, breadth):
         return a * np.exp(-0.5 * ((x - left) / width) ** 2) + b * np.exp(-0.5 * ((x - right) / breadth) ** 2)
 
     rng = np.random.default_rng(0)
     x = np.linspace(0, 10, 60)
-    clean = doublet(x, *rng.uniform([1, 3, 0.3, 1, 5, 0.3], [3, 5, 0.8, 3, 7, 0.8], (300, 6)).T[:, :, None])
-    noise = rng.normal(0, 0.1, clean.shape)
-    assert np.count_nonzero(fit_many(doublet, x, clean + noise, rng=0).chi_square > np.sum(noise**2, axis=1)) <= 4
+    truths = rng.uniform([1, 3.8, 0.3, 1, 5, 0.3], [3, 4.8, 0.8, 3, 6, 0.8], (300, 6))
+    ys = doublet(x, *truths.T[:, :, None]) + rng.normal(0, 0.1, (300, 60))
+    theirs = [
+        np.sum(optimize.leastsq(lambda p, y: doublet(x, *p) - y, truth, (y,), full_output=True)[2]["fvec"] ** 2)
+        for truth, y in zip(truths, ys, strict=True)
+    ]
+    assert (fit_many(doublet, x, ys, rng=0).chi_square < np.add(theirs, 0.1**2)).all()  # to within one variance
 
 
 def test_starts_that_agree_on_a_step_flattened_into_a_slope_are_not_believed():
@@ -143,3 +149,13 @@ def test_starts_that_agree_on_a_step_flattened_into_a_slope_are_not_believed():
     assert (results.chi_square <= np.sum((ys - dose(c, *truth)) ** 2, axis=1)).all()
     lows, highs = results.intervals()["ec50"]
     assert 0.9 < np.mean((lows < 1e-7) & (highs > 1e-7)) < 0.99
+
+
+def test_a_checkpoint_keeps_the_finished_sets(tmp_path):
+    truths, ys = simulate(40)
+    first = fit_many(ringing, T, ys, checkpoint=tmp_path / "run", rng=0)
+    again = fit_many(ringing, T, ys, checkpoint=tmp_path / "run")
+    assert again.success.all() and again.nfev < first.nfev / 5
+    assert np.array_equal(again.popt, first.popt) and np.array_equal(again.pcov, first.pcov)
+    assert_allclose(again.intervals()["omega"], first.intervals()["omega"], rtol=1e-6)
+    assert_allclose(again.params["omega"], truths[:, 1], atol=0.1)

@@ -4,12 +4,13 @@ import math
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize
 from scipy.integrate import odeint
 
-from gradswarm import curve_fit, fit, fit_many, least_squares
+from gradswarm import curve_fit, fit
 
 X = np.linspace(0.1, 10, 80)
 
@@ -150,20 +151,19 @@ def test_a_model_that_is_never_finite_says_so():
     assert not result.success and "No value was finite" in str(result) and result.nfev < 100_000
 
 
-@pytest.mark.parametrize("framework", ["jax", "torch"])
-def test_jax_and_torch_models(framework):
-    library = pytest.importorskip("jax.numpy" if framework == "jax" else "torch")
+@pytest.mark.parametrize("kind", [np.array, pd.Series])
+def test_a_model_may_change_its_x_in_place(kind):
+    def peak(x, height, centre):
+        x -= centre
+        return height * np.exp(-x * x)
 
-    def model(x, a, w, c):
-        return a * library.sin(w * x) + c
+    x = np.linspace(0, 10, 40)
+    assert_allclose(fit(peak, kind(x), 2 * np.exp(-((x - 4) ** 2)), rng=0).popt, [2, 4])
 
-    x, y = library.asarray(X), 2 * np.sin(7.3 * X) + 5
-    result = fit(model, x, y, rng=0)
-    assert_allclose(result.popt, [2, 7.3, 5], rtol=1e-5)
-    assert_allclose(result(X), y, atol=1e-4)
-    assert_allclose(fit_many(model, x, [y, 3 * y], rng=0).popt, [[2, 7.3, 5], [6, 7.3, 15]], rtol=1e-5)
-    assert_allclose(curve_fit(model, X, y, jac=framework, rng=0)[0], [2, 7.3, 5], rtol=1e-5)
-    target = library.asarray(4 * np.exp(-0.3 * X))
-    found = least_squares(lambda p: p[0] * library.exp(-p[1] * x) - target, library.ones(2), rng=0).x
-    assert type(found) is type(x)
-    assert_allclose(np.asarray(found), [4, 0.3], rtol=1e-5)
+
+def test_a_setting_at_the_end_of_the_signature_keeps_its_default():
+    def rise(x, height, rate=1.0, mode="rise", clip=False):
+        return height * (1 - np.exp(-rate * x) if mode == "rise" and not clip else np.exp(-rate * x))
+
+    x = np.linspace(0, 10, 40)
+    assert fit(rise, x, rise(x, 3, 0.4), rng=0).params == pytest.approx({"height": 3, "rate": 0.4})

@@ -127,8 +127,8 @@ def test_errors_are_scipys():
     result = fit(
         peaks(4, "pseudo_voigt", 1), peaks(4, "pseudo_voigt")(X, *np.c_[TABLE, [0.5] * 4].ravel(), 0) + NOISE / 9
     )
-    _, covariance = optimize.curve_fit(result.model, X, result.data.y, result.popt)
-    assert_allclose(list(result.errors.values()), np.sqrt(covariance.diagonal()), rtol=1e-3)
+    _, covariance = optimize.curve_fit(result.model, X, result.data.y, result.popt, method="trf", jac="3-point")
+    assert_allclose(list(result.errors.values()), np.sqrt(covariance.diagonal()), rtol=1e-5)
 
 
 @pytest.mark.parametrize("background", [0.0, 0.05, 2.0])

@@ -48,7 +48,8 @@ def test_a_first_call_that_is_stiff_but_ends_does_not_set_the_pace():
     stiff = []
 
     def model(t, k):
-        for _ in range(100 if abs(float(k)) > 0.01 else 1):
+        end = time.thread_time() + (0.03 if abs(float(k)) > 0.01 else 2e-4)  # on any machine, short of the first limit
+        while time.thread_time() < end:
             sum(range(20_000))
         stiff.append(abs(k) > 0.01)
         return np.exp(-k * t)

@@ -160,3 +160,54 @@ def test_a_turn_that_was_found_by_chance_never_spoils_the_fit(monkeypatch):
     t = np.sort(np.random.default_rng(0).uniform(0, 30, 60))
     result = fit(lambda t, a, w: a * np.sin(w * t), t, 2 * np.sin(5 * t) + 0.01 * np.cos(t**2), rng=0)
     assert np.allclose(np.abs(result.popt), [2, 5], rtol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("model", "x", "truth", "noise"),
+    [
+        (lambda x, v, k: v * x / (k + x), np.linspace(1, 10, 10), (-80, -170), 0.02),
+        (lambda x, v, k, i: v * x / (k + x + x * x / i), np.geomspace(0.05, 12, 16), (2, 3.6, -200), 0.01),
+    ],
+)
+def test_a_parameter_that_runs_off_to_infinity_comes_back_on_the_other_side(model, x, truth, noise):
+    for seed in range(15):
+        y = model(x, *truth) + np.random.default_rng(seed).normal(0, noise, len(x))
+        theirs = np.sum((model(x, *optimize.curve_fit(model, x, y, truth)[0]) - y) ** 2)
+        assert fit(model, x, y, rng=seed).chi_square <= 1.001 * theirs
+
+
+def test_a_season_is_found_though_a_slow_wave_would_follow_the_trend():
+    def model(t, a, omega, phase, level, slope):
+        return a * np.sin(omega * t + phase) + level + slope * t
+
+    t = np.arange(360.0)
+    y = model(t, 3, np.pi / 6, -0.6, 347, 0.16) + 1e-4 * (t - 180) ** 2 + np.random.default_rng(0).normal(0, 0.6, 360)
+    assert_allclose([fit(model, t, y, rng=seed).params["omega"] for seed in range(3)], np.pi / 6, rtol=1e-3)
+
+
+def test_no_rival_fits_better_than_the_fit():
+    def hormesis(x, b, c, d, e, f):
+        return c + (d - c + f * x) / (1 + (x / e) ** b)
+
+    x = np.array([0, 0.01, 0.02, 0.04, 0.08, 0.15, 0.3])
+    for seed in range(20):
+        y = hormesis(x, 3, 0.4, 5.7, 0.1, -20) + np.random.default_rng(seed).normal(0, 0.25, 7)
+        result = fit(hormesis, x, y, rng=seed)
+        assert all(rival.chi_square > 0.999 * result.chi_square for rival in result.rivals)
+
+
+def test_linear_parameters_are_found_in_a_model_with_a_narrow_domain():
+    def crash(t, level, size, end, power, ripple, omega, phase):
+        return level + size * (end - t) ** power * (1 + ripple * np.cos(omega * np.log(end - t) + phase))
+
+    t = np.linspace(0, 500, 50)
+    result = fit(crash, t, crash(t, 7, -0.03, 520, 0.5, 0.2, 6, 1), max_evals=8000, rng=0)
+    assert result._estimates.problem.linear.tolist() == [True, True, *[False] * 5]
+
+
+def test_a_parameter_that_acts_linearly_only_when_it_is_large_is_searched_for():
+    def beam(z, waist, focus, quality):
+        return waist * np.sqrt(1 + ((z - focus) * quality * 1.064e-6 / (np.pi * waist**2)) ** 2)
+
+    z = np.linspace(0.1, 0.5, 15)
+    assert_allclose(fit(beam, z, beam(z, 2e-4, 0.27, 1.2), rng=0).popt, [2e-4, 0.27, 1.2], rtol=1e-6)

@@ -355,3 +355,7 @@ def test_a_modules_parameters_may_be_the_start():
 def test_a_bound_beyond_the_range_of_single_precision_is_no_bound(zeros):
     result = minimize(lambda x: ((x - 0.7) ** 2).sum(), zeros(2), bounds=(-1e100, 1e100), rng=0)
     assert_allclose(result.x, 0.7, atol=1e-4)
+
+
+def test_a_callback_may_stop_the_run_with_a_tensor():
+    assert minimize(lambda x: (x**2).sum(), torch.ones(3), callback=lambda x: x.sum() < 2.5, rng=0).status == 4

@@ -100,3 +100,9 @@ def test_a_run_with_init_resumes_exactly(first, tmp_path):
 def test_bad_starts_are_named(arguments, words):
     with pytest.raises(ValueError, match=words):
         minimize(bowl, bounds=BOX, **arguments)
+
+
+def test_constraints_from_a_generator_apply_to_known_points_too():
+    limits = (LinearConstraint([1, 1], ub=1) for _ in range(1))
+    known = {"init": [[2, 2], [0.4, 0.4]], "init_values": [-4, -0.8], "max_evals": 1}
+    assert minimize(lambda x: -x.sum(), [0, 0], bounds=(0, 3), constraints=limits, **known).fun <= -0.8

@@ -29,9 +29,17 @@ def solve(problem, gradient, **more):
 @pytest.mark.parametrize("family", CONVEX, ids=lambda family: family.__name__)
 def test_a_default_call_ends_at_the_kink_and_says_so(family, gradient):
     problem = family(np.random.default_rng(1), 5)
-    result = solve(problem, gradient, max_evals=60_000)
+    result = solve(problem, gradient, max_evals=30_000)
     assert result.success and result.noise == 0
     assert_allclose(result.fun, problem.optimum, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(2, 8))
+def test_a_constrained_descent_does_not_settle_short_of_a_kink(seed):
+    problem = kinked.l1_outside_a_ball(np.random.default_rng(seed), 5)
+    result = solve(problem, gradient=True, max_evals=12_000)
+    assert result.success
+    assert_allclose(result.fun, problem.optimum, rtol=1e-6)
 
 
 @settings(max_examples=10)
@@ -80,3 +88,9 @@ def test_a_run_saved_on_a_kink_goes_on_as_if_unbroken(tmp_path):
     resumed = play(Swarm.load(tmp_path / "run.npz"), 100).result()
     unbroken = play(Swarm(bounds=BOX, lanes=1, rng=0), 250).result()
     assert resumed.fun == unbroken.fun < 1e-4
+
+
+@pytest.mark.parametrize("size", [2, 4])
+def test_a_kink_at_the_origin_is_not_followed_until_it_underflows(size):
+    result = minimize(lambda x: abs(x).sum(), bounds=[(-3, 5)] * size, rng=0)
+    assert result.success and result.fun < 1e-14 and result.nfev < 10_000

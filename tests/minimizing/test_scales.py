@@ -97,3 +97,10 @@ def test_a_logarithmic_variable_reaches_its_bound_and_has_its_gradient():
     result = minimize(lambda x: np.log(x[0]) + np.log(x[1] / 3) ** 2, bounds=[(1e-5, 1e5)] * 2, rng=0)
     assert result.success and result.x[0] == 1e-5
     assert_allclose(result.jac, [1e5, 0], rtol=1e-4, atol=1e-5)
+
+
+def test_starts_that_span_decades_with_no_gap_each_keep_their_size():
+    sizes = np.geomspace(1e-7, 1, 8)
+    result = minimize(lambda x: np.sum(np.cosh(x / sizes - 1.5) - 1), sizes, rng=0, target=1e-8, max_evals=200)
+    assert result.success
+    assert_allclose(result.x, 1.5 * sizes, rtol=1e-3)

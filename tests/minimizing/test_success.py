@@ -1,5 +1,7 @@
 """`success` is true only at a real minimum on which starts agree, in any units."""
 
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -68,10 +70,20 @@ ILL_POSED = {
     "a logarithmic pole": lambda q: (lambda x: np.log(q(x)), {}),
     "a pole on a plane": lambda q: (lambda x: np.tan(x[0]) + q(x), BOX),
     "a weak logarithmic pole": lambda q: (lambda x: q(x) + 1e-3 * np.log(q(x)), BOX),
+    "a faint pole on a plane far from a minimum": lambda q: (lambda x: q(x) + 1e-3 / (x[0] - 2.7), BOX),
+    "the same under a constraint": lambda q: (
+        lambda x: q(x) + 1e-3 / (x[0] - 0.5),
+        {"limit": lambda x: x - 3.5, **BOX},
+    ),
+    "a faint pole on a bound": lambda q: (lambda x: q(x - 2) - 1e-6 / (5 - x[0]), {"box": (0, 5)}),
+    "a logarithm's pole on a bound": lambda q: (lambda x: q(x - 2) + 1e-2 * np.log(x[0]), {"box": (0, 5)}),
+    "a faint cubic term": lambda q: (lambda x: q(x) + 1e-6 * x[0] ** 3, {}),
+    "a faint quartic term": lambda q: (lambda x: q(x) - 1e-12 * q(x) ** 2, {}),
     "ever deeper dips": lambda q: (lambda x: x[0] * np.sin(x[0]) + x[1:] @ x[1:], {}),
     "the edge of a square root": lambda q: (lambda x: np.sqrt(x[0] - q.centre[0]) + x[1:] @ x[1:], BOX),
     "no feasible point": lambda q: (q, {"limit": lambda x: x @ x + 1e-3}),
     "a gradient that lacks a term": lambda q: (lambda x: q(x) + 0.002 * x[0], {"jac": q.gradient}),
+    "the same under a large offset": lambda q: (lambda x: 1e6 + q(x) + 0.05 * x[0], {"jac": q.gradient, **BOX}),
     "the same beside stiff variables": lambda q: (
         lambda x: 1e6 * x[1:] @ x[1:] + (x[0] - 1) ** 2 + 0.1 * x[0],
         {"jac": lambda x: np.r_[2 * x[0] - 2, 2e6 * x[1:]]},
@@ -86,6 +98,8 @@ WELL_POSED = {
     "a gradient by differences": lambda q: (q, {"jac": lambda x: approx_fprime(x, q), **BOX}),
     "a gradient a little too large": lambda q: (q, {"jac": lambda x: 1.05 * q.gradient(x)}),
     "a value left by cancellation": lambda q: (lambda x: (1e5 + q(x)) - 1e5, {"jac": q.gradient, **BOX}),
+    "a large offset": lambda q: (lambda x: 1e6 + q(x), {"jac": q.gradient, **BOX}),
+    "a faint exponential that would overflow": lambda q: (lambda x: q(x) + math.exp(1e-4 * x[0]), {}),
     "kinks": lambda q: (lambda x: np.abs(q.z(x)).sum(), {"jac": lambda x: q.turn.T @ np.sign(q.z(x)), **BOX}),
     "a cusp": lambda q: (lambda x: q(x) ** 0.2, BOX),
     "a narrow well": lambda q: (lambda x: -1 / (1e-12 + q(x)), BOX),
@@ -207,3 +221,44 @@ def test_a_gradient_that_is_wrong_by_a_factor_never_escapes():
     for seed in range(150):
         result = minimize(lambda x: (np.sum((x - 0.7) ** 2), 3.0 * (x - 0.7)), np.zeros(3), jac=True, rng=seed)
         assert not result.success and "gradient" in result.message
+
+
+@pytest.mark.parametrize("corner, kind", [(1e3, np.float32), (1e7, float), (1.7e9, float)])
+def test_a_right_gradient_passes_in_a_narrow_box_far_from_zero(corner, kind):
+    centre = np.array([corner + 0.3, 0.2, 0.1])
+    settings = {"jac": lambda x: 2 * (x - centre), "bounds": [(corner, corner + 1), (-1, 1), (-1, 1)]}
+    for seed in range(3):
+        assert minimize(lambda x: kind(1 + np.sum((x - centre) ** 2)), rng=seed, **settings).success
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_answer_does_not_use_up_a_constraints_tolerance(seed):
+    result = minimize(lambda x: (x[0] - 1) ** 2, [10.0], constraints={"type": "ineq", "fun": lambda x: -x}, rng=seed)
+    assert result.success and abs(result.x[0]) < 1e-10 and result.fun == (result.x[0] - 1) ** 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_right_gradient_passes_where_the_function_oscillates_within_a_step(seed):
+    def chirp(x):
+        pitch = np.exp(x[0])
+        fade = np.exp(-0.1 * (x[0] - 40) ** 2)
+        slope = fade * (pitch * np.cos(pitch) - 0.2 * (x[0] - 40) * np.sin(pitch))
+        return 0.01 * (x[0] - 20) ** 2 + fade * np.sin(pitch), [0.02 * (x[0] - 20) + slope]
+
+    assert minimize(chirp, [40.0], jac=True, bounds=[(1, 45)], max_evals=3000, rng=seed).status != 8
+
+
+def test_rounding_does_not_make_a_far_copy_of_a_minimum_the_answer():
+    def waves(x):
+        return np.sum(np.sin(3 * x) + 0.3 * np.cos(x + 1))
+
+    for seed in range(8):
+        result = minimize(waves, np.ones(3), rng=seed)
+        assert result.success and abs(result.x).max() < 1e4 and result.fun == waves(result.x)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_well_in_level_ground_with_no_bounds_is_found_and_confirmed(seed):
+    result = minimize(lambda x: -(max(0.0, 1 - np.sum((x - 1) ** 2) / 4) ** 3), [1.5, 0.4, 1.2], rng=seed)
+    assert result.success and result.nfev < 15_000
+    assert_allclose(result.x, 1, atol=1e-5)

@@ -45,11 +45,7 @@ def _value(model: Any, formula: Formula, /, **parameters: Any) -> Any:
 def derived_in(result: Any, derivations: dict[str, Formula]) -> tuple[dict[str, Any], str]:
     _check_names(derivations, result.model, list(result.params))
     found = {label: result.derive(functools.partial(_value, result.model, each)) for label, each in derivations.items()}
-    facts = {
-        label: {group: one._asdict() for group, one in each.items()} if isinstance(each, dict) else each._asdict()
-        for label, each in found.items()
-    }
-    return facts, _aligned([(label, str(each)) for label, each in _flat(found)])
+    return found, _aligned([(label, str(each)) for label, each in _flat(found)])
 
 
 def intervals_in(result: Any, confidence: float) -> tuple[dict[str, Any], str]:

@@ -11,7 +11,7 @@ import gradswarm
 from gradswarm.cli.extras import derived_in, intervals_in, read_derivations
 from gradswarm.cli.formula import Call, Formula
 from gradswarm.cli.parser import parse
-from gradswarm.cli.ready import model_of, names_brought
+from gradswarm.cli.ready import columns_by_name, model_of, names_brought
 from gradswarm.cli.report import Report, exit_status
 from gradswarm.cli.request import Request
 from gradswarm.cli.roles import Roles, assign_roles
@@ -100,8 +100,8 @@ def _model(formula: Formula, roles: Roles) -> tuple[Any, Sequence[str]]:
         return ready, ready.names
 
     def model(predictors: Any, *parameters: Any) -> Any:
-        named = dict(zip(roles.predictors, predictors if len(roles.predictors) > 1 else [predictors], strict=True))
-        return formula.value(roles.constants | named | dict(zip(roles.parameters, parameters, strict=True)))
+        columns = columns_by_name(list(roles.predictors), roles.constants, predictors)
+        return formula.value(columns | dict(zip(roles.parameters, parameters, strict=True)))
 
     return model, roles.parameters
 

@@ -22,6 +22,12 @@ TOKEN = re.compile(
 )
 SETTING = re.compile(r""",\s*(?:(\w+)\s*=\s*)?["']?(\w{1,30})["']?(?=\s*[,)])""")
 BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "^": 4}  # how tightly each operator holds its operands
+HINTS = {
+    ".": ". Write * for a product, exp for np.exp, and a heading such as Sepal.Length as Sepal_Length",
+    **dict.fromkeys(
+        "=~", ". Only a column's name may stand on the left: for log(y) = f, fit y = exp(f) with --sigma 1%"
+    ),
+}
 SIGN = 3  # looser than a power, so -x^2 is -(x^2)
 
 
@@ -170,7 +176,7 @@ class _Parser:
         if self.token.lastgroup in ("name", "number") or self.symbol == "(":
             hint = ". Write * for a product, and put braces around a {name with spaces}"
         else:
-            hint = ". Write a power as x^2" if self.symbol.isdigit() else ""
+            hint = ". Write a power as x^2" if self.symbol.isdigit() else HINTS.get(self.symbol, "")
         self.fail(f"the formula has {self.token[0]!r} where it needs {wanted}{hint}", self.token)
 
     def fail(self, message: str, token: re.Match[str]) -> NoReturn:

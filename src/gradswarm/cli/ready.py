@@ -55,7 +55,7 @@ def model_of(
     formula: Formula, predictors: Sequence[str], parameters: Sequence[str], constants: dict[str, Any]
 ) -> ReadyModel:
     """A part for each call that brings parameters, and one for each other name. The formula joins them."""
-    columns = functools.partial(_named, predictors, constants)
+    columns = functools.partial(columns_by_name, predictors, constants)
     steps = list(formula.steps)
     parts: list[Term | Peaks] = []
     calls = []
@@ -81,7 +81,7 @@ def model_of(
     return ReadyModel(tuple(parts), "the formula", functools.partial(_join, rest, calls, parameters))
 
 
-def _named(predictors: Sequence[str], constants: dict[str, Any], x: Any) -> dict[str, Any]:
+def columns_by_name(predictors: Sequence[str], constants: dict[str, Any], x: Any) -> dict[str, Any]:
     return constants | dict(zip(predictors, x if len(predictors) > 1 else [x], strict=True))
 
 

@@ -2,7 +2,6 @@
 
 import importlib.util
 import json
-import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,20 +19,13 @@ class Report(NamedTuple):
     figure: Callable[[], Any]
 
     def json(self) -> str:
-        return json.dumps(_strict(self.facts), indent=2, allow_nan=False)
+        from gradswarm.fitting.report.plain import plain
+
+        return json.dumps(plain(self.facts), indent=2, allow_nan=False)
 
 
 def exit_status(success: bool, message: str) -> int:
     return 0 if success else INTERRUPTED if message.startswith("Interrupted") else UNFINISHED
-
-
-def _strict(value: Any) -> Any:
-    """JSON has no NaN or infinity, so they become null."""
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def prepare_plot(path: Path) -> None:

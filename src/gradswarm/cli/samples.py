@@ -12,7 +12,7 @@ from gradswarm.cli.settings import read_interval
 from gradswarm.cli.tables.columns import cells_of, read_columns
 from gradswarm.cli.tables.rows import Hints
 from gradswarm.cli.tables.table import Table
-from gradswarm.cli.tables.times import unit_of_serials
+from gradswarm.cli.tables.times import as_elapsed, unit_of_serials
 from gradswarm.cli.tables.totals import find_total
 
 RUNS_SHOWN = 10
@@ -91,11 +91,13 @@ def _inside(table: Table, roles: Roles, ranges: Sequence[str], hints: Hints) -> 
         if name not in roles.predictors and (name or len(roles.predictors) > 1):
             raise ValueError(f"--range {text}: write NAME=LOW:HIGH, with one of {', '.join(roles.predictors)}")
         name = name or next(iter(roles.predictors))
+        values, units = read_columns(table, [roles.predictors[name], *roles.ys], 1, hints)
+        x = values[0]
+        unit = units.get(roles.predictors[name], "")
         try:
-            low, high = read_interval(ends)
+            low, high = read_interval(":".join(as_elapsed(end, unit) for end in ends.split(":")))
         except ValueError as error:
             raise ValueError(f"--range {text}: {error}") from None
-        x = read_columns(table, [roles.predictors[name], *roles.ys], 1, hints)[0][0]
         if not ((x >= low) & (x <= high)).any():
             raise ValueError(
                 f"--range {text}: no row lies in it. {name} runs from {np.nanmin(x):g} to {np.nanmax(x):g}"

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from scipy.optimize import OptimizeResult
 
 from gradswarm.engine.numerics.compiled import Floats
@@ -57,7 +56,7 @@ class Callback:
                 reply = self._callback(x, self._so_far(x)) if self._form == "state" else self._callback(x)
         except StopIteration:
             return True
-        return reply is True or reply is np.True_
+        return (reply.item() if getattr(reply, "ndim", None) == 0 else reply) is True  # NumPy's, JAX's or torch's too
 
     def _so_far(self, x: Any) -> OptimizeResult:
         outputs = self._ledger.best_outputs

@@ -7,6 +7,7 @@ as after an upgrade, a new search takes over from the best point, with everythin
 
 import os
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from time import monotonic
@@ -23,7 +24,7 @@ from gradswarm.engine.compiler.cache import DIGEST
 from gradswarm.engine.core import Engine
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.requests import arrays_in
-from gradswarm.engine.protocol.space import restate
+from gradswarm.engine.protocol.space import full_length, restate
 from gradswarm.engine.protocol.status import Status
 from gradswarm.problem.evaluator import Answer, Evaluator, outputs_at
 
@@ -45,13 +46,36 @@ def saved_lanes(path: str | os.PathLike[str] | None) -> int | None:
     return int(read_archive(Path(path).expanduser()).get("lanes", 0)) or None
 
 
-class Checkpoint:
-    def __init__(self, path: str | os.PathLike[str], engine: Engine) -> None:
+class Saving(ABC):
+    """A file that is written again from time to time."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
+        self._due = monotonic() + SHORTEST_INTERVAL
+
+    @abstractmethod
+    def save(self) -> None: ...
+
+    def save_or_warn(self) -> None:
+        """A disk that fills up must not end the run that the checkpoint is there to protect."""
+        try:
+            self.save()
+        except OSError as error:
+            message = f"checkpoint {str(self.path)!r} could not be updated, and keeps its last contents: {error}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+    def save_if_due(self) -> None:
+        if (started := monotonic()) >= self._due:
+            self.save_or_warn()
+            self._due = monotonic() + max(SHORTEST_INTERVAL, WORK_PER_SAVE * (monotonic() - started))
+
+
+class Checkpoint(Saving):
+    def __init__(self, path: str | os.PathLike[str], engine: Engine) -> None:
+        super().__init__(path)
         self.engine = engine
         self.earlier: list[Minimum] = []  # found by a search that could not be continued
         self._witnesses: list[Floats] = []
-        self._due = monotonic() + SHORTEST_INTERVAL
 
     def open(self, evaluator: Evaluator) -> None:
         """Resumes from the file. If there is none it writes one, so that a bad path fails before any work is done."""
@@ -87,17 +111,16 @@ class Checkpoint:
             raise refusal(self.path, "belongs to another problem: the functions now have other values at its points")
         return found == Likeness.SAME
 
-    def load(self, saved: Arrays, afresh: bool = False) -> bool:
-        """Returns whether the run resumes exactly. The limits stay this call's, so a spent run can be given more."""
+    def load(self, saved: Arrays, afresh: bool = False) -> None:
+        """The limits stay this call's, so a spent run can be given more."""
         engine = self.engine
         account = engine.ledger.account[0]
         max_evals = account["max_evals"]
         target = account["target"]
         state = dict(self._state(saved))
         same_search = not afresh and str(saved.get("search")) == self._search()
-        exact = same_search and all(_fits(saved.get(name), state[name]) for name in state)
         self._witnesses[:] = saved["found/witnesses"]
-        if exact:
+        if same_search and all(_fits(saved.get(name), state[name]) for name in state):
             for name, array in state.items():
                 array[...] = saved[name]
             self.earlier = _minima_from(saved["found/earlier"])
@@ -110,7 +133,6 @@ class Checkpoint:
         tally = engine.batch.tally[0]
         if tally["count"] - tally["collected"] > max(max_evals - account["evaluations"], 0):
             raise ValueError(f"max_evals is {max_evals}, less than the run in {str(self.path)!r} has already begun")
-        return exact
 
     def save(self, extra: Mapping[str, Any] | None = None) -> None:
         outcome = outcome_of(self.engine, self.earlier)
@@ -126,19 +148,6 @@ class Checkpoint:
         search["status"] = int(self.engine.status)
         write_archive(self.path, {**self._problem(), **arrays, **search, **(extra or {})})
 
-    def save_or_warn(self) -> None:
-        """A disk that fills up must not end the run that the checkpoint is there to protect."""
-        try:
-            self.save()
-        except OSError as error:
-            message = f"checkpoint {str(self.path)!r} could not be updated, and keeps its last contents: {error}"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
-
-    def save_if_due(self) -> None:
-        if (started := monotonic()) >= self._due:
-            self.save_or_warn()
-            self._due = monotonic() + max(SHORTEST_INTERVAL, WORK_PER_SAVE * (monotonic() - started))
-
     def start_from_best(self) -> None:
         """For a search that has not begun."""
         space = self.engine.space
@@ -148,10 +157,7 @@ class Checkpoint:
     def _problem(self) -> Arrays:
         space = self.engine.space
         account = self.engine.ledger.account[0]
-        bounds = np.tile(space.x0, (2, 1))
-        integer = np.zeros(len(space.x0), bool)
-        bounds[:, space.free] = (space.user_lower, space.user_upper)
-        integer[space.free] = space.integer
+        bounds, integer = full_length(space)
         outputs = [len(self.engine.ledger.best_outputs), account["residuals"], account["equalities"]]
         return {
             "problem/variables": np.array(len(space.x0)),

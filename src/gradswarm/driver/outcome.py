@@ -13,6 +13,8 @@ from gradswarm.engine.protocol.status import Status
 SAME_PLACE = 1e-3  # in scaled coordinates
 HISTORY = np.dtype([("nfev", np.int64), ("fun", np.float64)])
 
+WINNERS_CURSE = 2.5  # times a model's standard error, which covers the luck of the lowest of many such estimates
+
 
 class Minimum(NamedTuple):
     x: Floats
@@ -68,7 +70,7 @@ def outcome_of(engine: Engine, earlier: Sequence[Minimum] = ()) -> Outcome:
         noisy=bool(account["noisy"]),
         random=bool(account["random"]),
         noise=float(account["noise"]),
-        error=float(account["error"]),
+        error=float(account["error"]) * (WINNERS_CURSE if account["chosen"] else 1.0),
         nfev=int(account["evaluations"]),
         njev=int(account["gradients"]),
         history=history.view(np.recarray),

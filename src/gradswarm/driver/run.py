@@ -11,6 +11,7 @@ import numpy as np
 
 from gradswarm.driver.callback import Callback
 from gradswarm.driver.checkpoint import Checkpoint
+from gradswarm.driver.closing import closing_evaluations
 from gradswarm.driver.controls import Controls
 from gradswarm.driver.interrupts import Interrupts
 from gradswarm.driver.outcome import Outcome, outcome_of
@@ -18,11 +19,12 @@ from gradswarm.driver.progress import Progress, progress_for
 from gradswarm.engine.compiler.programs import seconds_compiling
 from gradswarm.engine.core import Engine
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.engine.protocol.ledger import enter
+from gradswarm.engine.protocol.ledger import Ledger, enter
 from gradswarm.engine.protocol.status import Status
 from gradswarm.problem.evaluator import Answer, Evaluator
 
 ROUND_SECONDS = 0.1  # between looks at the progress and the checkpoint
+FEWEST_ROUNDS = 100  # within `max_time`
 _inside_a_run = contextvars.ContextVar("inside_a_run", default=False)
 
 
@@ -48,7 +50,10 @@ class Run:
         self.evaluations = self.gradients = 0
         self.cause: Status | None = None  # the clock, the callback or Ctrl-C, once one has stopped the run
         self.started = monotonic()
-        self.deadline = self.started + (controls.max_time or math.inf)
+        self.deadline = self.started + float(controls.max_time or math.inf)
+        self._round = min(ROUND_SECONDS, float(controls.max_time or math.inf) / FEWEST_ROUNDS)
+        self._closing = False  # the time that is left has been turned into a number of evaluations
+        self._resumed = 0  # evaluations that a checkpoint held, which took none of this call's time
         self._compiling = seconds_compiling()  # which the clock leaves out
         self._limit = max_evals
         self._path = controls.checkpoint
@@ -58,6 +63,9 @@ class Run:
         self._restore = restore
         self._progress: Progress | None = progress_for(controls, max_evals, self._nested)
         self._search: Engine | None = None  # the last stage that was watched
+        self._staged = True  # one stage holds the best point of the call
+        self._whole: Ledger | None = None  # or else this may
+        self._listener: Callback | None = None  # to that ledger
         self._checkpoint: Checkpoint | None = None  # of the stage under way
         self._native: Callable[[], int] | None = None  # for that stage's engine to sprint with, once it may
         self._next_round = self._due = -math.inf
@@ -108,6 +116,12 @@ class Run:
         now = monotonic()
         self.deadline = now + max(share * (now - self.started), seconds)
 
+    def watch(self, whole: Ledger | None) -> None:
+        """From now on no stage is watched or saved. The user sees this ledger, which the caller keeps."""
+        self._staged = False
+        self._whole = whole
+        self._listener = None if self._callback is None or whole is None else Callback(self._callback, whole, np.copy)
+
     def spend(self, evaluations: int) -> None:
         if evaluations > self.left or self._is_over():
             raise StoppedError
@@ -121,7 +135,7 @@ class Run:
         account["gradients"] += self.gradients
         self._patient = not evaluator.waits
         checkpoint = None
-        if watched:
+        if watched and self._staged:
             self._search = engine
             checkpoint = None if self._path is None else Checkpoint(self._path, engine)
             self._path = None
@@ -166,6 +180,7 @@ class Run:
         if row == rows and engine.status != Status.RUNNING:
             return
         self._wake()
+        self._resumed = int(engine.ledger.account["evaluations"][0]) - self.evaluations
         try:
             while True:
                 while row < rows:
@@ -179,6 +194,9 @@ class Run:
         finally:
             if row < rows:
                 engine.cut_short(row)
+        if self._closing and engine.status == Status.MAX_EVALS:
+            engine.status = Status.MAX_TIME
+            self._stop(Status.MAX_TIME)
         if callback is not None:
             callback.wants_to_stop()
 
@@ -192,6 +210,8 @@ class Run:
             if self._checkpoint is not None:
                 self._checkpoint.save_if_due()
             self.evaluations = int(engine.ledger.account["evaluations"][0])
+            if engine.ledger.account["random"][0] and math.isfinite(self.deadline) and not self._closing:
+                self._close_if_late(engine)
         if callback is None:
             self._due = self._next_round
             if self._native is not None and (self._checkpoint is None or self._checkpoint.witnessed):
@@ -199,8 +219,21 @@ class Run:
                 self._native = None
         return self._is_over()
 
+    def _close_if_late(self, engine: Engine) -> None:
+        now = monotonic()
+        more = closing_evaluations(now - self.started, self.deadline - now, self.evaluations - self._resumed)
+        if more is not None:
+            tally = engine.batch.tally[0]
+            budget = self.evaluations + max(more, int(tally["count"] - tally["collected"]))
+            self._closing = budget < self._limit
+            engine.ledger.account["max_evals"] = min(budget, self._limit)
+
     def _is_over(self) -> bool:
         self._interrupts.deliver()
+        if self._listener is not None and self._whole is not None and self.cause is None:
+            self._whole.account["evaluations"] = self.evaluations
+            if self._listener.wants_to_stop():
+                self._stop(Status.CALLBACK)
         if compiling := seconds_compiling() - self._compiling:
             self._compiling = seconds_compiling()
             self.started += compiling
@@ -210,13 +243,13 @@ class Run:
             self._stop(Status.MAX_TIME)
             return True
         if now >= self._next_round:
-            self._next_round = min(now + ROUND_SECONDS, self.deadline)
+            self._next_round = min(now + self._round, self.deadline)
             if self._progress is not None:
                 self._show(self._progress.show)
         return False
 
     def _show(self, show: Callable[..., None]) -> None:
-        show(None if self._search is None else self._search.ledger, self.evaluations, monotonic() - self.started)
+        show(self._whole if self._search is None else self._search.ledger, self.evaluations, monotonic() - self.started)
 
     def _wake(self) -> None:
         self._due = -math.inf

@@ -49,7 +49,8 @@ def _noise(outcome: Outcome) -> str:
             f"with a standard error of {outcome.error:.2g}."
         )
     return (
-        f" The function is noisy: its values have errors or steps of about {outcome.noise:.2g}, the same at each call."
+        f" The function is noisy or moves in steps: it is rough by about {outcome.noise:.2g}, but the same at each "
+        "call, so fun is its own value at x."
     )
 
 

@@ -19,14 +19,14 @@ from gradswarm.fitting.refine.symmetry import MOST_PARAMETERS
 from gradswarm.fitting.refine.turns import find_turns
 from gradswarm.fitting.refine.uncertainty import informed, spread_of
 from gradswarm.fitting.refine.valleys import resolve_valleys
-from gradswarm.fitting.stages import Problem, Seeds, Stage, best_of, first_seeds, polish, search
+from gradswarm.fitting.stages import GRACE_SECONDS, Problem, Seeds, Stage, best_of, first_seeds, polish, search
 from gradswarm.fitting.survey.sampling import condensed, sample_of, shows_nothing
 from gradswarm.fitting.survey.shortcuts import broadcasts, jac_is_wrong, reviewed, surveyed
 from gradswarm.fitting.x_errors import SETTLED, Shifted
+from gradswarm.problem.models.model import NO_JAC
 
 MOST_RETURNS = 6  # times that a fit is sent back
 FIRST_POLISH = 15  # steps
-GRACE_SECONDS = 0.05  # the least that a stopped run gets to measure the errors of what it has
 
 
 @dataclass(frozen=True)
@@ -147,9 +147,9 @@ def _explore_and_review(problem: Problem, sample: Problem, seeds: Seeds, wishes:
             best = explored.leaders().take([row])
             with run.keeping(for_polish // 2), run.optional():
                 checked = reviewed(sample, best, explored.data_sets[row])
-                if callable(problem.model.jac) and jac_is_wrong(problem, best):
-                    problem = problem.where(jac=None)
-                    checked = checked.where(jac=None)
+                if problem.model.has_derivatives and jac_is_wrong(problem, best):
+                    problem = problem.where(jac=NO_JAC)
+                    checked = checked.where(jac=NO_JAC)
                 if checked is sample and attempt < MOST_RETURNS:
                     better = _passed_over(sample, explored, attempt) or tuner.retuned(sample, explored, row)
                     better = better or tuner.swept(sample, explored)
@@ -213,10 +213,11 @@ def _finish(solution: Solution, sets: Integers, wishes: Wishes) -> bool:
     run = problem.run
     best = best_of(solution.explored, problem).take(sets)
     each_step = 2 * int(problem.free.sum()) + 1
-    if solution.explored.data_sets["done"][sets].all() and not has_peaks(solution.sample):
+    unique = problem.is_plain and problem.linear[problem.free].all()
+    if solution.explored.data_sets["done"][sets].all() and not unique and not has_peaks(solution.sample):
         with run.keeping(min(20 * each_step, run.left // 2)), run.optional():
             best = _chosen(solution, sets)
-            if problem.model.size == solution.sample.model.size and (len(solution.costs) > 1 or _is_rough(solution)):
+            if problem.model.size == solution.sample.model.size:
                 best = contest(solution, sets, best)
     log = problem.model.log
     solution.abandoned = log.abandoned

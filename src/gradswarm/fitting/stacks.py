@@ -158,6 +158,14 @@ class Stack:
         return Stack(sets, x, y, predictors, sigma, x_sigma, axis, covariance, self.counts)
 
 
+def sizes_in(stacks: list[Stack], count: int) -> Integers:
+    """Of each data set, by its number."""
+    sizes = np.zeros(count, int)
+    for stack in stacks:
+        sizes[stack.sets] = stack.sizes
+    return sizes
+
+
 def _is_by_sample(owners: Integers, axis: int) -> bool:
     return not np.ptp(owners, axis=1 - axis).any()
 

@@ -24,6 +24,7 @@ from gradswarm.problem.models.losses import Loss
 from gradswarm.problem.models.model import Model
 
 ANY_VALUE = np.array([[-np.inf], [np.inf], [0.0]])  # a column of `Problem.quick`
+GRACE_SECONDS = 0.05  # the least that a stopped run gets to measure the errors of what it has
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ class Problem:
     def is_plain(self) -> bool:
         """Whether the residuals are linear in the curve."""
         return self.loss is None and not self.data.counts
+
+    @property
+    def rounding(self) -> Floats:
+        """For each data set, a cost that the model's own error could account for."""
+        return (self.model.precision**0.7 * self.data.scales["size"]) ** 2
 
     def named(self, names: Any, argument: str) -> Flags:
         """In a ready model, a name without its number stands for all that have it."""
@@ -141,12 +147,21 @@ class Problem:
         residuals = self.residuals(self.evaluate(points))
         return 0.5 * np.vecdot(residuals, residuals)
 
+    def still_gives(self, points: Floats, costs: Floats) -> Flags:
+        """Whether each set's cost is what it was, to within the model's error or a tenth of a variance."""
+        margin = costs * (1e-6 + 0.1 / self.data.sizes) + self.rounding + 2.0 * np.sqrt(costs * self.rounding)
+        return np.abs(self.costs(points) - costs) <= margin
+
 
 class Seeds(NamedTuple):
     """A point for each data set."""
 
     points: Floats  # (sets, n)
     lengths: Floats  # (sets, n) how far each parameter moves before the curve looks different
+
+    @staticmethod
+    def joined(*parts: "Seeds") -> "Seeds":
+        return Seeds(*map(np.vstack, zip(*parts, strict=True)))
 
     def take(self, rows: Any) -> "Seeds":
         return Seeds(self.points[rows], self.lengths[rows])

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -82,6 +82,9 @@ class Swarm:
         self._x0 = np.zeros(0) if x0 is None else layout.x0
         self._batch = self._engine.batch  # or points that an earlier search asked for, and that are still to be told
         self._asked = False
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Swarm cannot be pickled or copied: use save(path) and Swarm.load(path)")
 
     @functools.cached_property
     def _rows(self) -> int:

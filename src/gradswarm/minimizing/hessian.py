@@ -6,7 +6,7 @@ from gradswarm.driver.run import Run
 from gradswarm.engine.core import Engine
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.ledger import new_ledger
-from gradswarm.engine.protocol.space import Space, make_space
+from gradswarm.engine.protocol.space import Space, full_length, make_space
 from gradswarm.engine.searches.hessian import HessianSearch, most_evaluations
 from gradswarm.problem.evaluator import Evaluator
 
@@ -22,11 +22,8 @@ def evaluations_to_keep(variables: int, constrained: bool, max_evals: int) -> in
 
 
 def measure_inverse(run: Run, evaluator: Evaluator, searched: Space, x: Floats, noise: float) -> Floats:
-    lower, upper, scale = np.tile(x, (3, 1))
-    integer = np.zeros(len(x), bool)
-    lower[searched.free] = searched.user_lower
-    upper[searched.free] = searched.user_upper
-    integer[searched.free] = searched.integer
+    (lower, upper), integer = full_length(searched)
+    scale = x.copy()
     scale[searched.free] = np.where(searched.logarithmic, x[searched.free], searched.scale)
     space = make_space(x, lower, upper, integer, scale)
     search = HessianSearch(space, noise)

@@ -10,7 +10,6 @@ from gradswarm.engine.protocol.space import Space
 from gradswarm.problem.backends import flatten
 from gradswarm.problem.calls import real_array, shaped
 from gradswarm.problem.constraints.counting import count_values
-from gradswarm.problem.constraints.forms import read_constraints
 from gradswarm.problem.constraints.rows import Constraint, Rows
 from gradswarm.problem.evaluator import Objective
 from gradswarm.problem.layout import Layout
@@ -72,14 +71,19 @@ def _call(constraint: Constraint, objective: Objective, layout: Layout, x: Float
 
 
 def add_constraints(
-    init: Init | None, constraints: Any, rows: Rows | None, objective: Objective, layout: Layout, space: Space
+    init: Init | None,
+    constraints: list[Constraint],
+    rows: Rows | None,
+    objective: Objective,
+    layout: Layout,
+    space: Space,
 ) -> Init | None:
     """Completes the outputs of the rows whose values are known, by calling the constraints that have functions."""
     if init is None or np.isnan(init.values).all():
         return init
     init = fit_to_space(init, space, drawn=True)
     places = {} if rows is None else dict(zip(rows.names, rows.slices[1:], strict=True))
-    listed = read_constraints(constraints, len(layout.x0)) if places else []
+    listed = constraints if places else []
     told = np.r_[:1, *(places[one.name] for one in listed if one.fun is None)]
     if init.outputs.shape[1] != len(told):
         raise ValueError(
@@ -102,6 +106,8 @@ def add_constraints(
 
 def enter_known(init: Init, ledger: Ledger) -> None:
     """They count as no evaluations. Nothing is known yet of the constraints' units, so none has any tolerance."""
+    if not len(init.points):
+        return
     strict = ledger._replace(tolerances=np.zeros_like(ledger.tolerances))
     known = np.flatnonzero(~np.isnan(init.outputs).any(axis=1))
     grade, best = min(((grade_of(strict, init.outputs[row]), row) for row in known), default=(NO_ANSWER, 0))

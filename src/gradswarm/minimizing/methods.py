@@ -15,6 +15,7 @@ from gradswarm.engine.searches.noise.search import NoisySearch
 from gradswarm.engine.searches.pinned import PinnedSearch
 from gradswarm.engine.searches.preparing import new_preparation
 from gradswarm.engine.searches.staged.search import Staged
+from gradswarm.engine.searches.swarm.helm import Helm
 from gradswarm.engine.searches.swarm.search import SwarmSearch
 from gradswarm.minimizing.init import Init, enter_known, fit_to_space
 from gradswarm.problem.constraints.rows import Rows
@@ -71,11 +72,11 @@ def build_engine(
         if rows is not None:
             from gradswarm.engine.descents.sqp.descent import constrained_descent
 
-            descent = constrained_descent(ledger)
+            descent = constrained_descent(ledger, gradients)
         values_suffice = rows is None and gradients == Gradients.DIFFERENCES
         preparation = new_preparation(space, drawn, init.points[:, space.free], init.values, values_suffice)
         swarm = SwarmSearch(space, ledger, gradients, rng, lanes, stop, read_tol(tol), preparation.starts, descent)
         note_precision(swarm.requests, init.values[init.values < np.inf])
-        noisy = NoisySearch(swarm, space, ledger, gradients, workers)
+        noisy = NoisySearch(Helm(swarm), space, ledger, gradients, workers)
         search = Staged(swarm, space, ledger, gradients, rng, stop, preparation, noisy)
     return Engine(search, space, ledger, gradients)

@@ -18,6 +18,7 @@ from gradswarm.minimizing.methods import build_engine
 from gradswarm.minimizing.result import MinimizeResult, report
 from gradswarm.problem.bounds import read_variables
 from gradswarm.problem.constraints.assemble import constrain
+from gradswarm.problem.constraints.forms import read_constraints
 from gradswarm.problem.evaluator import Objective
 from gradswarm.problem.failures import Failures
 
@@ -106,11 +107,12 @@ def minimize(
     if drawn and bounds is None and given is not None:
         x0 = given.points[np.argsort(given.values)[0]]
     layout, space = read_variables(x0, bounds, integrality, jac, generator)
+    listed = read_constraints(constraints, len(layout.x0))
     failures = Failures(catch, eval_timeout, max_time)
     objective = Objective(fun, jac, args if isinstance(args, tuple) else (args,), vectorized, failures=failures)
     budget = read_max_evals(max_evals, 1, Gradients.JOINT)
     began = monotonic()
-    evaluator, rows = constrain(objective, constraints, layout, space, workers, budget)
+    evaluator, rows = constrain(objective, listed, layout, space, workers, budget)
     waited = monotonic() - began if evaluator.waits else 0.0
     variables = len(space.free)
     limit = read_max_evals(max_evals, variables, evaluator.gradients, max_time)
@@ -126,7 +128,7 @@ def minimize(
         tol=tol,
         max_evals=limit,
         drawn=drawn,
-        init=add_constraints(given, constraints, rows, objective, layout, space),
+        init=add_constraints(given, listed, rows, objective, layout, space),
         workers=evaluator.workers,
     )
     kept = hessian.evaluations_to_keep(variables, rows is not None, limit) if hess_inv else 0

@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize import NonlinearConstraint
 
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.exchange import Batch
 from gradswarm.engine.protocol.space import Space
 from gradswarm.problem.calls import shaped
 from gradswarm.problem.constraints.assemble import constrain
+from gradswarm.problem.constraints.forms import read_constraints
+from gradswarm.problem.constraints.rows import Constraint
 from gradswarm.problem.evaluator import Objective, batch_of
 from gradswarm.problem.layout import Layout
 
@@ -22,11 +23,10 @@ class Told:
         self._values = np.zeros(0)
         self._gradients = np.zeros((0, 0))
         self._measured = np.zeros((1, 0))  # the values of constraints that have no function
-        listed = isinstance(constraints, list | tuple)
-        constraints = list(map(self._stand_in, constraints)) if listed else self._stand_in(constraints)
+        listed = list(map(self._stand_in, read_constraints(constraints, len(layout.x0))))
         gradient = (lambda x: self._gradients[self._row]) if jac else None
         self.evaluator, self.rows = constrain(
-            Objective(lambda x: self._values[self._row], gradient), constraints, layout, space
+            Objective(lambda x: self._values[self._row], gradient), listed, layout, space
         )
         self.limits = np.zeros((2, 0)) if self.rows is None else np.array([self.rows.limit, self.rows.sign])
 
@@ -37,13 +37,13 @@ class Told:
         self.enter(batch, np.full(len(points), np.nan), None, np.full((len(points), count), np.nan) if count else None)
         return np.where(np.isnan(batch.outputs), told, batch.outputs)
 
-    def _stand_in(self, given: Any) -> Any:
-        if not isinstance(given, NonlinearConstraint) or given.fun is not None:
+    def _stand_in(self, given: Constraint) -> Constraint:
+        if given.fun is not None:
             return given
         first = self._measured.shape[1]
-        last = first + np.broadcast(given.lb, given.ub).size
+        last = first + given.limits
         self._measured = np.full((1, last), np.nan)
-        return NonlinearConstraint(lambda x: self._measured[self._row, first:last], given.lb, given.ub)
+        return given._replace(fun=lambda x: self._measured[self._row, first:last], jac=None)
 
     def enter(self, batch: Batch, values: Floats, gradients: Any, measured: Any) -> None:
         count = self._measured.shape[1]

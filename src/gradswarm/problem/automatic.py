@@ -168,6 +168,13 @@ class Automatic(Evaluator):
 
         return answer
 
+    def jacobian_at(self, point: Floats) -> Floats:
+        """(m, n)."""
+        points = _cast(point[None], self.dtype)
+        answered = self._together(points, True, 1) if self.batched else None
+        row = (answered or self._alone(points[0], True))[0][0]
+        return row[len(row) // (1 + len(point)) :].reshape(-1, len(point)).astype(float)
+
     def check_attached(self, points: Floats) -> None:
         for point in _cast(points, self.dtype):
             with contextlib.suppress(FailedError):

@@ -1,7 +1,7 @@
 """Reads `x0`, `bounds` and `integrality`, in all of SciPy's forms, into the engine's space."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, ValuesView
 from numbers import Real
 from typing import Any
 
@@ -26,7 +26,7 @@ def read_variables(x0: Any, bounds: Any, integrality: Any, jac: Any, rng: np.ran
         raise ValueError(
             f"x0 is {x0!r:.100}, which looks like bounds: pass it as bounds=, or as a NumPy array if it is the start"
         )
-    bounds = list(bounds) if isinstance(bounds, Iterator) else bounds
+    bounds = list(bounds) if isinstance(bounds, Iterator | ValuesView) else bounds
     layout = layout_of(_zeros_within(bounds) if x0 is None else x0, jac)
     sides = np.array(read_bounds(bounds, layout))
     lower, upper = np.where((abs(sides) > WIDEST) & np.isfinite(sides), np.copysign(WIDEST, sides), sides)
@@ -62,6 +62,8 @@ def _looks_like_bounds(x0: Any) -> bool:
 
 def read_bounds(bounds: Any, layout: Layout) -> tuple[Floats, Floats]:
     """Flat lower and upper bounds from `Bounds`, from pairs, or from a tree of either in the structure of x0."""
+    if bounds is None:
+        return np.full(len(layout.x0), -np.inf), np.full(len(layout.x0), np.inf)
     lower, upper = _by_leaf(bounds, layout, "bounds", _limits, None)
     for i in np.flatnonzero(~(lower <= upper) | (lower == np.inf) | (upper == -np.inf))[:1]:
         cause = "the lower bound must come first" if lower[i] > upper[i] else "write None or inf for no bound"

@@ -38,6 +38,9 @@ class JaxLayout(TreeLayout):
     def _round(self, values: Floats, dtype: Any) -> Floats:
         return values.astype(dtype).astype(float)
 
+    def columns(self, x: Floats) -> Any:
+        raise TypeError("JAX would compile each operation again for every number of points")
+
     def unravel(self, x: Any) -> Any:
         if not self.nested and x.shape == self.shapes[0] and x.dtype == self.dtypes[0]:
             return x

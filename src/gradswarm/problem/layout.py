@@ -53,6 +53,10 @@ class Layout:
         parts = [x[part].reshape(shape)[()] for part, shape in zip(self.slices, self.shapes, strict=True)]
         return parts[0] if self.keys is None else dict(zip(self.keys, parts, strict=True))
 
+    def columns(self, x: Floats) -> Any:
+        """Many points of a flat x0, with the variables along the first axis, for a function that broadcasts."""
+        return x
+
     def restore(self, x: Floats) -> Any:
         """A copy of a flat point, in the structure of x0."""
         return x.copy() if self.flat else self.argument(x.copy())

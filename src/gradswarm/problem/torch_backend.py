@@ -71,6 +71,9 @@ class TorchLayout(TreeLayout):
     def _round(self, values: Floats, dtype: Any) -> Floats:
         return torch.tensor(values, dtype=dtype, device="cpu").double().numpy()
 
+    def columns(self, x: Floats) -> Tensor:
+        return self._leaf(x, 0)
+
     def unravel(self, x: Tensor) -> Any:
         if not self.nested:
             return (x if len(self.shapes[0]) == 1 else x.reshape(self.shapes[0])).to(self.dtypes[0])

@@ -72,7 +72,7 @@ def read_table(text: str, wanted: Sequence[str], hints: Hints) -> Table:
     if header:
         names = _aligned(names, header, lines[data[0]], layout)
     if not hints.bounded:
-        _refuse_blocks(lines, data, around, comments, header, layout, hints)
+        _refuse_blocks(lines, data, around, comments, joined, header, layout, hints)
     headed = header > 0 and (header not in comments or not names[0])  # "#,t,y" heads a column of row numbers
     names = (names + [""] * layout.width)[: max(layout.width, len(kinds(names).rstrip("e")))]
     headings = [" ".join(name.split()) or f"col{index + 1}" for index, name in enumerate(names)]
@@ -144,6 +144,7 @@ def _refuse_blocks(
     data: list[int],
     around: list[int],
     comments: dict[int, str],
+    joined: dict[int, list[str]],
     header: int,
     layout: Layout,
     hints: Hints,
@@ -163,9 +164,10 @@ def _refuse_blocks(
         return xs[0] != xs[1] and xs[:2] == xs[2:] and (commented or not labelled)
 
     for place in (np.flatnonzero(np.diff(data) > 1) + 1).tolist():
-        gap = range(data[place - 1] + 1, data[place])
+        above = data[place - 1]
+        gap = range(above + len(joined.get(above, [""])), data[place])  # a quoted cell's later lines are no gap
         said = [comments[line] for line in gap if line in comments]
-        joined = any(part.start - 1 in gap for part in hints.lines)  # by the user
-        if not joined and (comments.get(header) in said or starts_over(place, bool(said))):
+        chosen = any(part.start - 1 in gap for part in hints.lines)  # by the user, as one table
+        if gap and not chosen and (comments.get(header) in said or starts_over(place, bool(said))):
             line = next((line for line in gap if line in comments), gap[0])
             raise ValueError(f"line {line}{ANOTHER.format(line - 1)}. To fit them all as one, give --lines 1-")

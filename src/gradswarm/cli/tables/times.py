@@ -61,6 +61,17 @@ def to_times(cells: Sequence[str], order: str | None, predictor: bool, refusal: 
     return seconds, "seconds"
 
 
+def as_elapsed(text: str, unit: str) -> str:
+    """A number or a date that the user typed, as a number in the `unit` that `to_times` gave a column of dates."""
+    if not (since := re.fullmatch(r"(days|seconds) since (\d{4}-.*)", unit)) or not TIME.fullmatch(text.strip()):
+        return text
+    try:
+        elapsed = datetime.strptime(text.strip(), "%Y-%m-%d") - datetime.fromisoformat(since[2])
+    except ValueError:
+        raise ValueError(f"write {text.strip()} as year-month-day, as in 2024-03-08") from None
+    return repr(elapsed / timedelta(**{since[1]: 1}))
+
+
 def unpacked(cells: list[str]) -> list[str]:
     """With their separators, if all that are not missing are packed dates."""
     parts = [PACKED.fullmatch(cell) for cell in cells]

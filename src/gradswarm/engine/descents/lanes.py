@@ -30,6 +30,7 @@ FAILED = 5  # the start had no finite value
 DIVERGED = 6  # still going down, beyond `FAR`
 
 FAR = 1e40  # in natural sizes; a descent that gets this far has no minimum to find
+STRAYED = 1e6  # and this far is beyond any draw. The rounding of x there passes for kinks, and for minima
 PRUDENCE = 1.5  # standard errors added to an estimated value, so that a well measured minimum outranks a lucky one
 BALK = 3  # refusals; noise in the differences soon brings this many
 COARSE = 1.25  # an infeasible landing's violation is rounded up to a power of this
@@ -67,6 +68,7 @@ LANE = record_type(
     stiffness=np.float64,  # the curvature where it landed; a descent that leaves this at 0 is never pulled
     slack=np.float64,  # how much deeper the true minimum may be
     reach=np.float64,  # how far from `position` it may be
+    grain=np.float64,  # the least that any of its steps has gained, in any descent; 0 if unknown
     promise=np.float64,  # the value that the culling rule said a spared descent would not reach
 )
 
@@ -106,6 +108,17 @@ def is_not_convex(lane: Record, above: float, height: float) -> bool:
     """Whether a tangent passes clearly `above` a point that lies `height` below where it touches."""
     doubt = 1e-5 * lane["drop"] + 1e-9 * abs(lane["value"]) + 200.0 * lane["tolerance"]
     return above > 0.2 * abs(height) + doubt
+
+
+@compiled
+def note_gain(lane: Record, gain: float) -> None:
+    if gain > 0.0 and lane["pull"] == 0.0 and not 0.0 < lane["grain"] < gain:
+        lane["grain"] = gain
+
+
+@compiled
+def is_glanced(lane: Record) -> bool:
+    return 0 < lane["glance"] < lane["age"] and lane["value"] > lane["cutoff"]
 
 
 @compiled

@@ -28,10 +28,11 @@ BREEDING = record_type(
     budget=np.int64,
     told=np.int64,
     generation=np.int64,
-    success=np.float64,  # in the last generation
     crossovers=(np.float64, MEMORY),
     steps=(np.float64, MEMORY),
     # This generation.
+    step=np.float64,  # the usual one
+    elite=np.float64,  # sets the share of the best that trials are pulled towards
     tried=np.int64,
     won=np.int64,
     crossover_sums=(np.float64, 2),  # of the winners' crossovers and of their squares, weighted by their gains
@@ -66,7 +67,10 @@ def key_at(population: Population, rank: int) -> Key:
 
 
 @compiled
-def _begin_generation(run: Record) -> None:
+def _begin_generation(run: Record, success: float) -> None:
+    """`success` is the share of the last one's trials that won."""
+    run["step"] = 0.4 + 0.25 * math.tanh(5.0 * success)
+    run["elite"] = math.exp(-7.0 * success)
     run["tried"] = run["won"] = 0
     run["crossover_sums"][0] = run["crossover_sums"][1] = run["step_sums"][0] = run["step_sums"][1] = 0.0
 
@@ -78,11 +82,10 @@ def restart(population: Population, size: int, budget: int) -> None:
     run["first"] = run["size"] = min(max(size, 2 * LAST_POPULATION), LARGEST_POPULATION)
     run["budget"] = budget
     run["filled"] = run["oldest"] = run["told"] = run["generation"] = 0
-    run["success"] = 0.5
     for k in range(MEMORY):
         run["crossovers"][k] = 1.0
         run["steps"][k] = 0.4
-    _begin_generation(run)
+    _begin_generation(run, 0.5)
 
 
 @compiled
@@ -93,7 +96,7 @@ def propose(population: Population, stream: Stream, variables: Integers, point: 
     keys = population.newest_keys
     memory = below(stream, MEMORY)
     crossover = run["crossovers"][memory] + 0.05 * normal(stream)
-    step = 0.4 + 0.25 * math.tanh(5.0 * run["success"]) + 0.02 * normal(stream)
+    step = run["step"] + 0.02 * normal(stream)
     if uniform(stream) < VENTURES:
         venture = run["steps"][memory] + 0.1 * math.tan(math.pi * (uniform(stream) - 0.5))
         step = min(venture, 1.0) if venture > 0.0 else step
@@ -102,7 +105,7 @@ def propose(population: Population, stream: Stream, variables: Integers, point: 
     for _ in range(1 + below(stream, 2)):  # a tournament
         other = below(stream, size)
         donor = other if other != parent and _key(keys, other) < _key(keys, donor) else donor
-    leaders = max(2, int(0.7 * size * math.exp(-7.0 * run["success"])))
+    leaders = max(2, int(0.7 * size * run["elite"]))
     leader = population.order[below(stream, leaders)]
     anchor = population.order[below(stream, size)]
     copy(point, population.newest[parent])
@@ -144,13 +147,12 @@ def _admit(population: Population, point: Floats, key: Key) -> None:
 def _end_generation(population: Population) -> None:
     run = population.records[0]
     keys = population.newest_keys
-    run["success"] = run["won"] / run["tried"]
     if run["step_sums"][0] > 0.0:
         k = run["generation"] % MEMORY
         run["crossovers"][k] = 0.5 * (run["crossovers"][k] + run["crossover_sums"][1] / run["crossover_sums"][0])
         run["steps"][k] = 0.5 * (run["steps"][k] + run["step_sums"][1] / run["step_sums"][0])
         run["generation"] += 1
-    _begin_generation(run)
+    _begin_generation(run, run["won"] / run["tried"])
     left = max(1.0 - run["told"] / run["budget"], 0.0)
     while run["size"] > LAST_POPULATION + int(left * (run["first"] - LAST_POPULATION)):
         run["size"] = run["filled"] = last = run["size"] - 1

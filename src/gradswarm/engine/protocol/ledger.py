@@ -34,6 +34,7 @@ ACCOUNT = record_type(
     noisy=np.bool_,  # some output is
     random=np.bool_,  # and differs from call to call
     estimated=np.bool_,  # so the best point is the search's to name, since the lowest value would be a lucky draw
+    chosen=np.bool_,  # and its value is a model's, which was picked for being low and not measured afresh
     noise=np.float64,  # the standard deviation of one value of the objective, near the best point
     error=np.float64,  # and that of `best`
     holed=np.bool_,  # some point has had no answer
@@ -51,10 +52,10 @@ class Ledger(NamedTuple):
 def new_ledger(
     x0: Floats, max_evals: int, target: float = -np.inf, outputs: int = 1, residuals: bool = False, equalities: int = 0
 ) -> Ledger:
-    exact = (False, False, False, 0.0, 0.0, False)
-    account = np.array(
-        [(Status.RUNNING, 0, 0, max_evals, target, *NO_ANSWER, 0, residuals, equalities, *exact)], ACCOUNT
-    )
+    account = np.zeros(1, ACCOUNT)
+    account[["status", "max_evals", "target"]] = Status.RUNNING, max_evals, target
+    account[["violation", "best"]] = NO_ANSWER
+    account[["residuals", "equalities"]] = residuals, equalities
     return Ledger(account, x0.copy(), np.full(outputs, np.nan), np.zeros((HISTORY, 2)), np.full(outputs, FEASIBLE))
 
 
@@ -150,6 +151,7 @@ def enter(ledger: Ledger, x: Floats, outputs: Floats) -> Grade:
 def estimate(ledger: Ledger, space: Space, point: Floats, outputs: Floats) -> None:
     """Names a scaled point as the best, with estimates of its outputs. The history forgets values that were luck."""
     account = ledger.account[0]
+    account["chosen"] = True
     grade = grade_of(ledger, outputs)
     for i in range(len(point)):
         ledger.best_x[space.free[i]] = user_value(space, i, point[i])

@@ -48,6 +48,25 @@ def restate(space: Space) -> None:
     )
 
 
+def full_length(space: Space) -> tuple[Floats, Flags]:
+    """The bounds, (2, n), and the integrality of all the user's variables."""
+    bounds = np.tile(space.x0, (2, 1))
+    integer = np.zeros(len(space.x0), bool)
+    bounds[:, space.free] = space.user_lower, space.user_upper
+    integer[space.free] = space.integer
+    return bounds, integer
+
+
+def _unit_means(values: Floats, units: Integers) -> Floats:
+    return (np.bincount(units, values) / np.bincount(units))[units]
+
+
+def _is_ladder(hints: Floats, units: Integers) -> Flags:
+    """Whether each one's unit spans more decades than chance explains, as the rates of a reaction may with no gap."""
+    logs = np.log(hints)
+    return _unit_means((logs - _unit_means(logs, units)) ** 2, units) > (0.5 * math.log(UNIT_GAP)) ** 2
+
+
 def _natural_sizes(start: Floats, lower: Floats, upper: Floats, whole: Flags) -> Floats:
     """The width of the box where there is one, and otherwise the size of the starting values in the same unit."""
     with np.errstate(over="ignore"):
@@ -56,12 +75,13 @@ def _natural_sizes(start: Floats, lower: Floats, upper: Floats, whole: Flags) ->
     if not loose.any():
         return sizes
     hints = np.where(start != 0, np.abs(start), np.abs(np.where(np.isfinite(lower), lower, upper)))
-    known = np.flatnonzero(loose & (hints > 0) & np.isfinite(hints))
-    known = known[np.argsort(hints[known])]
+    (known,) = (loose & (hints > 0) & np.isfinite(hints)).nonzero()
+    known = known[hints[known].argsort()]
+    hints = hints[known]
+    units = np.zeros(len(known), int)
+    units[1:] = (hints[1:] / UNIT_GAP > hints[:-1]).cumsum()
     sizes[loose] = 1.0
-    for group in np.split(known, np.flatnonzero(hints[known[1:]] / UNIT_GAP > hints[known[:-1]]) + 1):
-        if len(group):
-            sizes[group] = hints[group].mean()
+    sizes[known] = np.where(_is_ladder(hints, units), hints, _unit_means(hints, units))
     return np.where(whole & loose, np.maximum(sizes, 4.0), sizes)
 
 

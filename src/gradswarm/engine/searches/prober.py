@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gradswarm.engine.numerics.compiled import Floats, Records, record_type
+from gradswarm.engine.numerics.compiled import Floats, Integers
 from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
 
 Result = TypeVar("Result")
@@ -20,15 +20,11 @@ Script = Generator[None, None, Result]
 SCATTER = 0x9E3779B97F4A7C15F39CC0605CEDC835  # odd, and the golden ratio's bits, so that near seeds land far apart
 _ANY_SEED = np.random.SeedSequence(0)
 
-HEAD = record_type(
-    seed=np.int64,
-    used=np.int64,  # numbers on the tape
-    ticks=np.int64,  # that the present script has run for
-)
+SEED, USED, TICKS = range(3)
 
 
 class Tape(NamedTuple):
-    records: Records  # (1,)
+    head: Integers  # the seed, the numbers on the tape, and the ticks that the present script has run for
     numbers: Floats
 
 
@@ -37,27 +33,27 @@ class Prober:
 
     def __init__(self, requests: Requests, capacity: int, rng: np.random.Generator) -> None:
         self.requests = requests
-        self.tape = Tape(np.array([(rng.integers(2**62), 0, 0)], HEAD), np.zeros(capacity))
-        self._head = self.tape.records[0]
+        self.tape = Tape(np.array([rng.integers(2**62), 0, 0]), np.zeros(capacity))
+        self._head = self.tape.head.data  # a memoryview is the quickest way to read one number
         self._cursor = 0
         self._left_at: Any = None  # the head after the last tick; loading a checkpoint changes it
 
     def tick(self, make_script: Callable[[], Script[int]]) -> int | None:
         """Runs the script to its next probe. Returns its result once it has ended."""
         with np.errstate(all="ignore"):
-            if self._head.item() != self._left_at:
+            if self._head.tolist() != self._left_at:
                 self._cursor = 0
                 self._script = make_script()
-                if self._head["ticks"]:
+                if self._head[TICKS]:
                     next(self._script)
             try:
                 next(self._script)
             except StopIteration as end:
-                self._head["seed"] += 1
-                self._head["used"] = self._head["ticks"] = self.requests.wanted[0] = 0
+                self._head[SEED] += 1
+                self._head[USED] = self._head[TICKS] = self.requests.wanted[0] = 0
                 return int(end.value)
-        self._head["ticks"] += 1
-        self._left_at = self._head.item()
+        self._head[TICKS] += 1
+        self._left_at = self._head.tolist()
         return None
 
     def overwritten(self) -> tuple[NDArray[Any], ...]:
@@ -67,11 +63,11 @@ class Prober:
 
     @property
     def replaying(self) -> bool:
-        return bool(self._cursor < self._head["used"])
+        return self._cursor < self._head[USED]
 
     def generator(self) -> np.random.Generator:
         """In the same state whenever the present script asks. Setting one is far quicker than seeding one."""
-        state = {"state": int(self._head["seed"]) * SCATTER % 2**128, "inc": SCATTER}
+        state = {"state": self._head[SEED] * SCATTER % 2**128, "inc": SCATTER}
         self._rng.bit_generator.state = {"bit_generator": "PCG64", "state": state, "has_uint32": 0, "uinteger": 0}
         return self._rng
 
@@ -83,14 +79,18 @@ class Prober:
         """The numbers as they were when the script first came this way."""
         kept = self.tape.numbers[self._cursor : self._cursor + len(numbers)]
         self._cursor += len(numbers)
-        if self._cursor > self._head["used"]:
+        if self._cursor > self._head[USED]:
             kept[:] = numbers
-            self._head["used"] = self._cursor
+            self._head[USED] = self._cursor
         return kept
 
     def values(self, points: Floats) -> Script[Floats]:
         """Of any number of points. It is infinite for one that is not feasible."""
         return self._collect(points, self.requests.values[0])
+
+    def objectives(self, points: Floats) -> Script[Floats]:
+        """The same, feasible or not."""
+        return self._collect(points, self.requests.all_outputs[0, :, 0])
 
     def outputs(self, points: Floats) -> Script[Floats]:
         """A row for each of any number of points."""

@@ -9,22 +9,22 @@ import numpy as np
 from gradswarm.driver.controls import Controls
 from gradswarm.driver.verdict import cause_of
 from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.ledger import enter, new_ledger
 from gradswarm.engine.protocol.status import Status
 from gradswarm.fitting.api.arguments import Options, opened, reader, require_points
 from gradswarm.fitting.api.parameters import Parameters
 from gradswarm.fitting.api.reading import Errors, read_groups
-from gradswarm.fitting.pipeline import GRACE_SECONDS, Wishes
+from gradswarm.fitting.pipeline import Wishes
 from gradswarm.fitting.refine.checks import CONSTANT, r_square_of
 from gradswarm.fitting.report.estimates import Estimates
-from gradswarm.fitting.report.grouped import GroupedResult
+from gradswarm.fitting.report.grouped import GroupedResult, flattened
 from gradswarm.fitting.report.result import FitResult, Rival
 from gradswarm.fitting.report.summary import mishaps_in
 from gradswarm.fitting.report.text import listed
-from gradswarm.fitting.sets.batches import batches_of
-from gradswarm.fitting.sets.fits import UNFINISHED, Fits, Solver, workers_for
+from gradswarm.fitting.sets.fits import UNFINISHED, Fits, solver_for
 from gradswarm.fitting.sets.sharing import SharedSearch, Verdict
-from gradswarm.fitting.stacks import Stack
-from gradswarm.fitting.stages import Problem
+from gradswarm.fitting.stacks import Stack, sizes_in
+from gradswarm.fitting.stages import GRACE_SECONDS, Problem
 from gradswarm.problem.models.calls import Curve
 
 
@@ -41,35 +41,40 @@ def fit_groups(
     controls: Controls,
     wishes: Wishes,
 ) -> GroupedResult:
-    if controls.callback is not None or controls.checkpoint is not None:
-        raise ValueError("a fit with groups is many searches, so it takes no callback or checkpoint")
     whole, stacks, labels, places = read_groups(x, y, errors, groups, reader(model, parameters))
     count = len(labels)
-    sizes = np.zeros(count, int)
-    for stack in stacks:
-        sizes[stack.sets] = stack.sizes
+    sizes = sizes_in(stacks, count)
     example = stacks[0]
     options = replace(options, sets=count)
-    with (
-        opened(
-            example.curve(model), parameters, example.data(), example.outputs, (x,), options, controls, stacks
-        ) as first,
-        workers_for(options.workers) as pool,
-    ):
+    with opened(
+        example.curve(model), parameters, example.data(), example.outputs, (x,), options, controls, stacks
+    ) as first:
         run = first.run
-        batches = batches_of(first, stacks, count, 1 if pool is None else pool.size, numbered=True)
-        problem = batches.problems[0]
-        flags = problem.named(shared, "shared") & problem.free
-        own = int((problem.free & ~flags).sum())
-        require_points(sizes.min(), own, f" in group {labels[sizes.argmin()]!r}")
-        require_points(sizes.sum(), own * count + int(flags.sum()))
-        solver = Solver(batches, run, wishes, pool)
-        with run.keeping(min(count, run.left // 2)):  # for the residuals
-            found = (
-                SharedSearch(solver, flags, sizes).verdict() if flags.any() else _apart(solver.fits(np.arange(count)))
-            )
+        flags = first.named(shared, "shared") & first.free
+        own = first.free & ~flags
+        require_points(sizes.min(), int(own.sum()), f" in group {labels[sizes.argmin()]!r}")
+        require_points(sizes.sum(), int(own.sum() * count + flags.sum()))
+        ledger = new_ledger(flattened(np.tile(first.trials[0], (count, 1)), own), 0, outputs=count, residuals=True)
+        run.watch(ledger)
+
+        def tell(fits: Fits) -> None:
+            enter(ledger, flattened(fits.best.points, own), np.sqrt(2.0 * fits.costs))
+            with run.optional():
+                run.spend(0)
+
+        with (
+            solver_for(first, stacks, count, wishes, options.workers, controls.checkpoint, flags) as solver,
+            run.keeping(min(count, run.left // 2)),  # for the residuals
+        ):
+            flags = np.append(flags, False)  # for the entry that numbers the groups
+            if flags.any():
+                found = SharedSearch(solver, flags, sizes, tell).verdict()
+            else:
+                found = _apart(solver.fits(np.arange(count)))
+                tell(found.fits)
         stop = run.cause or (None if found.ended else Status.MAX_EVALS)
         residuals = _residuals(found.fits, first)
+    problem = solver.batches.problems[0]
     estimates = Estimates.of(problem, found.fits, sizes, absolute, flags, [each.best for each in found.rivals])
     common: dict[str, Any] = {
         "model": cast(Curve, first.model.function).fun,

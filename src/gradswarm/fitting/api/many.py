@@ -21,8 +21,9 @@ from gradswarm.fitting.report.derived import Derived, of_points, propagate
 from gradswarm.fitting.report.estimates import Estimates
 from gradswarm.fitting.report.quoted import derived_of, limits_by_name
 from gradswarm.fitting.report.summary import warn_of_jac
-from gradswarm.fitting.sets.batches import Batches, batches_of
-from gradswarm.fitting.sets.fits import Fits, Solver, workers_for
+from gradswarm.fitting.sets.batches import Batches
+from gradswarm.fitting.sets.fits import Fits, solver_for
+from gradswarm.fitting.stacks import sizes_in
 
 EMPTY = "there is no signal: a constant fits as well"
 SIGNIFICANCE = 0.99  # with which a fit must beat a constant
@@ -120,6 +121,7 @@ def fit_many(
     max_time: float | None = None,
     workers: Any = 1,
     progress: bool | None = None,
+    checkpoint: Any = None,
     broadcast: bool = True,
 ) -> FitResults:
     """Fits `model(x, *parameters)` to each data set along the last axis of `ys`, with no starting guess.
@@ -141,29 +143,23 @@ def fit_many(
         raise ValueError(f"no data set can be fitted: {faults[0]}")
     require_points(math.prod(stacks[0].outputs), parameters)
     count = len(faults)
-    sizes = np.zeros(count, int)
-    for stack in stacks:
-        sizes[stack.sets] = stack.sizes
     sound = [stack.take(rows) for stack in stacks if len(rows := np.flatnonzero(faults[stack.sets] == ""))]
     example = (sound or stacks)[0]
     options = Options(jac, loss, f_scale, rng, math.inf)
-    controls = Controls(max_time, progress=progress)
-    with (
-        opened(
-            example.curve(model), parameters, example.data(), example.outputs, (x,), options, controls, sound
-        ) as first,
-        workers_for(workers) as pool,
-    ):
+    controls = Controls(max_time, progress=progress, checkpoint=checkpoint)
+    with opened(
+        example.curve(model), parameters, example.data(), example.outputs, (x,), options, controls, sound
+    ) as first:
+        first.run.watch(None)
         fits = Fits.joined([], count, len(first.lower))
         problem = first
         r_square = np.full(count, np.nan)
         if sound:
-            batches = batches_of(first, sound, count, 1 if pool is None else 2 * pool.size)
-            problem = batches.problems[0]
-            solver = Solver(batches, first.run, Wishes(broadcast=broadcast), pool)
-            fits = solver.fits(np.arange(count))
-            r_square = _r_squares(batches, fits)
-        estimates = Estimates.of(problem, fits, sizes, absolute_sigma or likelihood == "poisson")
+            with solver_for(first, sound, count, Wishes(broadcast=broadcast), workers, checkpoint) as solver:
+                fits = solver.fits(np.arange(count))
+            problem = solver.batches.problems[0]
+            r_square = _r_squares(solver.batches, fits)
+        estimates = Estimates.of(problem, fits, sizes_in(stacks, count), absolute_sigma or likelihood == "poisson")
         messages = np.where(faults != "", faults, np.where(_is_empty(estimates, r_square), EMPTY, fits.messages))
     warn_of_jac(problem, estimates.problem)
     n = len(first.names)

@@ -39,6 +39,8 @@ def read_many(
         own = any(shape[-ys.ndim :] == ys.shape for shape in shapes) and math.prod(ys.shape[:-1]) > 1
         if own and getattr(x, "ndim", 0) == 2 and min(x.shape) <= MOST_PREDICTORS:  # its rows may be predictors
             own = size_at(x) != ys.shape[1]
+        if not own and shapes == {ys.shape[:1]} != {ys.shape[-1:]}:
+            raise ValueError(f"ys has shape {ys.shape}, but its last axis must run along x: transpose it")
         errors = errors._replace(sigma=_spread(errors.sigma, ys.shape, "sigma"))
         many = _read_own(x, ys, errors, reads) if own else _read_shared(x, ys, errors, reads)
     for stack in many.stacks:

@@ -18,6 +18,7 @@ from gradswarm.problem.models.calls import Curve
 from gradswarm.problem.models.model import Model
 
 OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+SETTINGS = (bool, str, tuple, list, dict)  # an argument with such a default is no parameter
 
 
 class Piece(NamedTuple):
@@ -213,7 +214,7 @@ def _as_model(given: Any) -> ReadyModel:
 
 
 def parameter_names(model: Callable[..., Any]) -> list[str] | None:
-    """The positional parameters after the first. None if the signature does not tell."""
+    """The positional parameters after the first, but for settings at the end. None if the signature does not tell."""
     if isinstance(model, ReadyModel):
         return list(model.names)
     if not callable(model):
@@ -224,8 +225,12 @@ def parameter_names(model: Callable[..., Any]) -> list[str] | None:
         parameters = inspect.signature(model).parameters.values()
     except (TypeError, ValueError):
         return None
-    names = [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
-    return None if any(each.kind == each.VAR_POSITIONAL for each in parameters) else names[1:]
+    if any(each.kind == each.VAR_POSITIONAL for each in parameters):
+        return None
+    positional = [each for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+    while positional and isinstance(positional[-1].default, SETTINGS):
+        positional.pop()
+    return [each.name for each in positional[1:]]
 
 
 def ready_in(model: Model) -> ReadyModel | None:

@@ -79,7 +79,7 @@ def with_shortcuts(problem: Problem) -> Problem:
     heights = np.isin(np.arange(len(problem.lower)), places_of(problem)[:, HEIGHT])
     problem = replace(problem, linear=problem.free & (heights | ~model_of(problem).among_peaks))
     function = cast(Curve, problem.model.function)
-    if function.arrangement is not None or problem.model.jac is not None:
+    if function.arrangement is not None or problem.model.has_derivatives:
         return problem
     jac = Jacobian(model_of(problem), places_of(problem), others_of(problem), problem.lower, problem.upper)
     return problem.where(jac=replace(function, fun=jac))
@@ -190,12 +190,8 @@ def seeds_of(problem: Problem, spectrum: Spectrum, trial: Trial) -> Seeds:
 def search_background(problem: Problem, seeds: Seeds) -> Seeds:
     """The background's free parameters, from the general search. Only the heights of the peaks in `seeds` change."""
     shapes = np.isin(np.arange(len(problem.lower)), places_of(problem)[:, HEIGHT + 1 :])
-    lower, upper, trials = (
-        np.where(shapes, seeds.points[0], each) for each in (problem.lower, problem.upper, problem.trials)
-    )
-    problem = surveyed(
-        sample_of(replace(problem, data=problem.data.rough, lower=lower, upper=upper, trials=trials, loss=None)), True
-    )
+    problem = replace(problem.fixing(shapes, seeds.points[0]), data=problem.data.rough, loss=None)
+    problem = surveyed(sample_of(problem), True)
     return best_of(search(problem, seeds, Plan(patience=PATIENCE)), problem).take((0, others_of(problem)))
 
 

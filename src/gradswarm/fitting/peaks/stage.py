@@ -17,14 +17,13 @@ from gradswarm.fitting.peaks.counting import price
 from gradswarm.fitting.peaks.spectrum import CENTER, FWHM, HEIGHT
 from gradswarm.fitting.peaks.starts import NEAR, SAME, Search, is_better
 from gradswarm.fitting.refine.solution import Solution
-from gradswarm.fitting.stages import Problem, Seeds, search
+from gradswarm.fitting.stages import GRACE_SECONDS, Problem, Seeds, search
 from gradswarm.fitting.survey.shortcuts import broadcasts
 
 MOST_EXAMPLES = 5  # data sets that decide the count and the sign for all
 MOST_MENDS = 2  # peaks that are moved, before another data set's fit is given up
 FEWEST_BINS = 8  # across a peak, for their means to keep its shape
 POLISH_EVALS = 40  # for each parameter, kept for the last descent
-GRACE_SECONDS = 0.05
 MOST_BACKGROUNDS = 3  # times that a better background sends the search back
 
 

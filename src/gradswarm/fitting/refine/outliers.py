@@ -28,7 +28,7 @@ def robust_seed(problem: Problem, seeds: Seeds, plan: Plan) -> Seeds:
         with problem.run.keeping(2 * problem.run.left // 3):
             found.append(best_of(search(plain, seeds, plan), plain))
     repeated = problem.sets(np.tile(np.arange(len(data.values)), len(found)))
-    stage = polish(repeated, Seeds(*map(np.vstack, zip(*found, strict=True))), iterations=30)
+    stage = polish(repeated, Seeds.joined(*found), iterations=30)
     costs = stage.data_sets["best"].reshape(len(found), -1)
     first_best = np.argmax(costs <= costs.min(axis=0) * (1 + 1e-6), axis=0)
     return stage.leaders().take(first_best * costs.shape[1] + np.arange(costs.shape[1]))

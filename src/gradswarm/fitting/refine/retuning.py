@@ -32,8 +32,6 @@ class Tuner:
         """Only where the samples resolve more tones than the search itself covers."""
         if self.along is not None and len(problem.data.predictors) and not problem.linear[problem.free].all():
             self.highest = highest_tone(self.along, int(problem.free.sum()))
-            if 2.0 * self.highest * np.ptp(self.along) < problem.model.size:  # a grid with no gaps, and so no aliases
-                self.highest = 0.0
             if self.highest * np.ptp(self.along) > problem.model.size:
                 self._listen(problem, problem.trials[0], 0)
 

@@ -19,6 +19,9 @@ from gradswarm.fitting.x_errors import Shifted
 
 BETWEEN = (0.19, 0.47, 0.73)  # of the way to the next sample; no simple fractions, at which some aliases would meet
 LENIENCE = 2.0  # a search by rough weights may put a rival this much too far behind
+FENCE = 1.2  # interquartile ranges from the middle of many fits, beyond which a value is unusual
+LOANS = 3  # fits of other data sets that an unusual one is compared with
+MOST_LENDERS = 256
 MOST_RIVALS = 5
 MOST_ALIASES = 2
 MOST_EQUIVALENTS = 2
@@ -76,7 +79,7 @@ def _travel(problem: Problem, points: Floats) -> Floats:
 
 
 def contest(solution: Solution, sets: Integers, best: Seeds) -> Seeds:
-    """Follows each set's other plausible minima to their ends, by the true cost. The losers are kept as `others`."""
+    """Follows each set's other minima and starts to their ends, by the true cost. Plausible losers become `others`."""
     stage = solution.explored
     sample = solution.sample.sets(sets)
     problem = solution.problem.sets(sets)
@@ -88,18 +91,40 @@ def contest(solution: Solution, sets: Integers, best: Seeds) -> Seeds:
         others = in_standard_form(solution, sample.sets(owners), others)
         apart = _apart(sample, others, best.take(owners))
         owners, others = owners[apart], others.take(apart)
+    strays, borrowed = _borrowed(sample, best)
+    owners = np.concatenate([owners, strays])
     if not len(owners):
         return best
     owners = np.concatenate([contested := np.unique(owners), owners])
-    seeds = Seeds(*map(np.vstack, zip(best.take(contested), others, strict=True)))
-    polished = search(problem.sets(owners), seeds, Plan(polish=True, iterations=20))
+    seeds = Seeds.joined(best.take(contested), others, borrowed)
+    polished = search(problem.sets(owners), seeds, Plan(polish=True, iterations=50 if len(sets) == 1 else 20))
     seeds = polished.leaders()
-    costs = polished.data_sets["best"] * np.where(np.arange(len(owners)) < len(contested), 1.0 - 1e-4, 1.0)
+    costs = polished.data_sets["best"].copy()
+    costs[len(contested) :] += 1e-4 * costs[len(contested) :] + problem.rounding[owners[len(contested) :]]
     order = np.lexsort((costs, owners))
-    best = best.put(contested, seeds.take(order[np.searchsorted(owners[order], contested)]))
-    losers = _apart(sample, seeds, best.take(owners)) & np.isfinite(costs)
+    winners = order[np.searchsorted(owners[order], contested)]
+    if len(rows := winners[winners >= len(contested)]):
+        seeds = seeds.put(rows, in_standard_form(solution, sample.sets(owners[rows]), seeds.take(rows)))
+    best = best.put(contested, seeds.take(winners))
+    lowest = np.zeros(len(sets))
+    lowest[contested] = costs[winners]
+    losers = _apart(sample, seeds, best.take(owners)) & (costs <= plausible_cost(problem, lowest)[owners])
     solution.others = Others(sets[owners[losers]], seeds.take(losers), polished.data_sets["best"][losers])
     return best
+
+
+def _borrowed(problem: Problem, best: Seeds) -> tuple[Integers, Seeds]:
+    """Starts for the sets whose fits are unlike most: the usual fits of the data that are most like theirs."""
+    if len(best.points) <= LOANS:
+        return np.zeros(0, int), best.take(slice(0))
+    low, high = np.quantile(best.points[:, problem.free], [0.25, 0.75], axis=0)
+    stray = (np.abs(best.points[:, problem.free] - (low + high) / 2) > FENCE * (high - low)).any(axis=1)
+    usual = np.flatnonzero(~stray)[:MOST_LENDERS]
+    shapes = np.nan_to_num(problem.data.signals / problem.data.scales["spread"][:, None])
+    nearest = np.argsort(-shapes[stray] @ shapes[usual].T)[:, :LOANS]
+    owners = np.flatnonzero(stray).repeat(nearest.shape[1])
+    seeds = best.take(usual[nearest.ravel()])
+    return owners, seeds._replace(points=np.where(problem.free, seeds.points, best.points[owners]))
 
 
 def _apart(problem: Problem, seeds: Seeds, others: Seeds) -> Flags:
@@ -143,7 +168,7 @@ def _equivalents(solution: Solution, turns: Turns) -> list[Found]:
     curves -= curves.mean(axis=1, keepdims=True)
     alike = (curves @ curves[0]) ** 2 > 0.999 * np.vecdot(curves, curves) * (curves[0] @ curves[0])  # but for amplitude
     ties = solution.explored.minima.take((0, solution.explored.ties[0]))
-    seeds = Seeds(*map(np.vstack, zip(best, swapped.take(np.flatnonzero(alike)[1:]), ties, strict=True)))
+    seeds = Seeds.joined(best, swapped.take(np.flatnonzero(alike)[1:]), ties)
     seeds = _unlike(solution, tidy(sample, seeds, turns, cosmetic=True))
     if not len(seeds.points):
         return []
@@ -151,7 +176,7 @@ def _equivalents(solution: Solution, turns: Turns) -> list[Found]:
     seeds = polish(replace(sample, data=drawn, loss=None), seeds, iterations=100).leaders()
     curves = fine_curves(sample, np.vstack([best.points, seeds.points]))
     same = np.abs(curves[1:] - curves[0]).max(axis=(1, 2)) <= max(1e-4, sample.model.precision**0.3) * np.ptp(curves[0])
-    seeds = Seeds(*map(np.vstack, zip(best, seeds.take(same), strict=True)))
+    seeds = Seeds.joined(best, seeds.take(same))
     points = _unlike(solution, tidy(sample, seeds, turns, cosmetic=True)).points[:MOST_EQUIVALENTS]
     return [Found(point, 2.0 * float(solution.costs[0]), equivalent=True) for point in points.tolist()]
 
@@ -177,7 +202,7 @@ def _other_curves(solution: Solution, turns: Turns) -> list[Found]:
         away = np.sign(best.points[0, each.parameter])
         aliases = np.vstack([each.moved(best.points, -away), each.moved(best.points, away)])
         candidates.insert(0, reseed(best, aliases, [each]))
-    seeds = Seeds(*map(np.vstack, zip(*candidates, strict=True)))
+    seeds = Seeds.joined(*candidates)
     seeds = seeds.take(problem.holds(seeds.points))
     seeds = seeds.take(slice(max(2, MOST_NUMBERS // sample.model.size)))
     variance = 2.0 * cost / max(freedom_of(problem)[0], 1)

@@ -69,8 +69,7 @@ def tidy(problem: Problem, seeds: Seeds, turns: Turns, example: int = 0, cosmeti
         points[sets] = images[rows, chosen]
         lengths[sets] = np.vecdot(np.abs(moves.matrices[chosen]), lengths[sets, None])
     if (points != wrapped).any():  # a faint term, heavily weighted, can escape the comparison of curves
-        rounding = (problem.model.precision**0.7 * problem.data.scales["size"]) ** 2
-        worse = ~(problem.costs(points) <= 1.0001 * problem.costs(wrapped) + rounding)
+        worse = ~(problem.costs(points) <= 1.0001 * problem.costs(wrapped) + problem.rounding)
         points[worse] = wrapped[worse]
         lengths[worse] = seeds.lengths[worse]
     return Seeds(points, lengths)

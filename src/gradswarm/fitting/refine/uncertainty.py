@@ -68,8 +68,7 @@ def unfrozen(problem: Problem, seeds: Seeds) -> Seeds:
     predictors = problem.data.predictors
     lengths = seeds.lengths.copy()
     longest = np.max([1.0, *np.abs(predictors).max(axis=1, initial=0.0), *(1.0 / np.ptp(predictors, axis=1))])
-    rounding = (problem.model.precision**0.7 * problem.data.scales["size"]) ** 2
-    bar = plausible_cost(problem, problem.costs(seeds.points)) + rounding
+    bar = plausible_cost(problem, problem.costs(seeds.points)) + problem.rounding
     for i in np.flatnonzero(problem.free & ~problem.linear & (problem.lower <= 0) & (problem.upper >= 0)):
         zeroed = np.where(np.arange(len(problem.free)) == i, 0.0, seeds.points)
         lengths[:, i] = np.maximum(lengths[:, i], (problem.costs(zeroed) <= bar) * longest)

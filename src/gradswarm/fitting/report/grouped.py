@@ -11,10 +11,16 @@ from gradswarm.engine.numerics.compiled import Flags, Floats
 from gradswarm.fitting.refine.uncertainty import Spread
 from gradswarm.fitting.report.derived import Derived, names_taken, propagate
 from gradswarm.fitting.report.quoted import derived_of, limits_by_name, sources_of
-from gradswarm.fitting.report.result import FitResult
+from gradswarm.fitting.report.result import REPORTED, FitResult
 from gradswarm.fitting.report.text import listed
 
 MOST_CORRELATED = 200  # parameters whose correlations go into `to_dict`
+
+
+def flattened(table: Any, own: Flags) -> Any:
+    """From a row for each group: what they have in common, and then each one's `own`."""
+    table = table[:, : len(own)]
+    return np.concatenate([table[0, ~own], *table[:, own]])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,8 +53,7 @@ class GroupedResult(FitResult):
         )
 
     def _listed(self, table: Any) -> Any:
-        table = table[:, : len(self._own)]
-        return np.concatenate([table[0, ~self._own], *table[:, self._own]])
+        return flattened(table, self._own)
 
     def _named(self, table: Any) -> dict[str, Any]:
         columns = zip(self._estimates.names, self._own, np.moveaxis(table, 1, 0).tolist(), strict=False)
@@ -142,12 +147,9 @@ class GroupedResult(FitResult):
             at, self._listed(table[rows]), self._spread_of(rows), replace(problem, lower=lower, upper=upper)
         )
 
-    def _reported(self, fields: list[str]) -> list[str]:
-        return [
-            name
-            for name in (*fields, "shared", "names")
-            if name != "correlations" or len(self.names) <= MOST_CORRELATED
-        ]
+    def _reported(self) -> Sequence[str]:
+        few = len(self.names) <= MOST_CORRELATED
+        return [name for name in (*REPORTED, "shared", "names") if few or name != "correlations"]
 
 
 class _ByLabel(Mapping[Any, float]):

@@ -19,6 +19,8 @@ MOST_TOGETHER = 16  # groups that are all refitted for the limits of each one's 
 MOST_ROUNDS = 60
 CLOSE = 2e-3  # a height this near 1 gives the limit, by one more secant
 ENDLESS = 1e12  # first steps, beyond which there is no limit
+FAR = 1e3  # the same for a path that has levelled off, which further on would only end on rounding
+LEVEL = 0.01  # of the height that is left, gained by at least doubling the distance
 
 
 class Paths(NamedTuple):
@@ -54,7 +56,7 @@ def limits_of(estimates: Estimates, confidence: float, sets: Integers, wanted: F
     limits[known & ~(rises < np.inf)] = np.column_stack([problem.lower, problem.upper])
     with estimates.reopened() as batches:
         for paths in _all_paths(estimates, sets[(known & (rises < np.inf))[sets]], wanted & problem.free, rises):
-            _require_same_model(estimates, batches, np.unique(paths.sets), rises)
+            _require_same_model(estimates, batches, np.unique(paths.sets))
             paths = _with_rivals(estimates, paths)
             ends = _follow(batches, paths, estimates.shared)
             places = (paths.sets[np.arange(len(ends)), paths.members], paths.parameters)
@@ -64,12 +66,10 @@ def limits_of(estimates: Estimates, confidence: float, sets: Integers, wanted: F
     return limits[sets]
 
 
-def _require_same_model(estimates: Estimates, batches: Batches, sets: Integers, rises: Floats) -> None:
+def _require_same_model(estimates: Estimates, batches: Batches, sets: Integers) -> None:
     for places, problem in batches.parts(sets):
         rows = sets[places]
-        rounding = (problem.model.precision**0.7 * problem.data.scales["size"]) ** 2
-        change = np.abs(problem.costs(estimates.fits.best.points[rows]) - estimates.fits.costs[rows])
-        if not (change <= 0.1 * rises[rows] + 1e-6 * estimates.fits.costs[rows] + rounding).all():
+        if not problem.still_gives(estimates.fits.best.points[rows], estimates.fits.costs[rows]).all():
             raise RuntimeError(
                 "the model no longer gives the curve that was fitted: has a variable that it reads changed?"
             )
@@ -201,9 +201,11 @@ class _Crossings:
         between = np.where(usable & (gaining | (self.last[rows] == 0)), secant, 0.5 * (inner + outer))
         between = np.where(outer - inner < 1e-3 * outer, outer, between)
         self.trials[rows] = self._allowed(np.where(outer < np.inf, between, onward), rows)
+        level = (here > 2.0 * self.last[rows]) & (heights - self.heights[rows] < LEVEL * (1.0 - heights))
         self.last[rows] = here
         self.heights[rows] = heights
-        endless = within & ((here >= self.room[rows]) | (here > ENDLESS * self.steps[rows]))
+        endless = within & ((here >= self.room[rows]) | (here > np.where(level, FAR, ENDLESS) * self.steps[rows]))
         close = (np.abs(heights - 1.0) < CLOSE) & (np.abs(secant - here) < 5.0 * CLOSE * here)
         endings = [~within & (here == 0), endless, close, retried & ~within]
-        self.ends[rows] = np.select(endings, [-1.0, np.inf, secant, outer], np.nan)
+        wall = np.where(inner <= self.zero[rows], np.minimum(outer, self.zero[rows]), outer)
+        self.ends[rows] = np.select(endings, [-1.0, np.inf, secant, wall], np.nan)

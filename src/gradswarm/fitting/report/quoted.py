@@ -135,7 +135,8 @@ def _in_terms_of(estimates: Estimates, swapped: Swapped, proportional: bool) -> 
             function = replace(function, curve=replace(function.curve, fun=swapped))
         else:
             function = replace(function, fun=swapped)
-        return replace(problem.where(function=function, jac=None), lower=lower, upper=upper, linear=linear)
+        model = problem.model.calling(function, problem.model.shape)
+        return replace(problem, model=model, lower=lower, upper=upper, linear=linear)
 
     roots = fits.spread.roots.copy()
     roots[:, place] = np.vecdot(_gradient(value_of, fits.best)[:, None], roots.mT)

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Flags, Floats
-from gradswarm.fitting.report.derived import Derived, of_points, propagate
+from gradswarm.fitting.report.derived import of_points, propagate
 from gradswarm.fitting.report.estimates import Estimates
+from gradswarm.fitting.report.plain import plain
 from gradswarm.fitting.report.plot.figure import Looks, plot_fit
 from gradswarm.fitting.report.quoted import derived_of, limits_by_name
 from gradswarm.fitting.report.text import describe
@@ -20,6 +21,12 @@ from gradswarm.problem.models.model import Model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+REPORTED = (
+    *("params", "errors", "derived", "fixed", "undetermined", "at_bounds", "correlations"),
+    *("chi_square", "dof", "reduced_chi_square", "r_square", "aic", "aicc", "bic", "likelihood"),
+    *("rivals", "success", "message", "nfev", "starts", "agreed"),
+)
 
 
 class Rival(NamedTuple):
@@ -226,32 +233,10 @@ class FitResult:
 
     def to_dict(self) -> dict[str, Any]:
         """The report in plain types, with None for what is not finite, ready for JSON."""
-        fields = [
-            "params",
-            "errors",
-            "derived",
-            "fixed",
-            "undetermined",
-            "at_bounds",
-            "correlations",
-            "chi_square",
-            "dof",
-        ]
-        fields += ["reduced_chi_square", "r_square", "aic", "aicc", "bic", "likelihood", "rivals", "success", "message"]
-        fields += ["nfev", "starts", "agreed"]
-        return {name: _plain(getattr(self, name)) for name in self._reported(fields)}
+        return {name: plain(getattr(self, name)) for name in self._reported()}
 
-    def _reported(self, fields: list[str]) -> list[str]:
-        return fields
+    def _reported(self) -> Sequence[str]:
+        return REPORTED
 
     def __repr__(self) -> str:
         return describe(self)
-
-
-def _plain(value: Any) -> Any:
-    value = value._asdict() if isinstance(value, Rival | Derived) else value
-    if isinstance(value, dict):
-        return {str(key): _plain(part) for key, part in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [_plain(part) for part in value]
-    return (float(value) if math.isfinite(value) else None) if isinstance(value, float) else value

@@ -65,6 +65,6 @@ def errors_of(solution: Solution, absolute_sigma: bool) -> Spread:
 
 
 def warn_of_jac(given: Problem, solved: Problem) -> None:
-    if callable(given.model.jac) and solved.model.jac is None:
+    if callable(given.model.jac) and not solved.model.has_derivatives:
         message = "jac disagrees with the function's own changes, so finite differences were used instead"
         warnings.warn(message, OptimizeWarning, stacklevel=4)

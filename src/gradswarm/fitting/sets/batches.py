@@ -42,6 +42,11 @@ class Batches:
             rows[each] = np.arange(len(each))
         return Batches(tuple(problems), homes, rows)
 
+    @staticmethod
+    def whole(problem: Problem) -> "Batches":
+        count = len(problem.data.values)
+        return Batches((problem,), np.zeros(count, int), np.arange(count))
+
     def where(self, **changes: Any) -> "Batches":
         return replace(self, problems=tuple(replace(problem, **changes) for problem in self.problems))
 
@@ -73,7 +78,7 @@ class Batches:
         return ends, costs
 
 
-def batches_of(first: Problem, stacks: list[Stack], count: int, fewest: int = 1, numbered: bool = False) -> Batches:
+def batches_of(first: Problem, stacks: list[Stack], count: int, fewest: int, numbered: bool) -> Batches:
     """`first` has met the model. The stacks are cut into at least `fewest` batches, if they hold that many sets."""
     numbered |= any(isinstance(stack.x, EachX) or stack.x_sigma is not None for stack in stacks)
     most = min(MOST_SETS, math.ceil(sum(len(stack.sets) for stack in stacks) / fewest))

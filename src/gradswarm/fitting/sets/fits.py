@@ -13,14 +13,17 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
+from gradswarm.driver.archive import refusal
 from gradswarm.driver.controls import Controls
+from gradswarm.driver.journal import Journal
 from gradswarm.driver.run import Run
 from gradswarm.engine.numerics.compiled import Flags, Floats, Integers
 from gradswarm.engine.protocol.status import Status
 from gradswarm.fitting.pipeline import Wishes, exact, solve
 from gradswarm.fitting.refine.solution import Others, Solution
 from gradswarm.fitting.refine.uncertainty import Spread
-from gradswarm.fitting.sets.batches import Batches
+from gradswarm.fitting.sets.batches import Batches, batches_of
+from gradswarm.fitting.stacks import Stack
 from gradswarm.fitting.stages import Problem, Seeds
 from gradswarm.fitting.survey.shortcuts import surveyed
 from gradswarm.problem.failures import Failures
@@ -28,6 +31,7 @@ from gradswarm.problem.models.calls import hushed
 from gradswarm.problem.workers import LONGEST_WAIT, Pool, pool_for
 
 UNFINISHED = "the run ended before this data set was finished"
+SAVED_BATCHES = 16  # the fewest, where a checkpoint keeps each once it is finished
 NEVER_FINITE = "the model was not finite at any point tried"
 
 
@@ -46,11 +50,28 @@ class Fits:
 
     @staticmethod
     def of(solution: Solution) -> "Fits":
-        count = len(solution.costs)
         explored = solution.explored.data_sets
-        batches = Batches.of([solution.problem], [np.arange(count)], count)
+        batches = Batches.whole(solution.problem)
         evidence = (explored["starts"].copy(), explored["agreed"].copy(), solution.flaws.copy())
         return Fits(batches, solution.best, solution.spread, solution.costs, *evidence, solution.others)
+
+    def arrays(self) -> list[Any]:
+        evidence = (self.starts, self.agreed, self.messages.astype(str))
+        return [
+            *self.best,
+            *self.spread,
+            self.costs,
+            *evidence,
+            self.others.owners,
+            *self.others.seeds,
+            self.others.costs,
+        ]
+
+    @staticmethod
+    def from_arrays(problem: Problem, arrays: list[Any]) -> "Fits":
+        (costs, starts, agreed, messages, owners, points, lengths, others) = arrays[5:]
+        best = (Batches.whole(problem), Seeds(*arrays[:2]), Spread(*arrays[2:5]), costs)
+        return Fits(*best, starts, agreed, messages.astype(object), Others(owners, Seeds(points, lengths), others))
 
     @staticmethod
     def joined(parts: list[tuple[Integers, "Fits"]], count: int, n: int) -> "Fits":
@@ -70,9 +91,7 @@ class Fits:
             whole.messages[sets] = fits.messages
         listed = [others, *(fits.others._replace(owners=sets[fits.others.owners]) for sets, fits in parts)]
         owners, seeds, costs = zip(*listed, strict=True)
-        whole.others = Others(
-            np.concatenate(owners), Seeds(*map(np.vstack, zip(*seeds, strict=True))), np.concatenate(costs)
-        )
+        whole.others = Others(np.concatenate(owners), Seeds.joined(*seeds), np.concatenate(costs))
         return whole
 
 
@@ -84,23 +103,47 @@ class Solver:
     run: Run
     wishes: Wishes
     pool: Pool | None
+    journal: Journal | None
 
     def fits(self, sets: Integers, fixed: Flags | None = None, point: Any = None) -> Fits:
         """The `fixed` parameters keep their values in `point`. A limit leaves some sets unfinished."""
-        parts = list(self.batches.parts(sets))
-        jobs = [(problem, self.wishes, fixed, point) for _, problem in parts]
-        found: dict[int, Fits] = {}
+        key = (sets, None if fixed is None else point[fixed])
+        earlier: list[tuple[Integers, Fits]] = []
+        found: dict[int, tuple[Integers, Fits]] = {}
+        unfinished = np.ones(len(sets), bool)
         with self.run.optional():
-            if self.pool is None:
-                for row, job in enumerate(jobs):
-                    self.run.spend(0)
-                    found[row] = _fitted(*job)
-            else:
-                self._spread(self.pool, jobs, found)
-        n = len(self.batches.problems[0].lower)
-        return Fits.joined([(parts[row][0], fits) for row, fits in sorted(found.items())], len(sets), n)
+            for places, *arrays in self.journal.entries(*key) if self.journal else ():
+                earlier.append((places, self._restored(sets[places], arrays, fixed, point)))
+                unfinished[places] = earlier[-1][1].messages == UNFINISHED
+            rows = np.flatnonzero(unfinished)
+            parts = [(rows[places], problem) for places, problem in self.batches.parts(sets[rows])]
+            jobs = [(problem, self.wishes, fixed, point) for _, problem in parts]
+            for row, fits in self._each(jobs) if self.pool is None or not jobs else self._spread(self.pool, jobs):
+                found[row] = (parts[row][0], fits)
+                if self.journal is not None and (fits.messages != UNFINISHED).any():
+                    self.journal.note([parts[row][0], *fits.arrays()], *key)
+        return Fits.joined(
+            earlier + [found[row] for row in sorted(found)], len(sets), len(self.batches.problems[0].lower)
+        )
 
-    def _spread(self, pool: Pool, jobs: list[Any], found: dict[int, Fits]) -> None:
+    def _restored(self, sets: Integers, arrays: list[Any], fixed: Flags | None, point: Any) -> Fits:
+        """The fits of one batch from the journal, if the model still gives their costs."""
+        assert self.journal is not None
+        ((_, problem),) = self.batches.parts(sets)
+        narrowed = problem if fixed is None else problem.fixing(fixed, point)
+        narrowed = exact(surveyed(narrowed, self.wishes.broadcast))
+        fits = Fits.from_arrays(replace(narrowed, lower=problem.lower, upper=problem.upper), arrays)
+        narrowed.model.log.lenient = True
+        if (~narrowed.still_gives(fits.best.points, fits.costs) & np.isfinite(fits.costs)).any():
+            raise refusal(self.journal.path, "belongs to another problem: the model now has other values at its fits")
+        return fits
+
+    def _each(self, jobs: list[Any]) -> Iterator[tuple[int, Fits]]:
+        for row, job in enumerate(jobs):
+            self.run.spend(0)
+            yield row, _fitted(*job)
+
+    def _spread(self, pool: Pool, jobs: list[Any]) -> Iterator[tuple[int, Fits]]:
         """Each job gets its share of the budget, and stops by itself when the time is up."""
         run = self.run
         run.spend(len(jobs))
@@ -115,8 +158,8 @@ class Solver:
                 for row, future in list(waiting.items()):
                     if not isinstance(future, Future) or future.done():
                         fits, evaluations = pickle.loads(waiting.pop(row).result())
-                        found[row] = replace(fits, batches=fits.batches.where(run=run))
                         run.evaluations += evaluations
+                        yield row, replace(fits, batches=fits.batches.where(run=run))
                 wait(waiting.values(), LONGEST_WAIT, "FIRST_COMPLETED")
                 if run.deadline > time.monotonic() or _is_overdue(run):
                     run.spend(0)
@@ -132,12 +175,26 @@ def _is_overdue(run: Run) -> bool:
 
 
 @contextlib.contextmanager
-def workers_for(workers: Any) -> Iterator[Pool | None]:
-    if workers is None or workers == 1:
-        yield None
-        return
-    with contextlib.closing(pool_for(cast(Any, _fitted_elsewhere), workers, Failures())) as pool:
-        yield pool
+def solver_for(
+    first: Problem, stacks: list[Stack], count: int, wishes: Wishes, workers: Any, checkpoint: Any, shared: Any = None
+) -> Iterator[Solver]:
+    """`first` has met the model. `shared` is None unless the data sets are groups."""
+    with contextlib.ExitStack() as exits:
+        pool = journal = None
+        fewest = 1
+        if workers is not None and workers != 1:
+            pool = exits.enter_context(contextlib.closing(pool_for(cast(Any, _fitted_elsewhere), workers, Failures())))
+            fewest = pool.size * (2 if shared is None else 1)
+        if checkpoint is not None:
+            data = (
+                array for each in stacks for array in (each.sets, each.y, each.predictors, each.sigma, each.x_sigma)
+            )
+            plan = [int(first.rng.integers(2**63)), max(fewest, SAVED_BATCHES)]
+            journal = Journal(checkpoint, [*data, first.lower, first.upper, shared], plan)
+            exits.callback(journal.save_or_warn)
+            (seed, fewest) = journal.plan
+            first = replace(first, rng=np.random.default_rng(seed))
+        yield Solver(batches_of(first, stacks, count, fewest, shared is not None), first.run, wishes, pool, journal)
 
 
 def _fitted_elsewhere(sent: bytes) -> bytes:
@@ -167,5 +224,4 @@ def _evaluated(problem: Problem, seeds: Seeds, wishes: Wishes) -> Fits:
     fits = Fits.joined([], count, n)
     costs = problem.costs(seeds.points)
     fits.messages[:] = np.where(costs < np.inf, "", NEVER_FINITE)
-    batches = Batches.of([problem], [np.arange(count)], count)
-    return replace(fits, batches=batches, best=seeds, costs=costs)
+    return replace(fits, batches=Batches.whole(problem), best=seeds, costs=costs)

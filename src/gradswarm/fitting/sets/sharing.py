@@ -4,7 +4,7 @@ With the shared values of a start, the own parameters of a jury of groups are se
 together. Once two starts agree, the other groups follow.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from gradswarm.fitting.refine.uncertainty import plausible_rise
 from gradswarm.fitting.sets.fits import Fits, Solver
 from gradswarm.fitting.sets.starts import Start, starts_for
 from gradswarm.fitting.sets.together import descend_together, spread_together
-from gradswarm.fitting.stages import Seeds
+from gradswarm.fitting.stages import GRACE_SECONDS, Seeds
 from gradswarm.fitting.survey.shortcuts import surveyed
 
 JURY = 24  # groups: a third are those that vary most, and the rest are drawn
@@ -51,9 +51,10 @@ class Verdict(NamedTuple):
 
 
 class SharedSearch:
-    """`sizes` are the groups' numbers of samples."""
+    """`sizes` are the groups' numbers of samples. `tell` is given each better fit of them all."""
 
-    def __init__(self, solver: Solver, shared: Flags, sizes: Integers) -> None:
+    def __init__(self, solver: Solver, shared: Flags, sizes: Integers, tell: Callable[[Fits], None]) -> None:
+        self._tell = tell
         self._solver = solver
         self._shared = shared
         self._sizes = sizes
@@ -73,7 +74,7 @@ class SharedSearch:
         if verdict is None:
             fits = Fits.joined([], len(self._sizes), len(self._shared)) if self._best is None else self._best.fits
             verdict = Verdict(fits, False, self._starts, self._agreed)
-            run.extend(0.1, 0.05)
+            run.extend(0.1, GRACE_SECONDS)
         if np.isfinite(verdict.fits.costs).all():
             with run.optional():
                 verdict.fits.spread = spread_together(verdict.fits.batches, verdict.fits.best, self._shared)
@@ -134,6 +135,7 @@ class SharedSearch:
         for end in self._steps(sets, start):
             if len(sets) == len(self._everyone) and (self._best is None or end.cost <= self._best.cost):
                 self._best = end
+                self._tell(end.fits)
         return end
 
     def _steps(self, sets: Integers, start: Start) -> Iterator[End]:

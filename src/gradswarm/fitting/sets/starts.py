@@ -37,23 +37,34 @@ def starts_for(
     solver: Solver, example: Problem, shared: Flags, jury: Integers, sizes: Integers
 ) -> Iterator[list[Start]]:
     """Each independent start, followed by its rivals. `example` is surveyed, and `jury` has the clearest first."""
+    for number, members in enumerate(_members(example, shared, jury, sizes)):
+        solver.run.spend(0)
+        arrays = next(solver.journal.entries(number), None) if solver.journal else None
+        if arrays is None:
+            arrays = _fitted(solver, example, shared, members)
+            solver.run.spend(0)  # a start that was cut short is not kept
+            if solver.journal is not None:
+                solver.journal.note(arrays, number)
+        (points, lengths, linear) = arrays
+        yield [Start(point, lengths, linear) for point in points]
+
+
+def _fitted(solver: Solver, example: Problem, shared: Flags, members: Integers) -> list[Any]:
+    """The points of a fit to these groups and of its rivals, its lengths, and the shared parameters that are linear."""
     wishes = replace(solver.wishes, broadcast=example.model.broadcasts)
     run = solver.run
-    for members in _members(example, shared, jury, sizes):
-        run.spend(0)
-        problems = [next(solver.batches.parts(members[row : row + 1]))[1] for row in range(len(members))]
-        problem = problems[0] if len(members) == 1 else _as_one(problems, shared, example.model.broadcasts)
-        before = run.evaluations
-        with run.keeping(run.left - run.left // (3 * len(members))):
-            solution = solve(replace(problem, shifted=None, data=problem.data.rough), wishes)
-            rivals = []
-            with run.optional():
-                rivals = find_rivals(solution) if len(members) == 1 else []
-        run.evaluations += (len(members) - 1) * (run.evaluations - before)  # each was a curve for every member
-        places = np.arange(len(shared)) if len(members) == 1 else np.cumsum(shared) - 1
-        points = [solution.best.points[0], *(np.array(rival.point) for rival in rivals if not rival.alias)]
-        linear = solution.problem.linear[places] & shared
-        yield [Start(point[places], solution.best.lengths[0, places], linear) for point in points]
+    problems = [next(solver.batches.parts(members[row : row + 1]))[1] for row in range(len(members))]
+    problem = problems[0] if len(members) == 1 else _as_one(problems, shared, example.model.broadcasts)
+    before = run.evaluations
+    with run.keeping(run.left - run.left // (3 * len(members))):
+        solution = solve(replace(problem, shifted=None, data=problem.data.rough), wishes)
+        rivals = []
+        with run.optional():
+            rivals = find_rivals(solution) if len(members) == 1 else []
+    run.evaluations += (len(members) - 1) * (run.evaluations - before)  # each was a curve for every member
+    places = np.arange(len(shared)) if len(members) == 1 else np.cumsum(shared) - 1
+    points = [solution.best.points[0], *(np.array(rival.point) for rival in rivals if not rival.alias)]
+    return [np.array(points)[:, places], solution.best.lengths[0, places], solution.problem.linear[places] & shared]
 
 
 def _members(example: Problem, shared: Flags, jury: Integers, sizes: Integers) -> Iterator[Integers]:

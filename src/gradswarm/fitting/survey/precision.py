@@ -20,7 +20,7 @@ def precision_at(problem: Problem, seed: Seeds, noise: float | None) -> float:
     """
     (point, lengths) = seed
     inward = np.where(problem.upper - point > point - problem.lower, 1.0, -1.0) * (problem.free & ~problem.linear)
-    if problem.model.automatic or not inward.any():
+    if not inward.any():
         return 0.0
     for share in SHARES if noise is not None else (TINY, *SHARES):
         step = inward * np.maximum(share * lengths, FEWEST_ULPS * DOUBLE * np.abs(point))

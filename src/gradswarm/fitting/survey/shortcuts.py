@@ -10,7 +10,7 @@ from gradswarm.fitting.stages import Problem, Seeds, first_seeds
 from gradswarm.fitting.survey.linearity import find_linear, still_linear
 from gradswarm.fitting.survey.precision import precision_at
 from gradswarm.fitting.survey.solvers import within_quick_calls
-from gradswarm.problem.models.model import CHUNK_NUMBERS
+from gradswarm.problem.models.model import CHUNK_NUMBERS, NO_JAC
 
 PLAINLY_ROUGH = 1e-9  # an error that differences for double precision would hardly rise above
 
@@ -25,9 +25,10 @@ def surveyed(problem: Problem, broadcast: bool) -> Problem:
         if problem.model.exactness is None and (precision := _first_precision(problem)):
             rough = problem.where(precision=precision, exactness=problem.model.precision)
             problem = replace(rough, linear=find_linear(rough))
-        if callable(problem.model.jac) and problem.model.first is not None:
+        if problem.model.has_derivatives and problem.model.first is not None:
             first = first_seeds(problem.model.first[0][None], problem.lower, problem.upper)
-            problem = problem.where(jac=None) if jac_is_wrong(problem, first) else problem  # the fit has the last word
+            if jac_is_wrong(problem, first):  # the fit has the last word
+                problem = problem.where(jac=NO_JAC)
     return problem
 
 
@@ -60,7 +61,7 @@ def reviewed(problem: Problem, best: Seeds, data_set: Record) -> Problem:
 def broadcasts(problem: Problem, points: Floats) -> bool:
     """Whether one call with columns of parameters gives the same as single calls, which must differ to prove it."""
     model = problem.model
-    if not 1 < model.size <= CHUNK_NUMBERS // 2 or model.layout.framework is not None or not model.serial:
+    if not 1 < model.size <= CHUNK_NUMBERS // 2 or not model.serial:
         return False
     if model.size == len(points):  # a transposed answer would have the right shape
         points = np.vstack([points, points[:1]])

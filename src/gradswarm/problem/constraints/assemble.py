@@ -19,7 +19,6 @@ from gradswarm.problem.backends import (
 from gradswarm.problem.bounds import spare_points
 from gradswarm.problem.calls import FUN, JAC
 from gradswarm.problem.constraints.counting import Count, count_values
-from gradswarm.problem.constraints.forms import read_constraints
 from gradswarm.problem.constraints.mixed import Mixed
 from gradswarm.problem.constraints.rows import Constraint, Rows, check_size
 from gradswarm.problem.constraints.simulation import TOGETHER, Simulation
@@ -33,15 +32,20 @@ MOST_TRIES = 100  # points at which a function is called to count its values, wh
 
 
 def constrain(
-    objective: Objective, given: Any, layout: Any, space: Space, workers: Any = 1, budget: int = MOST_TRIES
+    objective: Objective,
+    constraints: list[Constraint],
+    layout: Any,
+    space: Space,
+    workers: Any = 1,
+    budget: int = MOST_TRIES,
 ) -> tuple[Evaluator, Rows | None]:
     """The evaluator, and what its outputs mean. There are no rows if nothing is constrained."""
-    check_objective(objective, layout, workers)
     guard = objective.failures.guard
     objective = replace(objective, fun=guard(objective.fun), jac=guard(objective.jac))
     variables = len(layout.x0)
-    if not (constraints := read_constraints(given, variables)):
+    if not constraints:
         return make_evaluator(objective, layout, workers), None
+    check_objective(objective, layout, workers)
     check_size(variables, 0)
     returned = [one._replace(jac=guard(one.jac)) for one in constraints if one.fun is None]
     called = [one._replace(fun=guard(one.fun), jac=guard(one.jac)) for one in constraints if one.fun is not None]

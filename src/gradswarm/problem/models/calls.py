@@ -66,6 +66,10 @@ class Curve:
 
     def at(self, x: Any, point: Any) -> Any:
         parameters = point[:-1] if self.numbered else point
+        if type(x) is np.ndarray or (hasattr(x, "iloc") and x.ndim == 1):
+            x = x.copy("K")  # the model may change it, as in x -= x0
+        elif hasattr(x, "new_tensor"):
+            x = x.clone()
         if self.by_sample:
             returned = [self.fun(sample, *parameters) for sample in np.transpose(x)]
         else:
@@ -112,7 +116,8 @@ class InFramework:
     layout: Layout
 
     def __call__(self, x: Any, *parameters: Any) -> Any:
-        point = self.layout.argument(np.array(parameters))
+        numbers = np.array(parameters)
+        point = self.layout.argument(numbers) if numbers.ndim == 1 else self.layout.columns(numbers)
         return self.fun(point.new_tensor(x) if hasattr(point, "new_tensor") and type(x) is np.ndarray else x, *point)
 
 

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from time import monotonic
+from time import monotonic, thread_time
 
 import numpy as np
 
@@ -80,8 +80,10 @@ def at_ease(model: Model, trial: Floats, spend: Callable[[], float]) -> Model:
 
 def _met(model: Model, point: Floats, guessed: bool, allowance: float) -> Model:
     started = monotonic()
+    busy = thread_time()
     returned = call_within(allowance, model.at, point)
     seconds = monotonic() - started
+    busy = min(thread_time() - busy or seconds, seconds)  # a coarse clock may not have moved
     refuse_units(returned, "what the model returns")
     if isinstance(model.function, Curve) and "complex" in str(getattr(returned, "dtype", "")):
         raise TypeError("the model must return real numbers, since y is real: fit complex y, or take abs or .real")
@@ -92,7 +94,8 @@ def _met(model: Model, point: Floats, guessed: bool, allowance: float) -> Model:
     if jax is not None and isinstance(returned, jax.Array) and model.jac is None and model.layout.framework is None:
         model = replace(model, layout=layout_of(model.layout.x0, "jax"))
     single = "32" in str(getattr(returned, "dtype", "")) and outputs.dtype.kind == "f"
-    model.log.usual = max(seconds, 1e-5)
+    single |= bool((model.layout.rounded(np.full_like(point, 0.1)) != 0.1).any())  # as the model gets its parameters
+    model.log.usual = max(busy, 1e-5)
     if guessed:  # quicker calls elsewhere must not put the guess out of reach
         model.log.least = max(model.log.least, 5.0 * seconds)
     return replace(model, shape=shape, seconds=seconds, first=first, precision=SINGLE if single else DOUBLE)

@@ -11,15 +11,17 @@ import numpy as np
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.exchange import Batch
 from gradswarm.engine.protocol.requests import DOUBLE, Gradients
-from gradswarm.problem.backends import is_automatic, make_evaluator
+from gradswarm.problem.backends import automatic, is_automatic, make_evaluator
+from gradswarm.problem.calls import real_array
 from gradswarm.problem.evaluator import Answer, Evaluator, Objective
 from gradswarm.problem.layout import Layout
-from gradswarm.problem.models.calls import OUT_OF_RANGE, Guarded, Log, Quiet
+from gradswarm.problem.models.calls import NO_SOLUTION, OUT_OF_RANGE, Guarded, Log, Quiet
 from gradswarm.problem.models.watchdog import TooSlow, call_within
 
 CHUNK_NUMBERS = 12_000  # a broadcast call returns about this many, so that NumPy's temporaries stay in the cache
 CHUNK_SECONDS = 0.01  # the longest that calls run on without a look at the limits
 QUICK_SECONDS = 1e-4  # a model that is quicker than this holds no solver that could run on for ever
+NO_JAC = "2-point"  # a `jac` of None would let JAX or torch find the derivatives
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,10 @@ class Model:
         return is_automatic(Objective(self.function, self.jac), self.layout)
 
     @property
+    def has_derivatives(self) -> bool:
+        return self.automatic or callable(self.jac)
+
+    @property
     def serial(self) -> bool:
         return self.workers is None or self.workers == 1
 
@@ -62,6 +68,8 @@ class Model:
 
     def jacobian_at(self, point: Floats) -> Floats:
         jac: Any = self.jac
+        if self.automatic:
+            jac = automatic(Objective(self.function, residuals=True), self.layout).jacobian_at
         guarded = Guarded(jac, (self.size, len(point)), "jac")
         try:
             returned = jac(point.copy())
@@ -79,11 +87,13 @@ class Model:
     def fill_together(self, points: Floats, outputs: Floats) -> bool:
         """One call with a column for each parameter. Returns whether the model took it."""
         function = getattr(self.function, "bare", self.function)
-        columns = points.T.copy()[self._as_columns]
         try:
+            columns = self.layout.columns(points.T.copy()[self._as_columns])
             returned = call_within(1.0 + self.log.allowance, function, columns) if self.watched else function(columns)
         except (Exception, TooSlow):  # single calls will tell whether it is a fault
             return False
+        if hasattr(returned, "new_tensor") and returned.is_floating_point():
+            returned = real_array(returned, "the model must return")
         if not (isinstance(returned, np.ndarray) and returned.size == outputs.size and returned.dtype.kind == "f"):
             return False
         listed = returned.ndim == 3 and len(self.shape) == 1  # residuals listed one by one come back as (m, count, 1)
@@ -104,10 +114,12 @@ class Model:
         return fill, CHUNK_NUMBERS // self.size if together else max(1, int(CHUNK_SECONDS / max(self.seconds, 1e-5)))
 
     def evaluator(self, polishing: bool) -> Evaluator:
-        """Differences of a model that broadcasts are quicker than a call of `jac` for each point."""
-        if self.automatic:
-            return make_evaluator(Objective(self.function, self.jac, residuals=True), self.layout, self.workers)
-        jac = self.jac if callable(self.jac) and (polishing or not self.broadcasts) else None
+        """Differences of a model that broadcasts are quicker than its derivatives, given or automatic."""
+        derived = polishing or not self.broadcasts
+        if self.automatic and (derived or self.precision > DOUBLE):  # differences of rough values miss faint signals
+            objective = Objective(self.function, self.jac, residuals=True)
+            return _Excusing(make_evaluator(objective, self.layout, self.workers), self._guarded(self.at))
+        jac = self.jac if callable(self.jac) and derived else None
         if jac is None and self.serial:
             return _Serial(self)
         jac = jac and Guarded(jac, (self.size, len(self.layout.x0)), "jac")
@@ -115,7 +127,7 @@ class Model:
         return make_evaluator(objective, self.layout, self.workers)
 
     def calling(self, function: Callable[[Any], Any], shape: tuple[int, ...]) -> "Model":
-        """The same model on other samples."""
+        """The same model on other samples, or with other parameters."""
         return replace(self, function=function, shape=shape, jac=None if callable(self.jac) else self.jac)
 
 
@@ -130,5 +142,31 @@ class _Serial(Evaluator):
             end = min(first + self.chunk, count)
             self.fill(batch.points[first:end], batch.outputs[first:end])
             return end
+
+        return answer
+
+
+class _Excusing(Evaluator):
+    """With automatic derivatives, an error costs its point if a plain call raises there too. Others pass through."""
+
+    def __init__(self, evaluator: Evaluator, plain: Guarded) -> None:
+        self._evaluator = evaluator
+        self._plain = plain
+        self.gradients = evaluator.gradients
+        self.batched = evaluator.batched
+
+    def bind(self, batch: Batch) -> Answer:
+        with_derivatives = self._evaluator.bind(batch)
+        log = self._plain.log
+
+        def answer(first: int, count: int) -> int:
+            try:
+                return with_derivatives(first, count)
+            except (*OUT_OF_RANGE, *NO_SOLUTION):
+                before = log.raised
+                batch.outputs[first] = self._plain(batch.points[first])
+                if log.raised == before:
+                    raise
+                return first + 1
 
         return answer

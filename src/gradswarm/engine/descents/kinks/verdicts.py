@@ -18,6 +18,8 @@ CUSP = 100.0  # times steeper than it has been; the walls of a kink keep their s
 CUSP_TOLERANCE = 1e-3  # more digits there mostly go into the walls, and not along the groove
 SPREADS = 20.0  # the slack; on convex functions the true gap is typically a fifth of a spread to one
 WIDEST_SLACK = 1e-4  # of the drop, for a descent to count as settled; noise keeps it wider
+FINE = 1e-12  # of the way come; a minimum of 0 at the origin would otherwise be followed until it underflowed
+FINEST = 1e-18  # the same, for a thorough descent
 MOST_EXCESS = 300.0  # spreads
 
 
@@ -59,7 +61,8 @@ def verdict(kinks: Kinks, lanes: Lanes, index: int, rounding: float) -> int:
         return ASTRAY
     kink["gentlest"] = min(kink["gentlest"], kink["steepness"])
     cusp = kink["steepness"] > CUSP * kink["gentlest"]
-    if spread <= max(floor, lane["tolerance"], _tolerance(lane, cusp)) or kink["span"] < 1e-15 * math.sqrt(dot(x, x)):
+    shortest = 1e-15 * math.sqrt(dot(x, x)) + (FINEST if lane["thorough"] else FINE) * kink["way"]
+    if spread <= max(floor, lane["tolerance"], _tolerance(lane, cusp)) or kink["span"] < shortest:
         sharp = lane["slack"] < WIDEST_SLACK * max(lane["drop"], kink["slope"] * kink["way"])
         sharp |= spread <= lane["tolerance"]
         return SETTLED if sharp and not cusp and kink["failures"] <= 3 and kink["returns"] <= 2 else STALLED

@@ -20,6 +20,7 @@ from gradswarm.engine.descents.lanes import (
     Descent,
     Lanes,
     cannot_win,
+    is_glanced,
     is_not_convex,
     is_overdrawn,
     land,
@@ -113,7 +114,7 @@ def _verdict(walks: Walks, lanes: Lanes, index: int, tolerance: float) -> int:
             return SETTLED
         if cannot_win(lane, expected + walk["earlier"] - lane["value"]):
             return CULLED
-    if 0 < lane["glance"] < lane["age"] and height > 0.0:
+    if is_glanced(lane):
         return RETURNED
     if abs(height - walk["predicted"]) < 0.5 * height and distance(x, lanes.leader) < lane["home"]:
         return RETURNED

@@ -2,8 +2,8 @@
 
 import math
 
-from gradswarm.engine.descents.kinks.evidence import note_jump, note_step
-from gradswarm.engine.descents.lanes import Lanes, is_not_convex
+from gradswarm.engine.descents.kinks.evidence import note_step
+from gradswarm.engine.descents.lanes import Lanes, is_not_convex, note_gain
 from gradswarm.engine.descents.quasi_newton.curvature import apply, embolden, is_full, learn
 from gradswarm.engine.descents.quasi_newton.faces import fit_to_box, uncouple
 from gradswarm.engine.descents.quasi_newton.gauging import gauge
@@ -21,7 +21,6 @@ SHORTEST = 1e-10  # step, as a share of the way come; the descent that finishes 
 MOST_REFUSALS = 30
 SHORT = 0.03  # step, in natural sizes
 SHARPER = 2.0
-UNBENT = 0.01  # of the bend that a refused step foretold
 
 
 @compiled
@@ -159,25 +158,22 @@ def learn_from_step(walks: Walks, lanes: Lanes, space: Space, requests: Requests
         change[i] = after[i] - before[i] if step[i] != 0.0 else 0.0
     bend = dot(step, change)
     length = math.sqrt(dot(step, step))
+    # The two values fix a cubic along the step, which gives the curvature at its end and not the mean.
+    above_rounding = bend > 1e3 * requests.precision[0] * abs(lane["value"])
+    cubic = (gain + walk["slope"] + 0.5 * bend) / bend if above_rounding else 0.0
     foreseen = walk["rebuff"] * walk["fraction"] * walk["fraction"]
-    walled = abs(bend) < UNBENT * foreseen
-    if walled:  # the ground is straight, up to where the last step was refused
-        note_jump(walks.kinks.records[index], length, foreseen / length)
+    note_step(walks.kinks.records[index], space, trial, step, change, cubic, foreseen)
     lane["bent"] |= is_not_convex(lane, gain + walk["slope"], gain)
     if 0.0 < bend < math.inf:
         walk["plain_size"] = bend / dot(change, change)
         if walk["differences"]:
             note_stiffness(walks, index, change, bend)
-        # The two values fix a cubic along the step, which gives the curvature at its end and not the mean.
-        above_rounding = bend > 1e3 * requests.precision[0] * abs(lane["value"])
-        cubic = (gain + walk["slope"] + 0.5 * bend) / bend if above_rounding else 0.0
-        if not walled:
-            note_step(walks.kinks.records[index], space, trial, step, change, cubic)
         if walks.lines[index]["gauged"]:
             gauge(walks, space, requests, index)
         multiply(change, min(max(1.0 + 6.0 * cubic, 0.3), 3.0))
         learn(walks.curvature, index, step, change, abs(cubic) < PARABOLIC)
     else:
         embolden(walks.curvature, index)
+    note_gain(lane, gain)
     walk["gain"] = max(gain, 0.3 * walk["gain"])
     lane["radius"] = max(0.0 if walk["refusals"] else lane["radius"], GROWTH * length)

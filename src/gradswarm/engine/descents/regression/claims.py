@@ -12,7 +12,9 @@ from gradswarm.engine.protocol.ledger import Ledger, best_point, estimate
 from gradswarm.engine.protocol.space import Space
 
 LOWEST = 1.4  # the error of the lowest value seen, over that of any one value, where no model can say more
-NEAR = 4.0  # the squared distance in z within which one can
+LEAST = 0.9  # and where one can, since it may have fitted that value's luck
+MOST = 6.0  # and the most, over that of any one value as last measured, which is itself rough
+NEAR = 4.0  # the squared distance in z within which a model can
 SURE = 2.8  # of the model's standard errors, for an interval of 95%; they have heavy tails
 STEP_SHARE = 0.245  # twice this holds about 95% of the errors of rounding to a step, which crowd its upper edge
 RISES = 6  # the lowest values that must lie on a lattice, for rounding to be the only error
@@ -88,26 +90,29 @@ class Claims:
         account = self._account
         best = account["best"]
         grown = abs(best) > 2.0 * abs(self._ledger.history[0, 1])  # and its error may have, since it was measured
-        account["noise"] = modelled if grown else min(modelled, self._samples.noise[0])
+        account["noise"] = modelled if grown else min(modelled, self._sampling["local"])
         self._point[:] = best_point(self._ledger, self._space)
         doubt = self._foretell() if fitted and modelled else math.inf
         if doubt < math.inf:
-            account["error"] = 0.5 * (abs(self._fit.values[0] - best) + SURE * doubt)
+            account["error"] = max(0.5 * (abs(self._fit.values[0] - best) + SURE * doubt), LEAST * modelled)
         elif self._sampling["judged"] != best:
             account["error"] = LOWEST * modelled
+        if not grown:  # a model that overlooks ripples is less sure of the value than it need be
+            account["error"] = min(account["error"], MOST * self._sampling["local"])
         self._sampling["judged"] = best
 
     def _size_steps(self, modelled: float) -> None:
         """A model sees little of steps from the lowest one, and may take one smooth piece for the whole function."""
         account = self._account
-        measured = self._samples.noise[0]
+        measured = self._sampling["local"]
         rises = self._samples.outputs[: self._sampling["stored"], 0] - account["best"]
         rounding = 1e-6 * measured + 1e-13 * abs(account["best"])
         if step := _lattice(rises[rises > rounding], rounding):
             account["noise"] = step / math.sqrt(12.0)
             account["error"] = STEP_SHARE * step
         else:
-            flat = np.count_nonzero(abs(rises) <= rounding) > 1
+            level = self._samples.points[: len(rises)][abs(rises) <= rounding]
+            flat = (level != level[:1]).any()
             stair = rises[rises > rounding].min(initial=math.inf) / math.sqrt(12.0) if flat else math.inf
-            account["noise"] = max(modelled, min(stair, measured))
+            account["noise"] = max(min(modelled, 2.0 * measured), min(stair, measured))
             account["error"] = LOWEST * account["noise"]

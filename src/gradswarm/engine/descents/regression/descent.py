@@ -14,6 +14,7 @@ from gradswarm.engine.descents.regression.frame import reshape
 from gradswarm.engine.descents.regression.model import regress
 from gradswarm.engine.descents.regression.planning import appraise, make_plan, survey
 from gradswarm.engine.descents.regression.plans import ask, store, tell
+from gradswarm.engine.descents.regression.priors import Priors
 from gradswarm.engine.descents.regression.progress import judge, verdict
 from gradswarm.engine.descents.regression.state import LANDING, OPENING, SHELF, STEPPING, Fit, Plan, Regression, Walk
 from gradswarm.engine.descents.regression.steps import find_step
@@ -66,6 +67,7 @@ class Walker:
         self._verdict = bind(verdict, walk, lanes, index)
         self._make_plan = bind(make_plan, fit, walk, plan, samples.records, space, stream)
         self._reshape = bind(reshape, fit, walk)
+        self._priors = Priors(walk, samples, self._account, self._lane)
         self._claims = Claims(fit, walk, samples, ledger, space, index)
 
     def advance(self) -> None:
@@ -102,13 +104,15 @@ class Walker:
         if not np.isfinite(outputs).all():
             self._lane["violation"], self._lane["value"] = NO_ANSWER
             return land(self._lane, FAILED, 0.0, 0.0)
-        opening.begin(self._walk, self._plan, self._space, start, outputs, self._lane["radius"])
+        opening.begin(
+            self._walk, self._plan, self._space, start, outputs, self._lane["radius"], self._sampling["random"]
+        )
         store(self._samples, start, outputs, 1)
         if not self._record["planned"]:
             self._open()
 
     def _open(self) -> None:
-        if not opening.review(self._walk, self._plan, self._space, self._noise[0], self._record["answered"]):
+        if not opening.review(self._walk, self._plan, self._space, self._priors.at_start(), self._record["answered"]):
             self._walk.centre[:] = self._walk.known
             self._start_stepping()
 
@@ -118,8 +122,7 @@ class Walker:
         self._step()
 
     def _step(self) -> None:
-        if not self._sampling["grainy"]:  # twins say nothing of steps, which may well shrink on the way down
-            self._record["measured"] = min(self._record["noise"], self._noise[0] or math.inf)
+        self._priors.impose()
         if not self._regress():
             return self._ask_centre(STALLED)
         for read in self._read_model:
@@ -141,7 +144,6 @@ class Walker:
             self._walk.records[["stage", "outcome", "turns"]] = LANDING, outcome, 0
         record["planned"] = record["repeats"] = 1
         self._plan.points[0] = self._walk.centre
-        self._plan.outputs[0] = 0.0
         self._fit.strain[:] = 0.0  # no frame is reshaped by this fit, and the next must not be
 
     def _land(self) -> None:
@@ -149,6 +151,8 @@ class Walker:
         outputs = self._plan.outputs[0]
         if ending.step_back(walk, outputs):
             return self._ask_centre(self._record["outcome"])
+        if self._sampling["random"] and not self._record["turns"]:
+            ending.overrule_chance(walk, outputs, self._noise)
         if len(outputs) > 1 and self._regress():
             self._read_model[0]()
             self._fit.strain[:] = 0.0

@@ -8,7 +8,7 @@ from gradswarm.engine.descents.lanes import FAILED, PRUDENCE, SETTLED, STALLED, 
 from gradswarm.engine.descents.regression.evidence import true_noise
 from gradswarm.engine.descents.regression.progress import resolution
 from gradswarm.engine.descents.regression.state import Fit, Walk
-from gradswarm.engine.descents.regression.steps import find_mend
+from gradswarm.engine.descents.regression.steps import find_mend, merit
 from gradswarm.engine.numerics.compiled import Floats, Record, bind
 from gradswarm.engine.protocol.ledger import FEASIBLE, Ledger, grade_of
 from gradswarm.engine.protocol.space import Space
@@ -25,6 +25,14 @@ def step_back(walk: Walk, outputs: Floats) -> bool:
     if lost:
         walk.centre[:] = walk.known
     return lost
+
+
+def overrule_chance(walk: Walk, outputs: Floats, noise: Floats) -> None:
+    """The model stands for one draw of a random constraint, and for a call that fails where another did not."""
+    if np.isfinite(outputs).all():
+        outputs[1:] = np.where(noise > 0.0, walk.levels, outputs)[1:]
+    else:
+        outputs[:] = walk.levels
 
 
 def mend(fit: Fit, walk: Walk, space: Space, ledger: Ledger, outputs: Floats, noise: Floats) -> bool:
@@ -62,10 +70,12 @@ def finish(walk: Walk, lane: Record, ledger: Ledger, outputs: Floats) -> None:
     if not abs(outputs[0] - walk.levels[0]) < 4.0 * noise + record["error"] or record["error"] > 2.0 * noise:
         record["error"] = noise
         walk.levels[0] = outputs[0]
+    # A noisy constraint's tolerance is wide, and no minimum is to win by leaning into it.
+    leaning = merit(walk, ledger.account[0], walk.levels * (ledger.tolerances > FEASIBLE))
     walk.levels[1:] = outputs[1:]
     slack = 3.0 * record["error"] + 2.0 * (record["gain"] + record["pace"]) + resolution(walk)
     if violation == 0.0:
-        value = walk.levels[0] + PRUDENCE * record["error"]
+        value = walk.levels[0] + PRUDENCE * record["error"] + leaning
     elif violation < math.inf:
         violation = coarsened(violation)
         slack = 0.1 * violation

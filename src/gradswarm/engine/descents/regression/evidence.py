@@ -14,6 +14,9 @@ from gradswarm.engine.numerics.vectors import dot, fill
 INERTIA = 0.8  # in samples; a part that the samples say nothing about keeps its size
 MOST_GROWTH = 0.15  # weights come from the values themselves, so a large growth would explain anything
 LEAST_NOISE = 0.6  # of that which twins have shown; with few samples for its terms, a model could explain it all away
+DISPUTE = 1.5  # the factor by which the model's noise may differ from that of twins, before more are evaluated
+EASING = 0.7  # the factor by which a noise above that falls at each update
+MOST_NOISE = 4.0  # and one above this many times that of twins falls at once
 RESIZING = 2.5  # the power of the frame's size that the parts beyond the quadratic follow
 
 
@@ -72,6 +75,9 @@ def learn(fit: Fit, record: Record) -> None:
             fit.nearness[i, j] = fit.nearness[j, i] = (seen - usual) * bent
     _strain(fit, n, abs(found[2] + expected[2] + found[3] + expected[3]))
     record["noise"] = max(record["noise"] * _factor(found[0], expected[0]), LEAST_NOISE * record["measured"])
+    if record["twins"] > 1.5:  # it is then the model's other parts that must explain more
+        eased = min(max(EASING * record["noise"], DISPUTE * record["measured"]), MOST_NOISE * record["measured"])
+        record["noise"] = min(record["noise"], eased)
     record["growth"] *= _factor(found[1], expected[1])
     record["remainder"] *= _factor(found[2], expected[2])
     record["cubic"] *= _factor(found[3], expected[3])

@@ -25,17 +25,17 @@ def _probe(walk: Walk, plan: Plan, space: Space, chosen: Flags) -> None:
     plan.points[rows, moved] = np.where(space.integer[moved], np.round(places * scale) / scale, places).clip(
         lower, upper
     )
-    plan.outputs[rows] = 0.0
     plan.variables[rows] = moved
     walk.records["planned"] = len(moved)
 
 
-def begin(walk: Walk, plan: Plan, space: Space, start: Floats, outputs: Floats, radius: float) -> None:
-    """An integer that the first probes would not move is held."""
+def begin(walk: Walk, plan: Plan, space: Space, start: Floats, outputs: Floats, radius: float, random: bool) -> None:
+    """An integer that the first probes would not move is held, unless luck may have chosen it over its neighbours."""
     for array in (walk.records, walk.curvature, walk.multipliers, plan.changes):
         array[:] = 0
     width = min(max(radius / len(start) ** 0.25, NARROWEST), WIDEST)
     widths = width * np.where(space.upper - space.lower < 2.0, BOXED, 1.0)
+    widths = np.maximum(widths, (random & space.integer) * 1.001 / space.scale)
     held = space.integer & (widths * space.scale < 1.0)
     walk.records[["stage", "repeats", "first"]] = OPENING, 1, outputs[0]
     walk.centre[:] = walk.known[:] = start
@@ -63,6 +63,7 @@ def review(walk: Walk, plan: Plan, space: Space, noise: float, answered: int) ->
     record = walk.records[0]
     outputs = plan.outputs[:answered]
     changes = plan.changes
+    failed = changes == np.inf  # perhaps by chance
     seen = np.where(np.isfinite(outputs).all(axis=1), abs(outputs[:, 0] - record["first"]), np.inf)
     changes[plan.variables[:answered:2]] = np.maximum(seen[::2], seen[1::2])
     _guess_curvature(walk, plan, answered)
@@ -76,7 +77,7 @@ def review(walk: Walk, plan: Plan, space: Space, noise: float, answered: int) ->
     record["turns"] += 1
     scale = record["scale"]
     steep = changes > STEEP * scale
-    faint = (changes < max(FAINT * scale, 3.0 * noise)) & (record["turns"] == 1)
+    faint = (changes < max(FAINT * scale, 3.0 * noise)) & (failed | (record["turns"] == 1))
     closer = np.where(changes < np.inf, np.sqrt(scale / np.maximum(changes, scale)).clip(0.03), 0.2)
     steps = walk.axes.diagonal() * np.where(steep, closer, WIDENING)
     fits = (steps < 0.5 * (walk.upper - walk.lower)) & (~space.integer | (steps * space.scale >= 1.0))

@@ -3,21 +3,23 @@
 import math
 
 from gradswarm.engine.descents.regression.design import explore
-from gradswarm.engine.descents.regression.evidence import learn
+from gradswarm.engine.descents.regression.evidence import DISPUTE, learn
 from gradswarm.engine.descents.regression.model import measure_curvature, variance_at, variance_of_change
 from gradswarm.engine.descents.regression.plans import add_to_plan, confine
 from gradswarm.engine.descents.regression.progress import resolution
 from gradswarm.engine.descents.regression.state import Fit, Plan, Walk
-from gradswarm.engine.numerics.compiled import Records, entry
+from gradswarm.engine.numerics.compiled import Record, Records, compiled, entry
 from gradswarm.engine.numerics.random import Stream, below, uniform
-from gradswarm.engine.numerics.vectors import add, copy, dot, fill
+from gradswarm.engine.numerics.vectors import add, copy, distance, dot, fill
 from gradswarm.engine.protocol.space import Space
 
 LEARNING = 0.03  # the model's sizes are fitted again once this share of its samples is new
 REPEATING = 0.7  # with repeats in proportion to the effort so far, the model's samples hold 75% of all evaluations
 SURE = 0.45  # a step is evaluated if its gain is above the noise and this share of its standard error
 LIKELY = 0.45  # and half taken unseen, if its gain is only above this share of its standard error
-DISPUTE = 1.5  # twins are evaluated while the model's noise is further than this factor from theirs
+SELDOM = 3  # times as many plans go by between twins while the model agrees with them, for both may be out of date
+FELT = 5.0  # times the noise; a smaller gain calls for an up-to-date measure of it,
+ENOUGH_TWINS = 2.5  # from this many
 TWIN_GAP = 0.02  # in z, where values repeat; a solver's jumps show at this distance, and the landscape hardly does
 MOST_CANDIDATES = 20  # drawn for each plan's exploring points
 FEWEST_CANDIDATES = 4  # for each of them
@@ -47,6 +49,30 @@ def appraise(fit: Fit, walk: Walk) -> None:
         record["signal"] += abs(fit.bends[a]) / len(fit.bends)
 
 
+@compiled
+def _needs_twin(record: Record, variables: int) -> bool:
+    if record["twins"] < ENOUGH_TWINS and record["gain"] < FELT * record["noise"]:
+        return True
+    disputed = not record["noise"] / DISPUTE < record["measured"] < DISPUTE * record["noise"]
+    return bool(record["untwinned"] > (3 + min(variables, 10)) * (1 if disputed else SELDOM))
+
+
+@compiled
+def _add_twin(walk: Walk, plan: Plan, space: Space, stream: Stream, random: bool) -> None:
+    """Of the step. Where values repeat it must be another point, for which a corner of the box may leave no room."""
+    record = walk.records[0]
+    record["untwinned"] = 0
+    record["twins"] += 1.0
+    twin = plan.points[1]
+    copy(twin, plan.points[0])
+    if not random:
+        gap = min(TWIN_GAP, record["measured"] / record["scale"])  # or the slope would pass for noise
+        add(twin, gap * (uniform(stream) - 0.5), walk.axes[below(stream, len(twin))])
+        confine(walk, space, twin)
+    record["twinned"] = random or distance(twin, plan.points[0]) > 0.0
+    record["planned"] += record["twinned"]
+
+
 @entry
 def make_plan(fit: Fit, walk: Walk, plan: Plan, samplings: Records, space: Space, stream: Stream) -> None:
     """The step, if its gain would show, and points that explore."""
@@ -54,9 +80,8 @@ def make_plan(fit: Fit, walk: Walk, plan: Plan, samplings: Records, space: Space
     sampling = samplings[0]
     d = len(fit.end)
     visible = record["gain"] > resolution(walk) and record["gain"] > SURE * record["doubt"]
-    disputed = not record["noise"] / DISPUTE < record["measured"] < DISPUTE * record["noise"]
     record["untwinned"] += 1
-    record["twinned"] = sampling["grainy"] and disputed and record["untwinned"] > 3 + min(d, 10)
+    record["twinned"] = sampling["grainy"] and _needs_twin(record, d)
     record["stepped"] = visible or record["twinned"] or record["blind"] > d + 2
     if record["gain"] > record["noise"]:  # new points say more than repeats do
         record["effort"] *= 0.9
@@ -67,12 +92,7 @@ def make_plan(fit: Fit, walk: Walk, plan: Plan, samplings: Records, space: Space
     if record["stepped"]:
         add_to_plan(walk, plan, space, fit.end)
     if record["twinned"]:
-        record["untwinned"] = 0
-        add_to_plan(walk, plan, space, fit.end)
-        if not sampling["random"]:
-            gap = min(TWIN_GAP, record["measured"] / record["scale"])  # or the slope would pass for noise
-            add(plan.points[1], gap * (uniform(stream) - 0.5), walk.axes[below(stream, d)])
-            confine(walk, space, plan.points[1])
+        _add_twin(walk, plan, space, stream, sampling["random"])
     wanted = max(-(-sampling["batch"] // record["repeats"]), 1 + d // 10) - record["planned"]
     if not visible or record["failures"]:
         wanted = max(wanted, 1)

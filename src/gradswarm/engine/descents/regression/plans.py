@@ -4,7 +4,7 @@ import math
 
 from gradswarm.engine.descents.regression.state import Plan, Samples, Walk
 from gradswarm.engine.numerics.compiled import Floats, Records, compiled, entry
-from gradswarm.engine.numerics.vectors import add, copy, fill
+from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.requests import Requests
 from gradswarm.engine.protocol.space import Space
 
@@ -22,7 +22,6 @@ def add_to_plan(walk: Walk, plan: Plan, space: Space, point: Floats) -> None:
     record = walk.records[0]
     copy(plan.points[record["planned"]], point)
     confine(walk, space, plan.points[record["planned"]])
-    fill(plan.outputs[record["planned"]], 0.0)
     record["planned"] += 1
 
 
@@ -35,6 +34,16 @@ def is_finite(outputs: Floats) -> bool:
 
 
 @compiled
+def _keep_if_low(samples: Samples, point: Floats, value: float) -> None:
+    highest = 0
+    for slot in range(len(samples.lows)):
+        highest = slot if samples.lows[slot] > samples.lows[highest] else highest
+    if value < samples.lows[highest]:
+        samples.lows[highest] = value
+        copy(samples.low_points[highest], point)
+
+
+@compiled
 def store(samples: Samples, point: Floats, outputs: Floats, repeats: int) -> None:
     if is_finite(outputs):
         slot = samples.records[0]["stored"] % len(samples.repeats)
@@ -42,6 +51,7 @@ def store(samples: Samples, point: Floats, outputs: Floats, repeats: int) -> Non
         copy(samples.points[slot], point)
         copy(samples.outputs[slot], outputs)
         samples.repeats[slot] = repeats
+        _keep_if_low(samples, point, outputs[0])
 
 
 @entry
@@ -53,13 +63,23 @@ def ask(records: Records, plan: Plan, requests: Requests, index: int) -> None:
         copy(requests.points[index, k], plan.points[(record["sent"] + k) // record["repeats"]])
 
 
+@compiled
+def _average(mean: Floats, earlier: int, outputs: Floats) -> None:
+    """A repeat that fails is left out, so a point has no answer only if all of them do."""
+    if earlier == 0 or not is_finite(mean):
+        copy(mean, outputs)
+    elif is_finite(outputs):
+        for k in range(len(mean)):
+            mean[k] += (outputs[k] - mean[k]) / (earlier + 1)
+
+
 @entry
 def tell(records: Records, plan: Plan, samples: Samples, requests: Requests, lanes: Records, index: int) -> bool:
     """Takes in a request's answers. Returns whether they complete the plan, whose points are then stored."""
     record = records[0]
     for k in range(requests.wanted[index]):
-        row = (record["sent"] + k) // record["repeats"]
-        add(plan.outputs[row], 1.0 / record["repeats"], requests.all_outputs[index, k])
+        row, earlier = divmod(record["sent"] + k, record["repeats"])
+        _average(plan.outputs[row], earlier, requests.all_outputs[index, k])
     record["sent"] += requests.wanted[index]
     record["effort"] += requests.wanted[index]
     lanes[index]["cost"] += requests.wanted[index]

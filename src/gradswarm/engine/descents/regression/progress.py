@@ -14,7 +14,7 @@ from gradswarm.engine.descents.lanes import (
     Lanes,
     cannot_win,
 )
-from gradswarm.engine.descents.regression.evidence import blur, misfit, true_noise
+from gradswarm.engine.descents.regression.evidence import DISPUTE, blur, misfit, true_noise
 from gradswarm.engine.descents.regression.frame import hold_integers, resize
 from gradswarm.engine.descents.regression.model import rise
 from gradswarm.engine.descents.regression.plans import is_finite
@@ -35,7 +35,9 @@ CLEAR = 40.0  # and the same, where the function is as good as quadratic
 NOISY_GROW = 1.2
 SURPRISE = 0.35  # the share of a step's unexpected error that the remainder must allow for
 SLIGHT = 3e-5  # and a share of it that does not count as progress, unless the descent is thorough
-TWIN = 0.35  # the weight of the latest twins in the measured noise
+TWIN = 0.3  # the least weight of the latest twins in the measured noise
+STALE = 50.0  # times the noise; a fall of this much halves the weight of the earlier ones
+MOST_REPEATS = 3  # more would sharpen a minimum for ever, which is for the winner of the contest alone
 TOLERANCE = 1e-9  # of the value, or of the drop if that is smaller
 
 
@@ -62,6 +64,7 @@ def _judge_step(walk: Walk, plan: Plan, account: Record) -> float:
         copy(walk.known, walk.centre)
         copy(walk.levels, plan.outputs[0])
         record["pace"] = max(record["pace"], believed)
+        record["twins"] /= 1.0 + believed / (STALE * record["noise"])
     elif record["blind"] and -drop > 6.0 * (noise + unsure) + record["signal"]:
         copy(walk.centre, walk.known)
     record["blind"] = 0
@@ -84,7 +87,8 @@ def _compare_twins(walk: Walk, plan: Plan) -> None:
     gap = abs(rise(walk, plan.outputs[0]) - rise(walk, plan.outputs[1])) * math.sqrt(0.5 * record["repeats"])
     height = max(rise(walk, plan.outputs[0]), rise(walk, plan.outputs[1]))
     if gap < math.inf and height < 10.0 * record["noise"] + record["signal"]:  # on a wall the gap is all slope
-        record["measured"] = math.hypot(math.sqrt(1.0 - TWIN) * record["measured"], math.sqrt(TWIN) * gap)
+        weight = max(1.0 / record["twins"], TWIN) if gap else TWIN  # counts and rare events often tie
+        record["measured"] = math.hypot(math.sqrt(1.0 - weight) * record["measured"], math.sqrt(weight) * gap)
 
 
 @compiled
@@ -101,7 +105,8 @@ def _resizing(walk: Walk, plan: Plan, account: Record) -> float:
     factor = _judge_step(walk, plan, account) if record["stepped"] else IDLE_SHRINK
     if 2 * walls >= answered:
         return WALL_SHRINK
-    quadratic = record["signal"] < CLEAR * hidden and misfit(record) < hidden
+    rippled = record["noise"] > DISPUTE * record["measured"]  # the model has taken some of its misfit for noise
+    quadratic = record["signal"] < CLEAR * hidden and misfit(record) < hidden and not rippled
     if quadratic or (record["signal"] < FAINT * hidden and misfit(record) < 3.0 * hidden):
         return max(factor, NOISY_GROW)
     return factor
@@ -149,12 +154,14 @@ def verdict(walk: Walk, lanes: Lanes, index: int) -> int:
     _note_progress(walk, lane["thorough"])
     if dot(walk.centre, walk.centre) > FAR * FAR:
         return DIVERGED
-    if record["calm"] >= patience or pinned:
+    if record["calm"] >= patience or record["repeats"] > MOST_REPEATS or pinned:
         return SETTLED
     if record["idle"] >= 30.0 + 5.0 * patience:
         return STALLED
     if record["turns"] > 3 and cannot_win(lane, record["gain"] + record["pace"] + record["doubt"] + 0.2 * hidden):
         return CULLED
+    if 0 < lane["glance"] * (d + 1) < record["turns"] and height > 0.0:  # a turn is one value, not a gradient
+        return RETURNED
     closing_in = abs(height - record["gain"]) < 0.5 * abs(height) + 2.0 * hidden
     if closing_in and distance(walk.centre, lanes.leader) < lane["home"]:
         return RETURNED

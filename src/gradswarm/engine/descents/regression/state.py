@@ -15,6 +15,7 @@ MOST_VARIABLES = 200  # a fit takes time in proportion to their cube
 MOST_BATCH = 16  # points that a lane plans at once
 SHELF = 4  # walks that are kept once they have landed, so that they can go on
 STORED = 6  # times as many samples as a model takes
+LOWS = 16  # of the lowest are kept for good
 
 # What a walk is waiting for.
 OPENING = 0  # probes along each variable
@@ -53,6 +54,7 @@ WALK = record_type(
     blind=np.int64,  # moves of the centre since it was last evaluated
     twinned=np.bool_,  # the plan's second point is a twin of the step, next to it
     untwinned=np.int64,  # plans since the last twin
+    twins=np.float64,  # behind the measured noise; they fade as the value falls, since the noise may too
     # Progress.
     first=np.float64,  # the objective at the start
     pace=np.float64,  # the gain of recent steps
@@ -90,6 +92,8 @@ class Plan(NamedTuple):
 SAMPLING = record_type(
     best=np.float64,  # the run's lowest value, when a walk last looked
     judged=np.float64,  # and when its error was last set
+    level=np.float64,  # the value at which the noise was first measured
+    local=np.float64,  # the objective's noise as last measured, beside the best point
     random=np.bool_,  # evaluating a point again gives a new error
     grainy=np.bool_,  # so does the least move, which steps and jumps do not
     batch=np.int64,  # points worth asking for at once
@@ -107,6 +111,8 @@ class Samples(NamedTuple):
     outputs: Floats  # (count, m)
     repeats: Floats  # (count,)
     noise: Floats  # (m,) of each output, as it was first measured
+    lows: Floats  # (LOWS,) the lowest values ever stored, in no order
+    low_points: Floats  # (LOWS, d)
 
 
 class Regression(NamedTuple):
@@ -183,7 +189,13 @@ def new_regression(lanes: int, variables: int, outputs: int) -> Regression:
         np.zeros((lanes, d)),
     )
     samples = Samples(
-        np.zeros(1, SAMPLING), np.zeros((stored, d)), np.zeros((stored, m)), np.zeros(stored), np.zeros(m)
+        np.zeros(1, SAMPLING),
+        np.zeros((stored, d)),
+        np.zeros((stored, m)),
+        np.zeros(stored),
+        np.zeros(m),
+        np.full(LOWS, np.inf),
+        np.zeros((LOWS, d)),
     )
     return Regression(walks, plans, samples)
 

@@ -35,6 +35,7 @@ from gradswarm.engine.protocol.space import Space
 WAIT, PLAN, CORRECT, CLOSE = range(4)  # what is left to do for a lane in this tick
 MOST_CORRECTIONS = 3  # of one step
 MOST_MENDS = 6
+HOME = 0.4  # of the usual; merely meeting the constraints brings a start much nearer to every minimum
 FRESH_RADIUS = 0.5  # in natural sizes; a fresh start has no basin to stay in, and its constraints are usually far
 
 
@@ -147,8 +148,9 @@ def _arrive(
         change = programme.vectors[0]
         height = compare(model, programme, outputs, jacobian, change)
         bend = dot(programme.step, change)
-        if bend > 1e3 * walk["doubt"] and not walk["leaping"]:
-            note_step(kinks.records[index], space, x, programme.step, change, 0.5 - height / bend)
+        foreseen = walk["rebuff"] * walk["length"] * walk["length"] if walk["refusals"] else 0.0
+        if max(bend, foreseen) > 1e3 * walk["doubt"] and not walk["leaping"]:
+            note_step(kinks.records[index], space, x, programme.step, change, 0.5 - height / bend, foreseen)
         learn(model, walk, programme.step, change, programme.vectors[1])
     elif walk["length"] > 0.0 and walk["lagging"]:
         walk["stretching"] = stretch(model, programme.step, programme.normals, jacobian, lane["radius"])
@@ -201,7 +203,7 @@ def read_answer(
         task = _try(model, programme, ledger.account[0], walk, lane, outputs)
         if walk["stage"] == TRIAL:
             return task
-        if lane["value"] >= lane["cutoff"] and distance(trial, lanes.leader) < lane["home"]:
+        if lane["value"] >= lane["cutoff"] and distance(trial, lanes.leader) < HOME * lane["home"]:
             copy(x, trial)
             lane["violation"], lane["value"] = grade_of(ledger, outputs)
             land(lane, RETURNED, 0.0, 0.0)

@@ -31,14 +31,15 @@ from gradswarm.engine.numerics.compiled import Floats, Record, compiled, entry
 from gradswarm.engine.numerics.quadratic import Programme
 from gradswarm.engine.numerics.vectors import copy
 from gradswarm.engine.protocol.ledger import Ledger
-from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Requests
+from gradswarm.engine.protocol.requests import ALWAYS, NEVER, Gradients, Requests
 from gradswarm.engine.protocol.space import Space
 
 
-def constrained_descent(ledger: Ledger) -> Descent:
+def constrained_descent(ledger: Ledger, gradients: Gradients) -> Descent:
     """The descent for a new ledger's constraints. It takes over that ledger's tolerances."""
     ledger.tolerances[:] = 0.0
-    return Descent(len(ledger.tolerances), functools.partial(new_descents, ledger), descend)
+    mixed = gradients == Gradients.MIXED
+    return Descent(len(ledger.tolerances), functools.partial(new_descents, ledger, mixed), descend)
 
 
 @compiled
@@ -146,7 +147,9 @@ def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, 
             task = read_answer(model, programme, kinks, ledger, walk, lanes, space, requests, i)
         if task == CORRECT:
             pose(model, programme, ledger, walk, requests.outputs[i], True)
-            if find_step(model, programme, walk, equalities, 1.5 * lane["radius"]):
+            # A step that the radius held would grow with a wider one, and bend off the constraints anew.
+            found = find_step(model, programme, walk, equalities, lane["radius"])
+            if found or find_step(model, programme, walk, equalities, 1.5 * lane["radius"]):
                 place(model, programme, space, x, trial)
                 continue
             for j in range(len(x)):
@@ -157,14 +160,15 @@ def descend(descents: Descents, lanes: Lanes, space: Space, requests: Requests, 
             lane["balked"] = walk["refusals"] == BALK
             steer |= lane["balked"]
             _plan(model, programme, ledger, walk, space, lane["radius"], x, trial)
-            walk["outcome"] = verdict(walk, lane, model.outputs[0], x)
+            broken_by = remoteness(model, ledger, model.outputs)
+            walk["outcome"] = verdict(walk, lane, model.outputs[0], x, broken_by == 0.0)
             if walk["outcome"] == STALLED and _rescue(model, walk, lane, requests, i):
                 copy(trial, x)
                 continue
             if kinked.hand_over(kinks, model, walk, lanes, space, requests, i):
                 steer = True
                 continue
-            if walk["outcome"] == GOING and remoteness(model, ledger, model.outputs) < math.inf:
+            if walk["outcome"] == GOING and broken_by < math.inf:
                 continue
             copy(trial, x)
             walk["outcome"] = STALLED if walk["outcome"] == GOING else walk["outcome"]

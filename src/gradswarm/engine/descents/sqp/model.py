@@ -11,6 +11,7 @@ from gradswarm.engine.protocol.ledger import FEASIBLE, Ledger, violation
 NEAR = 1e-4  # in natural sizes; this near to a constraint's edge, its slope tells its units
 ROUNDING = 2.0  # an output may be off by this many times the precision, times the size of its terms
 FINE = 1e3
+ASTRAY = 1e-3
 MOST_STRETCH = 1e12
 DAMPING = 0.2  # one update leaves at least this share of the curvature along its step (Powell, 1978)
 
@@ -70,6 +71,15 @@ def off_by_rounding(model: Model, ledger: Ledger, precision: float) -> bool:
         if not violation(ledger.account[0], k, model.outputs[k]) <= max(ledger.tolerances[k], rounding):
             return False
     return True
+
+
+@compiled
+def is_astray(model: Model, account: Record) -> bool:
+    """Whether a constraint is broken by much for the size of its terms, which no distance from the start excuses."""
+    astray = False
+    for k in range(1, len(model.outputs)):
+        astray |= not violation(account, k, model.outputs[k]) <= ASTRAY * model.rows[k]["size"]
+    return astray
 
 
 @compiled

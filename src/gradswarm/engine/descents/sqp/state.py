@@ -18,6 +18,7 @@ ORDINARY, RESTORING, MENDING = range(3)
 WALK = record_type(
     gradient_cost=np.float64,  # in evaluations
     differences=np.bool_,
+    mixed=np.bool_,  # some derivatives are given, and the others are differences
     rugged=np.bool_,  # this lane has seen minima of two depths
     precision=np.float64,  # the relative error of an output
     noise=np.float64,  # and of a derivative
@@ -35,6 +36,7 @@ WALK = record_type(
     held=np.bool_,  # it may not undo the change of an integer that began it
     outcome=np.int64,  # decided, while the lane mends
     refusals=np.int64,  # since the last accepted step
+    rebuff=np.float64,  # the curvature, beyond the model's, that would explain the last of those
     # The step being tried.
     kind=np.int64,
     leaping=np.bool_,  # it moves an integer
@@ -94,12 +96,15 @@ class Descents(NamedTuple):
     ledger: Ledger  # the run's own
 
 
-def new_descents(ledger: Ledger, lanes: int, variables: int, gradient_cost: float, differences: bool) -> Descents:
+def new_descents(
+    ledger: Ledger, mixed: bool, lanes: int, variables: int, gradient_cost: float, differences: bool
+) -> Descents:
     records = np.zeros(lanes, WALK)
     m = len(ledger.tolerances)
     d = variables
     records["gradient_cost"] = gradient_cost
     records["differences"] = differences
+    records["mixed"] = mixed
     models = Model(
         rows=np.zeros((lanes, m), ROW),
         outputs=np.zeros((lanes, m)),

@@ -6,24 +6,27 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gradswarm.engine.descents.lanes import STRAYED
 from gradswarm.engine.numerics.compiled import Flags, Floats, Records, record_type
-from gradswarm.engine.protocol.ledger import Ledger, best_point
+from gradswarm.engine.protocol.ledger import Ledger, best_point, estimate, largest_violation
 from gradswarm.engine.protocol.requests import SINGLE, Findings, Gradients, Search
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.protocol.status import RUNNING, Status
 from gradswarm.engine.searches.check import gradient
 from gradswarm.engine.searches.check.afar import look_afar, look_onward
+from gradswarm.engine.searches.check.copies import Incumbent, prefer_nearer
+from gradswarm.engine.searches.check.elsewhere import look_elsewhere
+from gradswarm.engine.searches.check.grafts import look_at_grafts
 from gradswarm.engine.searches.check.hills import behind_hills
 from gradswarm.engine.searches.check.nearby import NOISES, is_at_noisy_edge, look_nearby
 from gradswarm.engine.searches.prober import Prober, Script
 
 MOST_APPEALS = 3  # times that a lower point may send the search back
 LEAST_SIZE = 0.01  # a variable's size is its value, or this share of its natural size
-STRAYED = 1e6  # natural sizes from the start, which is beyond any draw
-LOST = 1e12  # and beyond this the rounding of x passes for noise, in which any slope would seem to have a minimum
+LOST = 1e12  # natural sizes, beyond which the rounding of x passes for noise, and any slope seems to have a minimum
 TRIFLE = 1e-3  # of the fall from the first value
 ALLOWANCE = 0.015  # of the evaluations so far, for looking along single variables
-TAPE = 2000  # numbers that the check of an answer may keep, beside the point and two more vectors
+TAPE = 5000  # numbers that the check of an answer may keep, beside the point and two more vectors
 MOST_MINIMA = 32
 
 REVIEW = record_type(
@@ -40,6 +43,7 @@ class ReviewState(NamedTuple):
     sides: Floats  # (2, m) for `gradient`
     real: Flags  # (MOST_MINIMA,) by rank
     gradient: Floats  # (d,) at the answer; NaN until it is known
+    incumbent: Incumbent
 
 
 class Review:
@@ -67,6 +71,7 @@ class Review:
             sides=np.zeros((2, len(ledger.best_outputs))),
             real=np.ones(MOST_MINIMA, bool),
             gradient=np.full(len(space.free), np.nan),
+            incumbent=Incumbent(space.x0.copy(), np.full(len(ledger.best_outputs), np.nan)),
         )
         self._review = self.state.records[0]
 
@@ -84,17 +89,26 @@ class Review:
         review = self._review
         account = self._ledger.account[0]
         verdict = RUNNING if status == Status.BETWEEN_ROUNDS else status
+        self._prefer_nearer()
         violation, value = self._prober.keep([account["violation"], account["best"]])
         audit = review["unaudited"] and violation < math.inf and not account["random"]
         if audit and (yield from gradient.is_wrong_near_start(self._prober, self._space, self.state.sides)):
             return Status.WRONG_GRADIENT
-        found = self._search.findings()
-        doubted = verdict == RUNNING and self._stop and found.agreed == 1 < found.starts and value < review["judged"]
-        if violation == 0.0 and (doubted or status in (Status.CONVERGED, Status.UNCONFIRMED)):
-            verdict = yield from self._judge_best(found, value, verdict)
-            review["judged"] = account["best"]
+        ended = status in (Status.CONVERGED, Status.UNCONFIRMED)
+        improved = verdict == RUNNING and self._stop and value < review["judged"]
+        if violation == 0.0 and (ended or improved):
+            found = self._search.findings()
+            if ended or found.agreed == 1 < found.starts:
+                verdict = yield from self._judge_best(found, value, verdict)
+                self._prefer_nearer()
+                review["judged"] = account["best"]
         review["unaudited"] &= not audit
         return verdict
+
+    def _prefer_nearer(self) -> None:
+        account = self._ledger.account[0]
+        if not self._prober.replaying and account["violation"] == 0.0 and not account["noisy"]:
+            prefer_nearer(self.state.incumbent, self._ledger, self._space)
 
     def _judge_best(self, found: Findings, value: float, status: int) -> Script[int]:
         prober = self._prober
@@ -129,6 +143,9 @@ class Review:
             return Status.UNBOUNDED
         if len(found.values) > 1:
             yield from look_onward(prober, space, x)
+        if status == Status.CONVERGED and self._reopen is not None and not account["noisy"]:
+            yield from look_elsewhere(prober, space, x, value, precision, found.reach, ALLOWANCE * spent)
+            yield from look_at_grafts(prober, x, found.points, 0.5 * ALLOWANCE * spent)
 
         # The best point may be one that a probe has just found, or one that no descent ever followed up.
         together = not len(found.values) or abs(found.points[0] - x).max() < 1e-3 * max(1.0, abs(x).max())
@@ -147,6 +164,8 @@ class Review:
             status = status if arrivals > 1 else Status.UNCONFIRMED
         if status != RUNNING and not account["noisy"]:
             yield from self._describe(found, x)
+            if together and len(found.values) and len(self._ledger.best_outputs) > 1:
+                yield from self._settle(found.points[0], best + trifle)
         return status
 
     def _appeal(self, otherwise: Status) -> int:
@@ -165,3 +184,12 @@ class Review:
         self.state.gradient[:] = np.where(self._space.integer, np.nan, self._prober.requests.jacobians[0, 0])
         self.state.real[1 : len(real) + 1] = real
         self._review["sorted"] = True
+
+    def _settle(self, landing: Floats, highest: float) -> Script[None]:
+        """The lowest feasible point uses up the constraints' tolerance. The one where a descent ended seldom does."""
+        outputs = self.state.sides[0]
+        equalities = self._ledger.account["equalities"][0]
+        _, value, _ = yield from self._prober.probe(landing, into=outputs)
+        nearer = largest_violation(outputs, equalities) < largest_violation(self._ledger.best_outputs, equalities)
+        if nearer and value <= highest:
+            estimate(self._ledger, self._space, landing, outputs)

@@ -100,6 +100,9 @@ def _from_samples(
         position = along[bump[len(bump) // 2] if at_bump else sample] + normal(stream) * (0.3 * axis["spacing"])
         if uniform(stream) < 0.15:
             position += normal(stream) * axis["span"]
+        elif uniform(stream) < 0.1:  # just beyond an end, as a threshold or a singularity lies
+            end = clues.samples.order[row, -below(stream, 2)]
+            return along[end] + math.copysign(0.3 * width, along[end] - position), width
         return _signed(position, 0.04, stream)[0], axis["span"]
     if kind == WIDTH:
         return _signed(width, 0.1, stream)

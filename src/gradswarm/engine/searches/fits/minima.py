@@ -22,15 +22,14 @@ PLENTY = 15.0  # samples for each parameter, with which a wrong fit would leave 
 AGREEMENT = 4.0  # starts that must agree on a fit whose residuals look like noise, if there are few
 CANCELLING = 1e3  # times the data, which terms reach only far along a valley
 STRAINED = 30.0  # and on the way there
+DEGENERATE = 1e4  # times that other parameters widen the error of one
 CHECKS = 4.0  # failed hops, for each parameter that is not linear; up to twice as many if many leave a pattern
 WAIT = 40.0  # descents with no improvement, likewise
 RISK = 0.005  # the share of fits that may be beatable, among those that are taken on trust
 WARINESS = 4.0  # times the share of a grade's fits that were beaten, is the effort for the next
 LEAST_EFFORT = 0.1
 DISTRUSTED = 16  # one data set in this many is never taken on trust
-ODD = 2.0  # standard deviations above the usual cost
-TANGLED = 0.5  # above the usual overlap. Rivals that are only a little better mostly hide beside such fits
-KINDS = 4  # of fit: tangled or not, and in doubt or not
+KINDS = 2  # of fit: in doubt or not
 GRADES = 6 * KINDS  # by the share of the data that a fit leaves
 SEARCHED = 0
 BEATEN = 1
@@ -171,32 +170,12 @@ def effort_for(data: Record, state: FitState) -> float:
 
 
 @compiled
-def overlap_of(factor: Floats) -> float:
-    """The logarithm of how many times the parameters before it widen one's error, at most."""
-    widest = 1.0
+def is_degenerate(factor: Floats) -> bool:
+    """Whether the parameters before it all but make up for one, as they do far along a valley."""
+    degenerate = False
     for i in range(len(factor) - 1):
-        if factor[i, i] > 0.0:
-            widest = max(widest, math.sqrt(dot(factor[i], factor[i])) / factor[i, i])
-    return math.log(widest)
-
-
-@compiled
-def enter_as_usual(data: Record, settings: Record) -> None:
-    """For a data set that is finished."""
-    if 1.0 <= data["doubt"] <= STRUCTURED and data["best"] < math.inf:
-        settings["clean"] += 1
-        excess = math.log(data["best"]) - settings["usual"]
-        settings["usual"] += excess / settings["clean"]
-        settings["squares"] += excess * (math.log(data["best"]) - settings["usual"])
-        settings["overlap"] += (data["overlap"] - settings["overlap"]) / settings["clean"]
-
-
-@compiled
-def is_odd(cost: float, settings: Record, freedom: int) -> bool:
-    """Whether a fit is worse than chance would make it, were its noise like that of the data sets already finished."""
-    count = max(settings["clean"], 1)
-    variance = max(2.0 / max(freedom, 1), settings["squares"] / count) * (1.0 + 1.0 / count)
-    return settings["clean"] > 0 and math.log(cost) > settings["usual"] + ODD * math.sqrt(variance)
+        degenerate |= DEGENERATE * factor[i, i] < math.sqrt(dot(factor[i], factor[i]))
+    return degenerate
 
 
 @compiled
@@ -227,15 +206,14 @@ def _has_evidence(data: Record, settings: Record, effort: float, shapes: int, sa
 
 
 @compiled
-def regrade(data: Record, settings: Record, track_record: Floats) -> None:
-    """For a new best fit. Fits are graded by the share of the data that they leave, their overlap and their doubt."""
+def regrade(data: Record, track_record: Floats) -> None:
+    """For a new best fit. Fits are graded by the share of the data that they leave, and by their doubt."""
     if data["grade"] >= 0:
         track_record[data["grade"], SEARCHED] += 1.0
         track_record[data["grade"], BEATEN] += 1.0
     share = min(max(2.0 * data["best"] / (data["spread"] ** 2 + 1e-300), 1e-30), 1.0)
     level = min(int(-math.log(share) / math.log(2.5)), GRADES // KINDS - 1)
-    tangled = settings["clean"] > 0 and data["overlap"] > settings["overlap"] + TANGLED
-    data["grade"] = -1 if data["doubt"] == BLANK else KINDS * level + 2 * tangled + (data["doubt"] > 1.0)
+    data["grade"] = -1 if data["doubt"] == BLANK else KINDS * level + (data["doubt"] > 1.0)
 
 
 @compiled

@@ -28,28 +28,28 @@ from gradswarm.engine.searches.fits.minima import (
     cancellation_of,
     checks_needed,
     effort_for,
-    enter_as_usual,
     has_vanished_term,
     idle_parameter,
-    is_odd,
+    is_degenerate,
     is_settled,
     land_if_known,
     lowest_row,
-    overlap_of,
     regrade,
     remember,
 )
 from gradswarm.engine.searches.fits.spectrum import find_bump, looks_like_noise, row_for, smoothness
-from gradswarm.engine.searches.fits.state import Clues, FitState
+from gradswarm.engine.searches.fits.state import Clues, FitState, Homes
 from gradswarm.engine.searches.fits.steady import note_steady, spare
 
 CREW = 8  # the most lanes that work on one data set
-PIONEERS = 2  # data sets that are searched first, so that the rest have fits and a track record to draw on
+PIONEERS = 4  # data sets that are searched first, so that the rest have fits and a track record to draw on
 FOLLOWERS = 4  # that may begin for each one that is finished
 DRAWS = 6  # screened for a descent, on average, for each parameter that is redrawn
 FOCUSED = 0.3  # the share of draws that try to put a feature where the fit is worst
 DEVIATIONS = 4.0  # of a rough model's cost, within which two descents agree
 LONELY = 24  # descents after which a good fit that no other start has reached teaches them its kinds and decades
+RUNG = -0.2  # the ratio between the values by which a parameter is brought back from infinity
+RUNGS = 60
 BORROWING = 0.7  # the share of first draws that begin as another data set's fit, and of its values that they keep
 
 
@@ -105,6 +105,31 @@ def _zero_linear(point: Floats, clues: Clues) -> None:
 
 
 @compiled
+def _next_mirror(data: Record, clues: Clues) -> int:
+    """The next parameter of the best fit that may change its sign, or -1."""
+    while data["mirrored"] < len(clues.linear):
+        i = data["mirrored"]
+        data["mirrored"] += 1
+        if not clues.linear[i] and clues.lower[i] < 0.0 < clues.upper[i]:
+            return i
+    return -1
+
+
+@compiled
+def _draw_mirror(lane: Record, index: int, clues: Clues, homes: Homes, point: Floats) -> None:
+    """No descent crosses a pole, or returns from infinity. So this tries the other sign, then ever smaller values."""
+    i = lane["mirror"]
+    copy(point, homes.points[index])
+    copy(homes.drawn_lengths[index], homes.lengths[index])
+    share = RUNG ** lane["draws_made"]
+    point[i] = min(max(-share * point[i], clues.lower[i]), clues.upper[i])
+    homes.drawn_lengths[index, i] *= abs(share)
+    for k in range(len(point)):
+        homes.kinds[index, 0, k] = KEPT
+    _zero_linear(point, clues)
+
+
+@compiled
 def _open(lane: Record, index: int, clues: Clues, state: FitState, requests: Requests) -> None:
     """Begins a hop, or a start if the lane has no home."""
     settings = state.settings[0]
@@ -132,6 +157,8 @@ def _open(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
         homes.kinds[index, 1, i] = KEPT
     if not count and not lane["seeded"] and not settings["polish"]:
         _zero_linear(requests.points[index, 0], clues)
+    at_best = not fresh and lane["home_cost"] <= data["best"] + data["blur"]
+    lane["mirror"] = _next_mirror(data, clues) if at_best and (data["astray"] or len(state.data_sets) == 1) else -1
     if count and not lane["seeded"]:
         m = homes.residuals.shape[1]
         widest = m // 4 if uniform(state.stream) < 0.5 else int(log_uniform(state.stream, 1.0, m / 4))
@@ -141,6 +168,8 @@ def _open(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
         lane["draws_made"] = 0
         lane["sparing"] = False
         lane["draws_left"] = 1 + int(2.0 * DRAWS * count * uniform(state.stream))
+        if lane["mirror"] >= 0:
+            lane["draws_left"] = RUNGS if data["astray"] else 1
 
 
 @compiled
@@ -181,7 +210,7 @@ def _draw(lane: Record, index: int, clues: Clues, state: FitState, requests: Req
 
 @compiled
 def _screen(lane: Record, index: int, clues: Clues, state: FitState, requests: Requests, scratch: Scratch) -> None:
-    """Keeps the draw if it is the best so far. After the last, the descent begins."""
+    """Keeps the draw if it is the best so far. The descent begins after the last, or once mirrors are outdated."""
     settings = state.settings[0]
     descents = state.descents
     homes = state.homes
@@ -197,10 +226,11 @@ def _screen(lane: Record, index: int, clues: Clues, state: FitState, requests: R
             homes.kinds[index, 1, i] = homes.kinds[index, 0, i]
     lane["draws_made"] += 1
     lane["draws_left"] -= 1
-    if lane["draws_left"] == 0:
+    data = state.data_sets[lane["data_set"]]
+    if lane["draws_left"] == 0 or (lane["mirror"] >= 0 and lane["home_cost"] > data["best"] + data["blur"]):
         copy(requests.points[index, 0], descents.points[index])
         copy(descents.sizes[index], descents.lengths[index])
-        begin(lane, settings, state.data_sets[lane["data_set"]])
+        begin(lane, settings, data)
 
 
 @piece
@@ -228,18 +258,18 @@ def _doubt(lane: Record, index: int, clues: Clues, state: FitState, idle: bool) 
         if (poor or missed or smooth) and has_vanished_term(state.descents.factors[index], clues):
             return BLANK
         return POOR if poor or missed or idle else SMOOTH if smooth else STRUCTURED
-    odd = is_odd(lane["value"], state.settings[0], len(residuals) - len(clues.linear))
     few = len(residuals) < 4 * len(clues.linear)  # a pattern would not show
-    return (BLANK if idle else POOR) if poor and few else STRUCTURED if idle or odd or cancellation > STRAINED else 1.0
+    return (BLANK if idle else POOR) if poor and few else STRUCTURED if idle or cancellation > STRAINED else 1.0
 
 
 @compiled
 def _leads(which: int, state: FitState) -> bool:
-    """Whether no lane of the data set is already below its best minimum."""
+    """Whether no lane of the data set is already below its best minimum, or still screens its mirror images."""
     data = state.data_sets[which]
     for lane in state.lanes:
         working = lane["data_set"] == which and (lane["phase"] == DESCENDING or lane["phase"] == SCOUTING)
-        if working and lane["value"] < 0.999 * data["best"] - 100.0 * data["blur"] and data["doubt"] > 0.0:
+        below_best = lane["value"] < 0.999 * data["best"] - 100.0 * data["blur"]
+        if working and data["doubt"] > 0.0 and (below_best or (lane["phase"] == SCOUTING and lane["mirror"] >= 0)):
             return False
     return True
 
@@ -276,11 +306,12 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
         data["signal"] = lane["signal"]
         lane["tones_known"] = False
         data["doubt"] = _doubt(lane, index, clues, state, idle)
-        data["overlap"] = overlap_of(descents.factors[index])
+        data["astray"] = idle or is_degenerate(descents.factors[index])
         if by_much:
             data["found_at"] = data["descents"]
             data["checks"] = 0
-            regrade(data, settings, state.track_record)
+            data["mirrored"] = 0
+            regrade(data, state.track_record)
     if data["descents"] == data["found_at"] + LONELY and data["agreed"] < 2 and data["doubt"] <= 1.0:
         best = lowest_row(state.minima.records[lane["data_set"]])
         axes = clues.samples.axes[row_for(lane, clues.samples)]
@@ -317,7 +348,6 @@ def _close(lane: Record, index: int, clues: Clues, state: FitState) -> None:
     ):
         data["done"] = True
         settings["finished"] += 1
-        enter_as_usual(data, settings)
 
 
 @entry
@@ -346,7 +376,9 @@ def advance(clues: Clues, state: FitState, requests: Requests, scratch: Scratch)
                 continue
         if lane["phase"] == IDLE or lane["phase"] == LANDED:
             _open(lane, index, clues, state, requests)
-        if lane["phase"] == SCOUTING:
+        if lane["phase"] == SCOUTING and lane["mirror"] >= 0:
+            _draw_mirror(lane, index, clues, state.homes, requests.points[index, 0])
+        elif lane["phase"] == SCOUTING:
             _draw(lane, index, clues, state, requests)
         ask(lane, index, settings, state.data_sets[lane["data_set"]], state.descents, requests)
         if lane["phase"] == SCOUTING and lane["sparing"]:

@@ -3,14 +3,14 @@
 from gradswarm.engine.numerics.compiled import Record
 
 APPROACH_SHARE = 0.6  # of a budget, at most
-RANDOM_SHARE = 0.5  # of a budget, for the contest, where more evaluations always sharpen the answer
+CONTEST_SHARE = 0.5  # of a budget
 VARIED_SHARE = 0.25  # the same, once there is known to be more than one minimum
-REPEATABLE_SHARE = 0.12  # and where they only finish a descent
-FINISHING = 40  # evaluations for each variable, at most, in that case
+FINISHING = 40  # evaluations for each variable, at most, where the error is repeatable
 SHARPENING = 400  # and at least, for a random function whose search stopped by itself
 ESTIMATE_SHARE = 0.04  # of a budget, for the final estimate
 UNLIMITED_SHARE = 0.1  # of the run so far, where the budget allows
-FEWEST_REPEATS = 8
+FEWEST_REPEATS = 8  # or a tenth of a budget below 80,
+VERY_FEWEST = 4  # down to this
 MOST_REPEATS = 2000
 CHECKING = 50  # evaluations left for the check of an answer
 
@@ -20,7 +20,8 @@ def search_end(account: Record) -> int:
     budget = int(account["max_evals"])
     if not account["random"]:
         return budget
-    return budget - min(max(int(ESTIMATE_SHARE * budget), FEWEST_REPEATS), MOST_REPEATS)
+    fewest = min(max(budget // 10, VERY_FEWEST), FEWEST_REPEATS)
+    return budget - min(max(int(ESTIMATE_SHARE * budget), fewest), MOST_REPEATS)
 
 
 def approach_end(account: Record) -> int:
@@ -29,9 +30,8 @@ def approach_end(account: Record) -> int:
 
 def exploration_end(account: Record, variables: int, varied: bool) -> int:
     last = search_end(account)
-    if account["random"]:
-        return last - int(last * (VARIED_SHARE if varied else RANDOM_SHARE))
-    return last - int(min(REPEATABLE_SHARE * last, FINISHING * (variables + 1)))
+    contest = int(last * (VARIED_SHARE if varied else CONTEST_SHARE))
+    return last - (contest if account["random"] else min(contest, FINISHING * (variables + 1)))
 
 
 def contest_end(account: Record, variables: int, constrained: bool, spend_all: bool) -> int:

@@ -3,7 +3,7 @@
 from gradswarm.engine.descents.regression.state import MOST_VARIABLES
 from gradswarm.engine.protocol.ledger import Ledger
 from gradswarm.engine.searches.noise.detection import Noise
-from gradswarm.engine.searches.swarm.minima import Minima, depth_at
+from gradswarm.engine.searches.swarm.helm import Helm
 
 MOST_GUIDED = 20  # variables; up to this many, regression on a random function's values beats its given gradient
 MOST_PLAIN = 16  # beyond this, differences alone beat regression on a solver's error
@@ -11,8 +11,7 @@ PLAIN = 2e-3  # that is below this share of the relief
 QUIET = 1e-2  # and below this share they go first
 ROOMY = 35  # evaluations for each variable; on fewer, regression has no time to learn the curvature again
 LONG = 100  # evaluations for each variable, after which a search counts as long
-SLIGHT = 1e-3  # of the spread of the minima found,
-FEW = 2  # if there are more than these
+SLIGHT = 1e-3  # of the spread of the minima found
 AMPLE = (500, 20_000)  # evaluations for each variable: a limit that the user has set, with room for the usual plan
 FAINT = 1e-5  # of the best value, or of the gain so far
 
@@ -36,14 +35,13 @@ def should_approach(noise: Noise, variables: int, budget: int) -> bool:
     return budget >= ROOMY * (variables + 1) and _is_below(noise, QUIET)
 
 
-def is_slight(ledger: Ledger, pool: Minima) -> bool:
+def is_slight(ledger: Ledger, swarm: Helm) -> bool:
     """Whether a repeatable error is best left to the usual descents, since the search has larger things to find."""
     account = ledger.account[0]
-    variables = pool.points.shape[1]
+    variables = len(swarm.lanes.leader)
     if account["random"] or len(ledger.best_outputs) > 1 or not account["improvements"]:
         return False
     size = max(abs(account["best"]), ledger.history[0, 1] - account["best"])
     if AMPLE[0] < account["max_evals"] / variables < AMPLE[1] and account["noise"] < FAINT * size:
         return True
-    spread = depth_at(pool, pool.size[0] - 1) - depth_at(pool, 0) if pool.size[0] > FEW else 0.0
-    return bool(account["evaluations"] > LONG * (variables + 1) and account["noise"] < SLIGHT * spread)
+    return bool(account["evaluations"] > LONG * (variables + 1) and account["noise"] < SLIGHT * swarm.spread())

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradswarm.engine.descents.lanes import LANDED, grade_landed
+from gradswarm.engine.descents.lanes import FAILED, LANDED
 from gradswarm.engine.descents.regression.state import Samples
-from gradswarm.engine.numerics.compiled import Floats, Record, Records, record_type
+from gradswarm.engine.numerics.compiled import Records, record_type
 from gradswarm.engine.protocol.ledger import Ledger, estimate
 from gradswarm.engine.protocol.space import Space
-from gradswarm.engine.searches.swarm.minima import Minima, admit, find_twin, new_minima, place
-from gradswarm.engine.searches.swarm.search import SwarmSearch
-from gradswarm.engine.searches.swarm.state import Steering
+from gradswarm.engine.searches.swarm.helm import Helm
+from gradswarm.engine.searches.swarm.minima import Minima, new_minima, place, revise
 
 CONTENDERS = 4
 LUCK = 4.0  # times the noise
@@ -39,7 +38,7 @@ def new_contest(variables: int) -> ContestState:
 class Contest:
     """One descent at a time, on the first lane. The samples' record sets their deadlines."""
 
-    def __init__(self, state: ContestState, swarm: SwarmSearch, space: Space, ledger: Ledger, samples: Samples) -> None:
+    def __init__(self, state: ContestState, swarm: Helm, space: Space, ledger: Ledger, samples: Samples) -> None:
         self.state = state
         self._record = self.state.records[0]
         self._contenders = self.state.contenders
@@ -52,21 +51,22 @@ class Contest:
     def begin(self, end: int) -> None:
         heat = (end - self._ledger.account["evaluations"][0]) // (2 * HEATS)
         self.state.records[0] = end, heat, 0 if heat > len(self._space.free) + 2 else HEATS, -1
-        _enter_contenders(self._contenders, self._swarm.state.steering)
+        self._swarm.copy_best(self._contenders)
         if len(self._samples.noise) == 1 and self._contenders.size[0]:
             _enter_lowest_sample(self._contenders, self._samples)
 
     def advance(self, descend: Callable[[], bool]) -> bool:
         """One tick. Returns whether the winner is known."""
         record = self._record
-        lanes = self._swarm.state.lanes
+        lanes = self._swarm.lanes
         lane = lanes.records[0]
         contenders = self._contenders
         if record["contender"] >= 0:
             descend()
             if lane["phase"] != LANDED:
                 return False
-            _revise(contenders, record["contender"], lane, lanes.position[0])
+            if lane["outcome"] != FAILED:
+                revise(contenders, record["contender"], lane, lanes.position[0])
             if record["heats"] > HEATS:
                 self._crown(contenders.order[0])
                 return True
@@ -85,31 +85,15 @@ class Contest:
     def _crown(self, slot: int) -> None:
         """Makes the contest's winner the run's best minimum and, for a random function, its best point."""
         account = self._ledger.account[0]
-        found = self._swarm.state.steering.found
         winner = self._contenders.records[slot]
         point = self._contenders.points[slot]
         if winner["violation"] > 0.0:
             return
-        rank = find_twin(found, winner, point, math.inf, False)
-        if rank < 0:
-            place(found, rank, winner, point)
-        else:
-            _revise(found, found.order[rank], winner, point)
+        self._swarm.report(winner, point)
         if account["random"]:
             outputs = np.r_[winner["value"], np.zeros(len(self._ledger.best_outputs) - 1)]
             account["error"] = winner["error"]
             estimate(self._ledger, self._space, point, outputs)
-
-
-def _enter_contenders(contenders: Minima, steering: Steering) -> None:
-    """The best of this round and of the earlier ones."""
-    contenders.size[0] = 0
-    for minima in (steering.pool, steering.found):
-        for slot in minima.order[: min(minima.size[0], CONTENDERS)]:
-            known = minima.records[slot]
-            if admit(contenders, known):
-                point = minima.points[slot]
-                place(contenders, find_twin(contenders, known, point, np.inf, False), known, point)
 
 
 def _enter_lowest_sample(contenders: Minima, samples: Samples) -> None:
@@ -132,15 +116,3 @@ def _least_tried_rival(contenders: Minima) -> int:
     records = contenders.records[slots]
     alive = slots[records["value"] - records["slack"] <= records["value"][0]]
     return int(alive[contenders.records["tries"][alive].argmin()]) if len(alive) > 1 else -1
-
-
-def _revise(minima: Minima, slot: int, lane: Record, point: Floats) -> None:
-    """Replaces what was known of a minimum with a closer measurement, be it higher or lower."""
-    known = minima.records[slot]
-    if lane["violation"] > known["violation"]:
-        return
-    for field in ("violation", "value", "error", "slack", "reach"):
-        known[field] = lane[field]
-    minima.points[slot] = point
-    ranked = minima.order[: minima.size[0]]
-    ranked[:] = sorted(ranked, key=lambda each: grade_landed(minima.records[each]))

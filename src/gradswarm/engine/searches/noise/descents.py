@@ -3,24 +3,23 @@
 import functools
 from collections.abc import Callable
 
-from gradswarm.engine.descents.lanes import DESCENDING, IDLE, Lanes
+from gradswarm.engine.descents.lanes import DESCENDING, Lanes
 from gradswarm.engine.descents.regression.descent import Walker
 from gradswarm.engine.descents.regression.state import new_fit
-from gradswarm.engine.numerics.compiled import Floats, bind
+from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.ledger import Ledger
 from gradswarm.engine.protocol.requests import NEVER, Requests
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.noise.state import NoisyState
-from gradswarm.engine.searches.swarm.moves.table import EVOLVE, SWEEP
-from gradswarm.engine.searches.swarm.search import SwarmSearch
-from gradswarm.engine.searches.swarm.steer import steer
+from gradswarm.engine.searches.swarm.helm import Helm
 
 NARROW = 0.2  # of a first descent's usual radius
+BLUR = 4.0  # times the noise; minima this close in depth are equal
 COARSEST = 1e-2  # precision
 
 
 class Descents:
-    def __init__(self, state: NoisyState, swarm: SwarmSearch, space: Space, ledger: Ledger) -> None:
+    def __init__(self, state: NoisyState, swarm: Helm, space: Space, ledger: Ledger) -> None:
         self._state = state
         self._record = state.records[0]
         self._swarm = swarm
@@ -29,11 +28,13 @@ class Descents:
 
     def restart(self, x: Floats, regressed: bool) -> None:
         self._record["regressed"] = regressed
-        self._swarm.restart(x, watchful=not regressed)
-        if regressed:
-            weights = self._swarm.state.steering.shares["weight"]
-            weights[EVOLVE] *= 0.2  # a regressed descent already sees through noise, at far less cost
-            weights[SWEEP] *= 3.0  # and costs so much that its start is worth choosing well
+        self._swarm.restart(x, own_descents=not regressed)
+        self.allow_for_noise()
+
+    def allow_for_noise(self) -> None:
+        """A regressed descent lands with an error of its own."""
+        if not self._record["regressed"]:
+            self._swarm.blur(BLUR * self._ledger.account[0]["noise"])
 
     def advance_usual(self) -> int:
         """One tick. The usual descents size their differences and tolerances by the precision, a share of the value."""
@@ -58,25 +59,10 @@ class Descents:
             self._lanes.records["radius"][0] *= NARROW
         return status
 
-    def wind_down(self) -> bool:
-        """Calls off all that has not begun to descend. Returns whether that leaves every lane idle."""
-        lanes = self._swarm.state.lanes.records
-        unbegun = (lanes["phase"] != DESCENDING) | (lanes["age"] == 0)
-        lanes["phase"][unbegun] = IDLE
-        self._swarm.requests.wanted[unbegun] = 0
-        return bool(unbegun.all())
-
-    def halt(self) -> None:
-        requests = self._swarm.requests
-        self._swarm.state.lanes.records["phase"] = IDLE
-        requests.wanted[:] = 0
-        requests.known[:] = False
-        requests.gradient_below[:] = NEVER
-
     @functools.cached_property
     def _lanes(self) -> Lanes:
         """Those that regressed descents use."""
-        lanes = self._swarm.state.lanes
+        lanes = self._swarm.lanes
         used = Lanes._make(array[: self._record["lanes"]] for array in lanes)
         return used._replace(leader=lanes.leader, held=lanes.held)
 
@@ -87,12 +73,10 @@ class Descents:
     @functools.cached_property
     def _walkers(self) -> list[Walker]:
         fit = new_fit(len(self._space.free), len(self._ledger.best_outputs))
-        stream = self._swarm.state.steering.stream
+        stream = self._swarm.stream
         shared = (self._state.regression, fit, stream, self._ledger, self._lanes, self._space, self._requests)
         return [Walker(*shared, index) for index in range(self._record["lanes"])]
 
     @functools.cached_property
     def _steer(self) -> Callable[[], int]:
-        steering = self._swarm.state.steering
-        steering = steering._replace(tasks=steering.tasks[: self._record["lanes"]])
-        return bind(steer, steering, self._lanes, self._space, self._requests, self._ledger.account)
+        return self._swarm.bind_steering(self._lanes, self._space, self._requests, self._ledger.account)

@@ -52,7 +52,7 @@ class Landscape:
 
     def __init__(self, noise: float) -> None:
         self._noise = noise
-        self._sizes = np.full(PARTS, 0.2)
+        self._sizes = np.ones(PARTS)
         self._nugget = 0.01
 
     def fit(self, points: Floats, values: Floats) -> None:

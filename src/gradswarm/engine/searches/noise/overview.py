@@ -1,6 +1,6 @@
 """Looks over a box before the first noisy descent, since a small budget pays for only one or two descents.
 
-A few lines across the box show whether the function is convex. If it is not, Bayesian optimisation picks the start.
+Unless a few lines across the box show plainly that the function is convex, Bayesian optimisation picks the start.
 """
 
 import math
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.numerics.compiled import Floats, Integers
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.searches.noise.landscape import Landscape
 from gradswarm.engine.searches.prober import Prober, Script
@@ -17,12 +17,19 @@ from gradswarm.engine.searches.prober import Prober, Script
 MOST_VARIABLES = 12
 MOST_POINTS = 300  # a fit takes time in proportion to their cube
 POINTS_PER_VARIABLE = 25
+LOUD_POINTS = 40  # the same, where a descent has little to gain
+LOUD = 3e-3  # because the noise is above this share of the depth seen
 SHARE = 0.7  # of the budget
 LINES = 3
 LINE_POINTS = 5
+HIDING = 0.01  # of a line's range; noise above this could hide dents
 DENT = 0.02  # of a line's range; a point this far above its neighbours' chord, beside the noise, is not convex
-SCATTERED = 2.0  # points for each variable, anywhere in the box
+SCATTERED = 1.5  # points for each variable, anywhere in the box
 BOLDEST = 10.0  # standard errors; a model of few samples underrates what it has not seen
+BROAD = 0.75  # of the points are chosen over the whole box, and the rest in a close-up, whose model sees finer detail
+NEIGHBOURS = 5  # points for each variable in a close-up
+MARGIN = 1.2  # its reach, over the root mean square distance of the farthest of them in each variable
+BOLD_NEARBY = 2.0
 REDRAWS = 12  # candidates that change each one variable
 CANDIDATES = 50  # of each other kind
 
@@ -76,6 +83,15 @@ def _choose(landscape: Landscape, points: Floats, count: int, boldness: float, r
     return np.array(chosen)
 
 
+def _close_up(points: Floats, best: Floats) -> tuple[Integers, Floats, Floats]:
+    """The points nearest to the best, and the lower corner and the sides of a box about it that holds most of them."""
+    distances = np.sqrt(np.mean((points - best) ** 2, axis=1))
+    near = distances.argsort(kind="stable")[: NEIGHBOURS * (len(best) + 1)]
+    reach = max(MARGIN * distances[near[-1]], 0.01)
+    corner = np.maximum(best - reach, 0.0)
+    return near, corner, np.minimum(best + reach, 1.0) - corner
+
+
 def look_over(
     prober: Prober,
     space: Space,
@@ -113,10 +129,11 @@ def look_over(
         line[:, i] = (np.arange(LINE_POINTS) + rng.uniform(0.1, 0.9, LINE_POINTS)) / LINE_POINTS
         yield from evaluate(line)
         seen = values[-LINE_POINTS:]
-        level = bool(np.ptp(seen) < 5.0 * noise)  # a plateau says nothing about where to go
-        rugged = level or _is_dented(points[-LINE_POINTS:, i], seen, noise)
+        rugged = bool(noise > HIDING * np.ptp(seen)) or _is_dented(points[-LINE_POINTS:, i], seen, noise)
         if values.min() < value - 2.0 * noise:
             best = points[values.argmin()]
+            if not prober.replaying:
+                offer(scaled(best), values.min(), noise)
     if not rugged or values.min() == math.inf:
         return Overview(scaled(points), values, scaled(best), False)
 
@@ -126,13 +143,21 @@ def look_over(
         np.r_[[(x - space.lower) / widths, np.full(d, 0.5)], (strata + rng.random((count, d))) / max(count, 1)]
     )
     landscape = Landscape(noise)
+    first = len(values)
+    if noise > LOUD * (np.median(values) - values.min()):
+        most = int(min(SHARE * budget, LOUD_POINTS * (d + 1), MOST_POINTS))
     while True:
-        landscape.fit(points, values)
-        lowest = np.where(values < math.inf, landscape.smoothed, math.inf).argmin()
+        closing = len(values) > max(BROAD * most, first)
+        near, corner, sides = _close_up(points, best) if closing else (np.arange(len(values)), 0.0, 1.0)
+        framed = (points[near] - corner) / sides
+        landscape.fit(framed, values[near])
+        lowest = np.where(values[near] < math.inf, landscape.smoothed, math.inf).argmin()
+        best = points[near[lowest]]
         if not prober.replaying:
-            offer(scaled(points[lowest]), landscape.smoothed[lowest], landscape.error)
+            offer(scaled(best), landscape.smoothed[lowest], landscape.error)
         left = most - len(values)
         if left <= 0:
-            return Overview(scaled(points), values, scaled(points[lowest]), True)
-        boldness = BOLDEST * rng.random() * min(1.0, 3.0 * left / most)
-        yield from evaluate(_choose(landscape, points, min(max(batch, 1 + len(values) // 50), left), boldness, rng))
+            return Overview(scaled(points), values, scaled(best), True)
+        boldness = rng.random() * (BOLD_NEARBY if closing else BOLDEST)
+        count = min(max(batch, 1 + len(values) // 50), left)
+        yield from evaluate(corner + sides * _choose(landscape, framed, count, boldness, rng))

@@ -46,9 +46,10 @@ def repeat(state: Repeats, requests: Requests, space: Space, ledger: Ledger) -> 
         requests.points[requests.wanted > 0] = x
         return False
     count = record["repeats"]
-    if count > 3:
+    if count > 3 and record["squares"]:  # a rare event may not have come up
         account["noise"] = math.sqrt(record["squares"] / (count - 1))
     if count:  # with few repeats the noise is itself uncertain, and Student's distribution widens the error
         account["error"] = account["noise"] * math.sqrt((count - 1) / (count - 3) / count if count > 3 else 1.0 / count)
         estimate(ledger, space, x, means)
+        account["chosen"] = False
     return True

@@ -32,7 +32,7 @@ class Watch:
     def measure(self, noisy: NoisySearch) -> Script[bool]:
         """Returns whether `noisy` begins the search again."""
         x = self._prober.keep(best_point(self._ledger, self._space))
-        noise = yield from detection.measure_noise(self._prober, self._space, x, noisy.wants_a_close_look)
+        noise = yield from detection.measure_noise(self._prober, self._space, x, noisy.look, noisy.precision)
         if noise is None:
             return False
         if self._ledger.account["noisy"][0]:

@@ -6,10 +6,11 @@ from gradswarm.engine.numerics.compiled import Floats, Record, compiled
 from gradswarm.engine.numerics.random import Stream, log_uniform, uniform
 from gradswarm.engine.protocol.space import Space, is_boxed
 
-# A bound of 0 often says only which sign a rate or a width has, and nothing of its size.
-NEAR_ZERO = 0.2  # the share of such a variable's draws that are small, and even in their logarithm
-LARGEST_SMALL = 0.1  # of the other bound
-SMALL_RANGE = 0.005  # the least of them over the largest
+# Bounds that span decades, or begin at 0, often say only which sign a rate or a width has, and nothing of its size.
+WIDE = 300.0  # the one over the other
+SMALL = 0.2  # the share of such a variable's draws that are small, and even in their logarithm
+LARGEST_SMALL = 0.1  # of the larger bound
+LEAST_SMALL = 5e-4  # of it too, where the other is 0
 
 
 @compiled
@@ -44,15 +45,17 @@ def draw_spread(stream: Stream, course: Record, part: Record) -> float:
 
 @compiled
 def draw(space: Space, i: int, quantile: float, centre: float, spread: float) -> float:
-    """Uniform in a box, or logarithmic if it spans decades and `spread` is small. Otherwise logistic about `centre`."""
+    """Even in a box, but for some small draws if it spans decades. Otherwise logistic about `centre`."""
     lower, upper = space.lower[i], space.upper[i]
     if not is_boxed(space, i):
         return inside(space, i, centre + 0.6 * spread * math.log((quantile + 0.01) / (1.01 - quantile)))
-    if spread < 1.0 and upper > 300.0 * lower > 0.0:
-        return inside(space, i, lower * math.exp(quantile * math.log(upper / lower)))
-    if lower * upper == 0.0 and not space.integer[i]:
-        if quantile < NEAR_ZERO:
-            return (lower + upper) * LARGEST_SMALL * SMALL_RANGE ** (1.0 - quantile / NEAR_ZERO)
-        quantile = (quantile - NEAR_ZERO) / (1.0 - NEAR_ZERO)
+    near = max(min(abs(lower), abs(upper)), space.integer[i] / space.scale[i])
+    far = max(abs(lower), abs(upper))
+    if lower * upper >= 0.0 and far > WIDE * near:
+        if quantile < SMALL:
+            least = near if near > 0.0 else LEAST_SMALL * far
+            size = least * (LARGEST_SMALL * far / least) ** (quantile / SMALL)
+            return inside(space, i, math.copysign(size, lower + upper))
+        quantile = (quantile - SMALL) / (1.0 - SMALL)
     margin = 0.499 / space.scale[i] if space.integer[i] else 0.0
     return inside(space, i, lower - margin + quantile * (upper - lower + 2.0 * margin))

@@ -21,7 +21,7 @@ from gradswarm.engine.searches.swarm.minima import admit, depth_at, find_twin, p
 from gradswarm.engine.searches.swarm.moves import fresh, hop
 from gradswarm.engine.searches.swarm.moves.table import BREED, EVOLVE, FINISH, HOP, OPEN
 from gradswarm.engine.searches.swarm.parts import current
-from gradswarm.engine.searches.swarm.rounds import has_matched, resolution
+from gradswarm.engine.searches.swarm.rounds import has_matched, resolution, rounding
 from gradswarm.engine.searches.swarm.shares import settle
 from gradswarm.engine.searches.swarm.state import ELITE, Steering
 
@@ -29,6 +29,7 @@ MANY_VARIABLES = 10  # beyond this, minima of one depth are reported as one: a s
 MISSES = 0.05  # the share of spared descents that may go lower than the culling rule promised
 LEAST_CAUTION = 4.0
 CONSOLATION = 0.1  # the reward for a good minimum that is no better than its parent
+REPOLISHED = 1e-3  # of the value
 WALLED = 1e4  # a fresh descent that falls this many times as far as another began up a wall
 SETTLING = 15.0  # moves into a round before rewards count in full
 
@@ -65,7 +66,10 @@ def _join_pool(steering: Steering, lanes: Lanes, index: int, move: int) -> tuple
     if rank < 0:
         return rank, twin, False
     known = pool.records[pool.order[rank]]
-    known["finished"] |= move == FINISH
+    if move == FINISH:  # its steps and differences were sized for its start, so one that fell far goes again
+        gain = steering.tasks[index]["parent_grade"][1] - lane["value"]
+        far = max(REPOLISHED * abs(lane["value"]), 1e-28 * part["drop"], lane["slack"] * (lane["error"] > 0.0))
+        known["finished"] = not (lane["thorough"] and gain > far)
     if apart < part["range"]:
         known["capture"] = max(known["capture"], distance(point, lanes.origin[index]))
     copy(lanes.leader, pool.points[pool.order[0]])
@@ -73,6 +77,13 @@ def _join_pool(steering: Steering, lanes: Lanes, index: int, move: int) -> tuple
     for other in range(1, min(pool.size[0], ELITE)):
         course["clearance"] = min(course["clearance"], distance(lanes.leader, pool.points[pool.order[other]]))
     return rank, twin, gained
+
+
+@compiled
+def _is_lost(course: Record, part: Record, lane: Record) -> bool:
+    """On the level ground that surrounds a well, where every start seems to return and none should go farther."""
+    level = lane["drop"] <= 3.0 * lane["error"] + 1e-9 * part["drop"] < math.inf
+    return level and not course["boxed"] and lane["value"] > course["best"] + lane["slack"]
 
 
 @compiled
@@ -87,6 +98,8 @@ def _adapt(steering: Steering, lanes: Lanes, space: Space, index: int, twin: int
     if lane["promise"] > -math.inf:
         miss = (1.0 if lane["value"] < lane["promise"] else 0.0) - MISSES
         course["caution"] = min(max(course["caution"] * math.exp(miss), LEAST_CAUTION), 1e4)
+    if lane["grain"] > 0.0:
+        course["grain"] = min(course["grain"], lane["grain"])
     if outcome == SETTLED and lane["stiffness"] < math.inf:
         course["stiffness"] = lane["stiffness"]
     if ran_to_end(outcome) and not lane["thorough"]:  # rounding stalls those that go on to the last digit
@@ -94,9 +107,10 @@ def _adapt(steering: Steering, lanes: Lanes, space: Space, index: int, twin: int
     if not lane["thorough"] and (outcome != CULLED or lane["kinked"]):
         harsh = lane["kinked"] or outcome in (STALLED, TIRED)
         part["harshness"] += max(0.2, 1.0 / (1.0 + part["descents"])) * ((1.0 if harsh else 0.0) - part["harshness"])
+    lost = _is_lost(course, part, lane)
     if task["move"] == HOP:
         back = distance(point, lanes.parent[index]) < 0.3 * task["stride"] or 0 <= twin < ELITE
-        hop.adapt_range(part, course["boxed"], course["horizon"], back and outcome != FAILED)
+        hop.adapt_range(part, course["boxed"], course["horizon"], back and outcome != FAILED and not lost)
     if not traits["fresh"]:
         return
     if ran_to_end(outcome) and lane["drop"] > 0.0 and not traits["pulled"]:
@@ -107,7 +121,7 @@ def _adapt(steering: Steering, lanes: Lanes, space: Space, index: int, twin: int
         course["horizon"] = max(course["horizon"], travelled)
         course["tame"] = max(course["tame"], 0.2 * travelled)
     fresh.note_walls(steering, space, lanes.origin[index], lane["drop"] if outcome != FAILED else math.inf)
-    fresh.adapt_horizon(course, part, outcome, twin >= 0)
+    fresh.adapt_horizon(course, part, outcome, twin >= 0 and not lost)
     part["fresh"] += 1
 
 
@@ -120,7 +134,7 @@ def receive(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
     lane = lanes.records[index]
     move = task["move"]
     outcome = lane["outcome"]
-    lane["slack"] = max(lane["slack"], 0.25 * course["tol"])
+    lane["slack"] = max(lane["slack"], 0.25 * course["tol"], rounding(steering))
     rank = -1
     twin = 0 if outcome == RETURNED else -1
     gained = False
@@ -134,7 +148,7 @@ def receive(steering: Steering, lanes: Lanes, space: Space, index: int) -> None:
             _report(steering, lane, lanes.position[index])
     _adapt(steering, lanes, space, index, twin)
     part["varied"] |= pool.size[0] > 1 or outcome == FAILED
-    part["bent"] |= lane["bent"] and not steering.shares[move]["pulled"]
+    part["bent"] |= lane["bent"] and not (steering.shares[move]["pulled"] or lane["thorough"])
     part["descents"] += 1
     course["all_descents"] += 1
     course["cost"] += lane["cost"]

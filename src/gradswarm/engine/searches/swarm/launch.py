@@ -24,8 +24,10 @@ OPEN_RADIUS = 0.3  # a long first step sees the trend, and not the ripple that i
 GIVEN_RADIUS = 0.01  # a start of the user's is meant for the basin that it lies in
 HOP_RADIUS = 0.8  # of the hop
 BOLDNESS = 100.0  # a bold descent first assumes a curvature this many times lower than that of a minimum
-GLANCE = 4  # steps, beside one for each variable
+GLANCE = 4  # steps of a restart, beside one for each variable, while full descents have all found one minimum
+LONG_GLANCE = 4  # times as many once they have not; what takes longer mostly follows a valley to a known minimum
 PULL = 0.065  # the spring's stiffness over that of a minimum, give or take a factor of two
+NOUGHT = 1e-24  # of the drop
 OUTLYING = 1 / 12  # the mean square of an even draw's distance from the middle
 
 
@@ -81,10 +83,14 @@ def launch(steering: Steering, lanes: Lanes, space: Space, requests: Requests, a
     # A culled descent would pass for a second minimum, and one that seems to return may hide one.
     lane["caution"] = course["caution"] if part["varied"] else math.inf
     lane["spared"] = uniform(steering.stream) < SPARED or not (part["varied"] or course["moves"] >= 2)
-    glancing = course["strategy"] == RESTARTING and not part["varied"]  # full descents have all found one minimum
-    lane["glance"] = GLANCE + searched(steering.parts) if glancing else 0
+    glance = (GLANCE + searched(steering.parts)) * (LONG_GLANCE if part["varied"] else 1)
+    lane["glance"] = glance if course["strategy"] == RESTARTING else 0
     limit_descent(steering, account, lane)
     lane["thorough"] = task["move"] == FINISH and not best < read_grade(task["parent_grade"]) and may_win(steering)
+    if lane["thorough"]:  # a value that is all but 0 has no last digit
+        lane["tolerance"] = max(
+            lane["tolerance"], min(1e-4 * abs(best[1]), NOUGHT * part["drop"]) * (part["drop"] < math.inf)
+        )
     lane["home"] = 0.0 if lane["spared"] else HOME * min(distance(start, lanes.leader), usual, course["clearance"])
     if lane["pull"] > 0.0:
         lane["pull"] = 0.0

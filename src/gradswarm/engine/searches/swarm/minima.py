@@ -106,3 +106,15 @@ def place(minima: Minima, twin: int, lane: Record, point: Floats) -> int:
         rank -= 1
     minima.order[rank] = slot
     return rank
+
+
+def revise(minima: Minima, slot: int, lane: Record, point: Floats) -> None:
+    """Replaces what was known of a minimum with a closer measurement, be it higher or lower."""
+    known = minima.records[slot]
+    if lane["violation"] > known["violation"]:
+        return
+    for field in ("violation", "value", "error", "slack", "reach"):
+        known[field] = lane[field]
+    minima.points[slot] = point
+    ranked = minima.order[: minima.size[0]]
+    ranked[:] = sorted(ranked, key=lambda each: grade_landed(minima.records[each]))

@@ -19,8 +19,16 @@ FLAT_PATIENCE = 15.0  # where every value so far is the same, and all hangs on a
 BARREN = 0.6  # the share of the patience that ends a round in which no new minimum turns up
 RESTARTS = 1000  # in a round of them, over the square of the number of variables: beyond a few they cover little
 WIDEST_GAP = 1e-5  # of the function's relief, between rounds that agree though their descents did not settle
+GRAINS = 1e5  # the most that rounding may be, over the finest change seen
 BOWL_STARTS = 6  # fresh descents that must find one and the same minimum before it is taken for the only one
 FINISHED = 2  # the best minima of a round are descended to the end, in case one was culled too soon
+
+
+@compiled
+def rounding(steering: Steering) -> float:
+    """A value near 0 may be what is left of terms far larger than the drop, unless it has moved in far finer steps."""
+    drop = current(steering.parts)["drop"]
+    return min(1e-13 * drop, GRAINS * steering.course[0]["grain"]) if drop < math.inf else 0.0
 
 
 @compiled
@@ -28,10 +36,8 @@ def resolution(steering: Steering) -> float:
     """Minima closer than this in depth are equally good."""
     pool = steering.pool
     course = steering.course[0]
-    part = current(steering.parts)
-    rounding = 1e-15 * part["drop"] if part["drop"] < math.inf else 0.0
     relief = depth_at(pool, pool.size[0] // 2) - depth_at(pool, 0)
-    return 1e-8 * relief + rounding + course["blur"] + 0.25 * course["tol"]
+    return 1e-8 * relief + rounding(steering) + course["blur"] + 0.25 * course["tol"]
 
 
 @compiled
@@ -56,7 +62,8 @@ def gone_stale(steering: Steering) -> bool:
         doubt = FLAT_PATIENCE
     elif course["matched"] and course["strategy"] != ONWARD:
         return True
-    length = 1.0 if course["stop"] else UNHURRIED
+    hurried = course["stop"] or is_divided(steering.parts)  # a target waits for every part to have had its turn
+    length = 1.0 if hurried else UNHURRIED
     patience = length * doubt * (PATIENCE + PATIENCE_PER_VARIABLE * min(d, 40)) + 2 * lanes
     age = length * (course["moves"] - course["stale"])
     return course["barren"] >= BARREN * patience or course["stale"] >= patience + 0.5 * age

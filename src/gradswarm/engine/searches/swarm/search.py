@@ -1,16 +1,15 @@
 """The default method, as a `Search`."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gradswarm.engine.descents.lanes import DESCENDING, PRUDENCE, SETTLED, Descent, Lanes, new_lanes
+from gradswarm.engine.descents.lanes import PRUDENCE, SETTLED, Descent, Lanes, new_lanes
 from gradswarm.engine.descents.quasi_newton.descent import QUASI_NEWTON
 from gradswarm.engine.descents.threads import over_lanes
 from gradswarm.engine.numerics.compiled import Floats, bind, call, entry
 from gradswarm.engine.protocol.ledger import Ledger
-from gradswarm.engine.protocol.requests import Findings, Gradients, arrays_in, new_requests
+from gradswarm.engine.protocol.requests import Findings, Gradients, new_requests
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.protocol.status import RUNNING
 from gradswarm.engine.searches.preparing import Starts
@@ -59,7 +58,7 @@ class SwarmSearch:
             descent.new_state(lanes, d, int(np.count_nonzero(~space.integer)) if differences else 1, differences),
             new_steering(space, MOVES, given, self.requests, differences, stop, tol, rng),
         )
-        self._new_steering = lambda rng: new_steering(space, MOVES, given, self.requests, differences, stop, tol, rng)
+        self.new_steering = lambda rng: new_steering(space, MOVES, given, self.requests, differences, stop, tol, rng)
         self._descend = over_lanes(
             descent.advance, (state.descents, state.lanes, space, self.requests), lanes, d * descent.threaded
         )
@@ -70,32 +69,6 @@ class SwarmSearch:
         """After the run has stopped, begins another round at `point`."""
         self.state.lanes.leader[:] = point
         self.state.steering.course["reopened"] = True
-
-    def restart(self, point: Floats, watchful: bool) -> None:
-        """Forgets all that the search has learnt, which noise has made worthless, and begins again at `point`."""
-        steering = self.state.steering
-        fresh = self._new_steering(np.random.default_rng(steering.stream))
-        fresh.course["watchful"] = fresh.course["planning"] = watchful
-        steering.given.values[:] = np.nan  # one value is no longer all that a descent needs
-        for (_, array), (_, anew) in zip(arrays_in(steering, ""), arrays_in(fresh, ""), strict=True):
-            array[...] = anew
-        self.state.lanes.records[:] = 0
-        self.state.lanes.held[:] = False
-        self.requests.wanted[:] = 0
-        self.requests.known[:] = False
-        self.reopen(point)
-
-    def launch_thorough(self, point: Floats, radius: float) -> None:
-        """Begins a descent on the first lane that steering is not to hear of."""
-        lane = self.state.lanes.records[0]
-        lane["phase"] = DESCENDING
-        lane["age"] = 0
-        lane["radius"] = radius
-        lane["cutoff"] = lane["caution"] = math.inf
-        lane["home"] = 0.0
-        lane["thorough"] = True
-        self.requests.points[0, 0] = point
-        self.requests.wanted[0] = 1
 
     def findings(self) -> Findings:
         course = self.state.steering.course[0]

@@ -43,6 +43,7 @@ COURSE = record_type(
     tame=np.float64,  # the farthest that one has strayed and found no wall
     wall=np.float64,  # the nearest at which one has found a wall, where the function may soon overflow
     stiffness=np.float64,  # the curvature at a recent minimum
+    grain=np.float64,  # the least change that the values have been seen to resolve
     given=np.int64,  # starts of the user's that have been taken
     all_descents=np.int64,
     walled=np.bool_,  # it rises far above its minima between them
@@ -174,7 +175,7 @@ def new_steering(
     course["caution"] = FIRST_CAUTION
     course["horizon"] = FIRST_HORIZON
     course["wall"] = WIDEST_HORIZON
-    course["violation"] = course["best"] = np.inf
+    course["violation"] = course["best"] = course["grain"] = np.inf
     room = max(2**20 // d, 4)
     capacity = min(max(8 * d, 32), 96, room)  # enough to fit a trend to
     evolved = d if d <= MOST_EVOLVED else 0

@@ -11,12 +11,13 @@ from gradswarm.engine.descents.lanes import (
     SCOUTING,
     SETTLED,
     STALLED,
+    STRAYED,
     Lanes,
     grade_landed,
 )
 from gradswarm.engine.numerics.compiled import Record, Records, compiled, entry
 from gradswarm.engine.numerics.random import uniform
-from gradswarm.engine.numerics.vectors import copy
+from gradswarm.engine.numerics.vectors import copy, dot
 from gradswarm.engine.protocol.ledger import NO_ANSWER, write_grade
 from gradswarm.engine.protocol.requests import NEVER, Requests
 from gradswarm.engine.protocol.space import Space, is_boxed
@@ -75,7 +76,8 @@ def _next_move(steering: Steering, account: Record) -> tuple[int, int]:
     due = pool.size[0] > 0 and (parted or course["brief"] or spare(steering, account) <= 0.0)
     course["closing"] |= due or (stale and (course["matched"] or not waiting))
     if course["closing"]:
-        slot = -1 if course["matched"] or course["brief"] else next_to_finish(pool, 1 if due else FINISHED)
+        confirmed = course["matched"] and dot(pool.points[slot], pool.points[slot]) < STRAYED * STRAYED
+        slot = -1 if confirmed or course["brief"] else next_to_finish(pool, 1 if due else FINISHED)
         return FINISH if slot >= 0 else NO_MOVE, slot
     if should_divide(steering, account):
         steering.parts.division[0]["stage"] = TESTING

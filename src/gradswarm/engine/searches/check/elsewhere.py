@@ -1,0 +1,111 @@
+"""Looks where descents seldom go, for a pole or a cliff: across the box, beside its faces, and far beyond the draws.
+
+It passes no verdict. Only a lower value counts, and the ledger keeps that.
+"""
+
+import itertools
+import math
+
+import numpy as np
+
+from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.space import Space, within
+from gradswarm.engine.searches.check.afar import OPEN
+from gradswarm.engine.searches.prober import Prober, Script
+
+MOST_LINES = 8
+LINE_COST = 40  # probes of the allowance for each further one
+SPAN = 3.0  # of a line to each side of the answer, in natural sizes, where no bound is near
+MARGIN = 0.05  # of its length at most, by which each end stands off its corner
+DIFFERENCE = np.array([1.0, -6.0, 15.0, -20.0, 15.0, -6.0, 1.0])  # the sixth, which is blind to a smooth trend
+PLACES = np.linspace(0.0, 1.0, len(DIFFERENCE))[:, None]
+SHARPENING = 1.5  # of that at each halving: a pole's doubles, a jump's stays level and all others shrink
+LUCK = 0.1  # a sample may have fallen near the pole from the first
+MOST_HALVINGS = 40
+PLUNGE = 100.0  # times the mean slope from the answer to a corner
+STRIDE = 10.0  # over the last; an exponential that is hidden at one does not overflow at the next
+MOST_STRIDES = 13
+FARTHEST = 1e3  # stride that is taken on no evidence
+FAINT = 1e-9  # a change in the growth of the rise that rounding may cause
+EXPLOSIVE = 1e8  # a rise that grows by more over one stride may soon overflow
+
+
+def look_elsewhere(
+    prober: Prober, space: Space, x: Floats, value: float, precision: float, reach: float, allowance: float
+) -> Script[None]:
+    """Along random diagonals, whose ends are near opposite corners. `reach` is how far it is safe to call."""
+    rng = prober.generator()
+    bounds = np.array([space.lower, space.upper]) - x
+    for _ in range(MOST_LINES):
+        shares = rng.uniform(0.2, 1.0, (3, len(x)))
+        ways = np.where(shares[2] < 0.6, bounds, bounds[::-1])  # (2, d) from `x` to each end
+        is_open = abs(ways) > OPEN
+        rays = np.sign(ways) * is_open
+        faces = np.where(is_open | space.integer, 0.0, ways)
+        ends = within(space, x + faces + SPAN * ~space.integer * rays)
+        inward = shares[:2] * (ends[::-1] - ends)
+        halvings = yield from _close_in(prober, ends + MARGIN * inward, precision)
+        if faces.any():
+            yield from _approach(prober, x + faces, inward * ~is_open, value, precision)
+        if rays.any():
+            yield from _stride_out(prober, space, x, rays * shares[:2], value, reach)
+        allowance -= LINE_COST + halvings * len(DIFFERENCE)
+        if allowance < 0.0:
+            return
+
+
+def _close_in(prober: Prober, ends: Floats, precision: float) -> Script[int]:
+    """Halves the spacing about the roughest stretch of a line, while that grows rougher. Returns how many times."""
+    points = ends[0] + PLACES * (ends[1] - ends[0])
+    heights = yield from prober.objectives(points)
+    roughness = abs(DIFFERENCE @ heights)
+    least = max(LUCK * roughness, 1e3 * precision * abs(heights).max())
+    ceiling = heights.max()  # a stretch that lies wholly above this is on the way up a barrier
+    for halvings in range(MOST_HALVINGS):
+        if not least < roughness < math.inf or heights.min() > ceiling:
+            return halvings
+        points = points.repeat(2, axis=0)
+        points = 0.5 * (points[:-1] + points[1:])
+        heights = heights.repeat(2)[:-1]
+        heights[1::2] = yield from prober.objectives(points[1::2])
+        differences = abs(np.correlate(heights, DIFFERENCE))
+        first = differences.argmax()
+        points = points[first : first + len(DIFFERENCE)]
+        heights = heights[first : first + len(DIFFERENCE)]
+        roughness = differences[first]
+        least *= SHARPENING
+    return MOST_HALVINGS
+
+
+def _approach(prober: Prober, corners: Floats, inward: Floats, value: float, precision: float) -> Script[None]:
+    """A function may well fail on a bound, so a corner itself is tried only if the ground plunges towards it."""
+    gap = math.sqrt(32.0 * precision)
+    heights = yield from prober.values(np.concatenate([corners + gap * inward, corners + gap**2 * inward]))
+    for corner, near, nearer in zip(corners, *heights.reshape(2, 2).tolist(), strict=True):
+        if near - nearer > PLUNGE * (gap * abs(near - value) + precision * abs(near)):
+            yield from prober.probe(corner)
+
+
+def _stride_out(prober: Prober, space: Space, x: Floats, rays: Floats, value: float, reach: float) -> Script[None]:
+    rises: list[list[float]] = [[] for _ in rays]
+    for count in range(MOST_STRIDES):
+        going = [k for k in range(len(rays)) if _is_worth_a_stride(rises[k], reach)]
+        if not going:
+            return
+        heights = yield from prober.values(within(space, x + STRIDE**count * rays.take(going, axis=0)))
+        for k, height in zip(going, heights.tolist(), strict=True):
+            rises[k].append(height - value)
+
+
+def _is_worth_a_stride(rises: list[float], reach: float) -> bool:
+    """Beyond the range of draws it is only while the rise flags ever more, as when a higher power takes over."""
+    if rises and not 0.0 < rises[-1] < math.inf:
+        return False
+    stride = STRIDE ** len(rises)
+    growths = [after / before for before, after in itertools.pairwise(rises)]
+    if not growths:
+        return stride <= reach
+    if stride <= FARTHEST:
+        return growths[-1] < EXPLOSIVE
+    first, second, last = growths[-3:]
+    return last < EXPLOSIVE and second * second > last * max(first, (1.0 + FAINT) * second)
