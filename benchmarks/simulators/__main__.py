@@ -11,7 +11,7 @@ from benchmarks.functions.report import table
 from benchmarks.functions.store import Store, our_label
 
 from .noises import KINDS
-from .problems import MANY_ASIDE, MANY_MINIMA, ONE_MINIMUM, make
+from .problems import BBOB, MANY_MINIMA, MANY_MORE, ONE_MINIMUM, make
 from .runs import Run, measure
 
 WHOLE = 100  # evaluations, for each variable and one more
@@ -104,7 +104,8 @@ def coverage(store: Store, given: argparse.Namespace) -> str:
 PARTS = {
     "one": one_minimum,
     "many": partial(many_minima, MANY_MINIMA),
-    "aside": partial(many_minima, MANY_ASIDE),
+    "more": partial(many_minima, MANY_MORE),
+    "bbob": partial(many_minima, BBOB),
     "coverage": coverage,
 }
 

@@ -1,8 +1,10 @@
-"""Test functions with a minimum of known value, in three suites. Each seed shifts the box or the start."""
+"""Test functions with a minimum of known value, in four suites. Each seed shifts the box or the start."""
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
+import cocoex
 import numpy as np
 
 
@@ -174,8 +176,8 @@ def _cosine_mixture(x):
     return np.sum(x**2 + 0.1 - 0.1 * np.cos(5 * np.pi * x))
 
 
-# More of the same, on which nothing was tuned.
-MANY_ASIDE = {
+# More of the same.
+MANY_MORE = {
     "camel 2": (_camel, 2, (-2, 2), 0.2),
     "Shubert 2": (_shubert, 2, (-3, 3), 0.1),
     "drop wave 2": (lambda x: 1 - (1 + np.cos(12 * np.sqrt(x @ x))) / (2 + x @ x / 2), 2, (-3, 3), 0.3),
@@ -191,6 +193,17 @@ MANY_ASIDE = {
 }
 
 
+# All of BBOB's functions with many minima, by number and variables. Nothing was tuned on them.
+BBOB = {f"f{number} in {n}": (number, n) for number, n in zip((3, 4, *range(15, 25)), itertools.cycle((2, 3, 5, 10)))}
+
+
+def _boxed(name: str, seed: int) -> tuple:
+    if name not in BBOB:
+        return (MANY_MINIMA | MANY_MORE)[name]
+    bare = cocoex.BareProblem("bbob", *BBOB[name], 1 + seed)
+    return lambda x: bare(x) - bare.best_value(), BBOB[name][1], (-5, 5), 0.0
+
+
 def make(name: str, seed: int) -> Problem:
     rng = np.random.default_rng([seed, 1])
     if name in ONE_MINIMUM:
@@ -199,7 +212,7 @@ def make(name: str, seed: int) -> Problem:
         lower, upper = np.multiply.outer(bounds or (-np.inf, np.inf), np.ones(len(x0)))
         unit = function(x0)
     else:
-        function, n, (low, high), share = (MANY_MINIMA | MANY_ASIDE)[name]
+        function, n, (low, high), share = _boxed(name, seed)
         lower, upper = np.add.outer([low, high], share * (high - low) * rng.uniform(-1, 1, n))
         x0 = rng.uniform(lower, upper)
         unit = np.median([function(x) for x in rng.uniform(lower, upper, (200, n))])

@@ -1,0 +1,1 @@
+"""How often `success` is false to the problem, and what its check costs."""
