@@ -1,6 +1,7 @@
 """Models written in JAX or torch."""
 
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -106,3 +107,27 @@ def test_torch_data_sets_with_an_x_each():
     ys = [peak(x.numpy(), area, 4, 0.8) for x, area in zip(xs, (2, 3, 5), strict=True)]
     found = fit_many(lambda x, a, c, w: peak(x, a, c, w, torch, torch.sqrt), xs, ys, rng=0)
     assert_allclose(np.abs(found.popt), [[2, 4, 0.8], [3, 4, 0.8], [5, 4, 0.8]], rtol=1e-6)
+
+
+def test_a_jax_model_runs_compiled_and_sees_a_closure_that_changed_between_fits():
+    calls = []
+    factor = 1.0
+
+    def model(x, area, centre, width):
+        calls.append(None)
+        return factor * peak(x, area, centre, width, jax.numpy, jax.numpy.sqrt)
+
+    result = assert_as_scipy(model, jax.numpy.asarray(X))
+    assert len(calls) < 0.2 * result.nfev
+    factor = 2.0
+    assert abs(fit(model, jax.numpy.asarray(X), Y, rng=0).params["area"]) == pytest.approx(POPT[0] / 2, rel=1e-4)
+
+
+def jax_peak(x, area, centre, width):
+    return peak(x, area, centre, width, jax.numpy, jax.numpy.sqrt)
+
+
+def test_the_result_of_a_jax_fit_gives_the_same_intervals_once_pickled():
+    result = assert_as_scipy(jax_peak, jax.numpy.asarray(X))
+    restored = pickle.loads(pickle.dumps(result))
+    assert_allclose(restored.intervals()["centre"], result.intervals()["centre"], rtol=1e-5)

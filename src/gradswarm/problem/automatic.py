@@ -130,6 +130,10 @@ class Automatic(Evaluator):
         self._attached = False
         self._plateau: NDArray[Any] | None = None
 
+    @property
+    def batch_size(self) -> int:
+        return self.lanes or 1
+
     @abstractmethod
     def _together(self, points: NDArray[Any], derivatives: bool, lanes: int) -> Answered | None:
         """Answers the first few points, or all. None says that they must be evaluated one by one."""
@@ -167,6 +171,19 @@ class Automatic(Evaluator):
             return first + len(rows)
 
         return answer
+
+    def fill_values(self, points: Floats, outputs: Floats) -> bool:
+        """Returns whether batches gave them all."""
+        done = 0
+        while self.batched and done < len(points):
+            some = _cast(points[done : done + self.batch_size], self.dtype)
+            answered = self._together(some, False, self.batch_size)
+            if answered is None or answered[0].shape[1] != outputs.shape[1]:
+                break
+            rows = answered[0]
+            outputs[done : done + len(rows)] = rows
+            done += len(rows)
+        return done == len(points)
 
     def jacobian_at(self, point: Floats) -> Floats:
         """(m, n)."""

@@ -19,6 +19,11 @@ PER_CALL = 10.0
 PER_STEP = 0.2  # microseconds for a batch, however small
 
 
+def _device_of(leaves: list[Any]) -> Any:
+    arrays = [leaf for leaf in leaves if isinstance(leaf, jax.Array)] or [jnp.zeros(())]
+    return min(arrays[0].devices(), key=lambda device: device.id)
+
+
 class JaxLayout(TreeLayout):
     framework = "jax"
     xp = jnp
@@ -28,9 +33,15 @@ class JaxLayout(TreeLayout):
         x0 = as_one_array(x0)
         leaves, structure = jax.tree.flatten(x0)
         native = [isinstance(leaf, jax.Array) for leaf in leaves]
-        held = [leaf.devices() for leaf in leaves if isinstance(leaf, jax.Array)] or [jnp.zeros(()).devices()]
-        self.device = min(held[0], key=lambda device: device.id)
+        self.device = _device_of(leaves)
         super().__init__(x0, structure, [jnp.result_type(leaf, float) for leaf in leaves], native)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A device cannot be pickled. Like JAX's own arrays, the copy goes to the default one."""
+        return {name: value for name, value in vars(self).items() if name != "device"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, device=_device_of([]))
 
     def _leaf(self, values: NDArray[Any], index: int) -> Any:
         return jax.device_put(values.astype(self.dtypes[index]), self.device)
@@ -81,6 +92,8 @@ class JaxEvaluator(Automatic):
 
     def _together(self, points: NDArray[Any], derivatives: bool, lanes: int) -> Answered | None:
         """Each size of batch takes a compilation, so there is one, filled up with copies."""
+        if self.objective.residuals and lanes <= 2 * self.batch_size:  # each stage of a fit has its own lanes
+            lanes = self.batch_size
         padded = points if len(points) == lanes else points.take(np.arange(lanes), 0, mode="clip")
         try:
             rows = np.asarray(self._program(padded, derivatives))

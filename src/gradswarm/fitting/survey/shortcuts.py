@@ -20,6 +20,8 @@ def surveyed(problem: Problem, broadcast: bool) -> Problem:
     run = problem.run
     with run.keeping(3 * run.left // 4), run.optional():
         problem = problem.where(broadcasts=broadcast and broadcasts(problem, problem.trials[:5]))
+        if problem.model.automatic:
+            problem.model.trace()
         problem = within_quick_calls(problem)
         problem = within_quick_calls(replace(problem, linear=find_linear(problem)))
         if problem.model.exactness is None and (precision := _first_precision(problem)):

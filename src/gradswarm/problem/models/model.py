@@ -11,7 +11,8 @@ import numpy as np
 from gradswarm.engine.numerics.compiled import Floats
 from gradswarm.engine.protocol.exchange import Batch
 from gradswarm.engine.protocol.requests import DOUBLE, Gradients
-from gradswarm.problem.backends import automatic, is_automatic, make_evaluator
+from gradswarm.problem.automatic import Automatic
+from gradswarm.problem.backends import automatic, check_objective, is_automatic, make_evaluator
 from gradswarm.problem.calls import real_array
 from gradswarm.problem.evaluator import Answer, Evaluator, Objective
 from gradswarm.problem.layout import Layout
@@ -22,6 +23,16 @@ CHUNK_NUMBERS = 12_000  # a broadcast call returns about this many, so that NumP
 CHUNK_SECONDS = 0.01  # the longest that calls run on without a look at the limits
 QUICK_SECONDS = 1e-4  # a model that is quicker than this holds no solver that could run on for ever
 NO_JAC = "2-point"  # a `jac` of None would let JAX or torch find the derivatives
+
+
+class Traced:
+    """The automatic evaluators of a fit's functions, since each takes a trace to make. A pickled copy has none."""
+
+    def __init__(self) -> None:
+        self.evaluators: dict[tuple[int, int], Automatic] = {}  # by the function and layout, which each keeps alive
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Traced, ()
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,7 @@ class Model:
     seconds: float = 0.0  # for one call
     first: tuple[Floats, Floats] | None = None  # the first point that it accepted, and the outputs there
     log: Log = field(default_factory=Log)
+    traced: Traced = field(default_factory=Traced)
 
     @functools.cached_property
     def size(self) -> int:
@@ -66,10 +78,21 @@ class Model:
         """One plain call, whose exceptions pass through."""
         return self.function(point.copy() if self.layout.framework is None else self.layout.argument(point))
 
+    @property
+    def _identity(self) -> tuple[int, int]:
+        return id(self.function), id(self.layout)
+
+    def trace(self) -> Automatic:
+        """From now on values come in its batches too. That does not pay for a function of only a few calls."""
+        evaluators = self.traced.evaluators
+        if self._identity not in evaluators:
+            objective = Objective(self.function, residuals=True)
+            check_objective(objective, self.layout, self.workers)
+            evaluators[self._identity] = automatic(objective, self.layout)
+        return evaluators[self._identity]
+
     def jacobian_at(self, point: Floats) -> Floats:
-        jac: Any = self.jac
-        if self.automatic:
-            jac = automatic(Objective(self.function, residuals=True), self.layout).jacobian_at
+        jac: Any = self.trace().jacobian_at if self.automatic else self.jac
         guarded = Guarded(jac, (self.size, len(point)), "jac")
         try:
             returned = jac(point.copy())
@@ -105,20 +128,27 @@ class Model:
         """A function that writes the outputs of some points, and how many to give it at once."""
         guarded = self._guarded(self.function if self.layout.framework is None else self.at)
         together = self.broadcasts and self.size <= CHUNK_NUMBERS // 2
+        traced = self.traced.evaluators.get(self._identity)
 
         def fill(points: Floats, outputs: Floats) -> None:
-            if not (together and self.fill_together(points, outputs)):
-                for row, point in enumerate(points.copy()):
-                    outputs[row] = guarded(point)
+            if together and self.fill_together(points, outputs):
+                return
+            if traced is not None and traced.fill_values(points, outputs):
+                return
+            for row, point in enumerate(points.copy()):
+                outputs[row] = guarded(point)
 
-        return fill, CHUNK_NUMBERS // self.size if together else max(1, int(CHUNK_SECONDS / max(self.seconds, 1e-5)))
+        if together:
+            return fill, CHUNK_NUMBERS // self.size
+        if traced is not None and traced.batched:
+            return fill, traced.batch_size
+        return fill, max(1, int(CHUNK_SECONDS / max(self.seconds, 1e-5)))
 
     def evaluator(self, polishing: bool) -> Evaluator:
         """Differences of a model that broadcasts are quicker than its derivatives, given or automatic."""
         derived = polishing or not self.broadcasts
         if self.automatic and (derived or self.precision > DOUBLE):  # differences of rough values miss faint signals
-            objective = Objective(self.function, self.jac, residuals=True)
-            return _Excusing(make_evaluator(objective, self.layout, self.workers), self._guarded(self.at))
+            return _Excusing(self.trace(), self._guarded(self.at))
         jac = self.jac if callable(self.jac) and derived else None
         if jac is None and self.serial:
             return _Serial(self)
