@@ -1,4 +1,4 @@
-"""Looks where descents seldom go, for a pole or a cliff: across the box, beside its faces, and far beyond the draws.
+"""Looks where descents seldom go, for a pole or a cliff: across the box, beside its faces and 0, and far away.
 
 It passes no verdict. Only a lower value counts, and the ledger keeps that.
 """
@@ -22,11 +22,15 @@ PLACES = np.linspace(0.0, 1.0, len(DIFFERENCE))[:, None]
 SHARPENING = 1.5  # of that at each halving: a pole's doubles, a jump's stays level and all others shrink
 LUCK = 0.1  # a sample may have fallen near the pole from the first
 MOST_HALVINGS = 40
+FARTHER = 8.0  # times the gap that is first left to a bound, or to 0
+BESIDE = 0.997  # times that gap, where rounding errors are quite other ones
+SMOOTH = 0.04  # of the fall to the gap; even a 12th power goes on to fall less than this
 PLUNGE = 100.0  # times the mean slope from the answer to a corner
 STRIDE = 10.0  # over the last; an exponential that is hidden at one does not overflow at the next
 MOST_STRIDES = 13
 FARTHEST = 1e3  # stride that is taken on no evidence
 FAINT = 1e-9  # a change in the growth of the rise that rounding may cause
+SETTLED = 1e-3  # a change in it that lower powers may be left to cause
 EXPLOSIVE = 1e8  # a rise that grows by more over one stride may soon overflow
 
 
@@ -36,6 +40,10 @@ def look_elsewhere(
     """Along random diagonals, whose ends are near opposite corners. `reach` is how far it is safe to call."""
     rng = prober.generator()
     bounds = np.array([space.lower, space.upper]) - x
+    straddling = (space.lower < 0.0) & (space.upper > 0.0) & (bounds[1] - bounds[0] < OPEN) & ~space.integer
+    if straddling.any():  # formulas have their poles at 0 more than anywhere else
+        inward = straddling * rng.uniform(0.2, 1.0, len(x)) * np.where(space.upper > -space.lower, 1.0, -1.0)
+        yield from _approach(prober, (x * ~straddling)[None], inward[None], value, precision)
     for _ in range(MOST_LINES):
         shares = rng.uniform(0.2, 1.0, (3, len(x)))
         ways = np.where(shares[2] < 0.6, bounds, bounds[::-1])  # (2, d) from `x` to each end
@@ -77,13 +85,23 @@ def _close_in(prober: Prober, ends: Floats, precision: float) -> Script[int]:
     return MOST_HALVINGS
 
 
-def _approach(prober: Prober, corners: Floats, inward: Floats, value: float, precision: float) -> Script[None]:
-    """A function may well fail on a bound, so a corner itself is tried only if the ground plunges towards it."""
+def _approach(prober: Prober, places: Floats, inward: Floats, value: float, precision: float) -> Script[None]:
+    """Goes right up to each place only if the ground falls smoothly towards it, and onto it only if it plunges.
+
+    A function may well fail on a bound. And beside a 0 over 0, as in (exp(x) - 1 - x) / x**2, its values are nonsense.
+    """
     gap = math.sqrt(32.0 * precision)
-    heights = yield from prober.values(np.concatenate([corners + gap * inward, corners + gap**2 * inward]))
-    for corner, near, nearer in zip(corners, *heights.reshape(2, 2).tolist(), strict=True):
-        if near - nearer > PLUNGE * (gap * abs(near - value) + precision * abs(near)):
-            yield from prober.probe(corner)
+    heights = yield from prober.values(np.concatenate([places + FARTHER * gap * inward, places + gap * inward]))
+    for place, way, far, near in zip(places, inward, *heights.reshape(2, -1).tolist(), strict=True):
+        rounding = PLUNGE * precision * abs(near)
+        if not far - near > rounding:
+            continue
+        _, beside, _ = yield from prober.probe(place + BESIDE * gap * way)
+        if not 0.0 <= near - beside < SMOOTH * (far - near):
+            continue
+        _, nearest, _ = yield from prober.probe(place + gap**2 * way)
+        if near - nearest > PLUNGE * gap * abs(near - value) + rounding:
+            yield from prober.probe(place)
 
 
 def _stride_out(prober: Prober, space: Space, x: Floats, rays: Floats, value: float, reach: float) -> Script[None]:
@@ -98,7 +116,10 @@ def _stride_out(prober: Prober, space: Space, x: Floats, rays: Floats, value: fl
 
 
 def _is_worth_a_stride(rises: list[float], reach: float) -> bool:
-    """Beyond the range of draws it is only while the rise flags ever more, as when a higher power takes over."""
+    """Beyond the range of draws it is only while a higher power may be taking over.
+
+    The rise then flags ever more. Until its own power has settled, the fading of lower ones may hide that.
+    """
     if rises and not 0.0 < rises[-1] < math.inf:
         return False
     stride = STRIDE ** len(rises)
@@ -108,4 +129,6 @@ def _is_worth_a_stride(rises: list[float], reach: float) -> bool:
     if stride <= FARTHEST:
         return growths[-1] < EXPLOSIVE
     first, second, last = growths[-3:]
-    return last < EXPLOSIVE and second * second > last * max(first, (1.0 + FAINT) * second)
+    flagging = second * second > last * max(first, (1.0 + FAINT) * second)
+    unsettled = last > STRIDE and abs(last - second) > SETTLED * last
+    return last < EXPLOSIVE and (flagging or unsettled)
