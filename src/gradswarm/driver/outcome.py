@@ -7,6 +7,7 @@ import numpy as np
 
 from gradswarm.engine.core import Engine
 from gradswarm.engine.numerics.compiled import Floats
+from gradswarm.engine.protocol.ledger import NO_ABYSS
 from gradswarm.engine.protocol.space import Space, to_scaled, to_user
 from gradswarm.engine.protocol.status import Status
 
@@ -33,6 +34,7 @@ class Outcome(NamedTuple):
     random: bool  # and differs from call to call, so that `value` and `outputs` are estimates
     noise: float  # the standard deviation of one value of the objective
     error: float  # and that of `value`
+    underflowed: bool  # some points gave -inf, and were taken to have no answer
     nfev: int
     njev: int
     history: np.recarray[Any, Any]  # `nfev` and `fun` at each improvement
@@ -71,6 +73,7 @@ def outcome_of(engine: Engine, earlier: Sequence[Minimum] = ()) -> Outcome:
         random=bool(account["random"]),
         noise=float(account["noise"]),
         error=float(account["error"]) * (WINNERS_CURSE if account["chosen"] else 1.0),
+        underflowed=account["abyss"] != NO_ABYSS and best.value > -np.inf,
         nfev=int(account["evaluations"]),
         njev=int(account["gradients"]),
         history=history.view(np.recarray),

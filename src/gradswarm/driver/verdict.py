@@ -25,6 +25,7 @@ _CAUSES = {
         "if that edge is meant, state it as a bound or a constraint"
     ),
 }
+_UNDERFLOW = " Points that gave -inf, as the logarithm of an underflow does, were left out."
 _BESIDE_THE_POINT = (  # how many starts agreed
     Status.TARGET, Status.UNBOUNDED, Status.WRONG_GRADIENT, Status.INFEASIBLE, Status.NOT_A_MINIMUM, Status.AT_EDGE,
 )  # fmt: skip
@@ -35,7 +36,7 @@ def succeeded(outcome: Outcome) -> bool:
 
 
 def verdict(outcome: Outcome) -> str:
-    return _cause(outcome) + _noise(outcome)
+    return _cause(outcome) + _noise(outcome) + (_UNDERFLOW if outcome.underflowed else "")
 
 
 def _noise(outcome: Outcome) -> str:

@@ -20,6 +20,9 @@ A feasible point's violation is 0. An infeasible one's value is infinite, and a 
 """
 NO_ANSWER = (math.inf, math.inf)
 
+NO_ABYSS, DOUBTED, EXCUSED = range(3)
+"""What is known of points that gave -inf. Until the first is believed, they count as having no answer."""
+
 ACCOUNT = record_type(
     status=np.int64,
     evaluations=np.int64,
@@ -38,6 +41,7 @@ ACCOUNT = record_type(
     noise=np.float64,  # the standard deviation of one value of the objective, near the best point
     error=np.float64,  # and that of `best`
     holed=np.bool_,  # some point has had no answer
+    abyss=np.int64,
 )
 
 
@@ -47,6 +51,8 @@ class Ledger(NamedTuple):
     best_outputs: Floats  # (m,)
     history: Floats  # (HISTORY, 2) evaluations so far, and the best value then, once a point is feasible
     tolerances: Floats  # (m,) the violation that counts as none. Once points are entered, it may only grow
+    abyss_x: Floats  # (n,) the first point that gave -inf
+    abyss_outputs: Floats  # (m,)
 
 
 def new_ledger(
@@ -56,7 +62,15 @@ def new_ledger(
     account[["status", "max_evals", "target"]] = Status.RUNNING, max_evals, target
     account[["violation", "best"]] = NO_ANSWER
     account[["residuals", "equalities"]] = residuals, equalities
-    return Ledger(account, x0.copy(), np.full(outputs, np.nan), np.zeros((HISTORY, 2)), np.full(outputs, FEASIBLE))
+    return Ledger(
+        account=account,
+        best_x=x0.copy(),
+        best_outputs=np.full(outputs, np.nan),
+        history=np.zeros((HISTORY, 2)),
+        tolerances=np.full(outputs, FEASIBLE),
+        abyss_x=x0.copy(),
+        abyss_outputs=np.full(outputs, np.nan),
+    )
 
 
 def best_point(ledger: Ledger, space: Space) -> Floats:
@@ -136,9 +150,26 @@ def lead(ledger: Ledger, outputs: Floats, grade: Grade) -> None:
 
 
 @compiled
+def _doubt_abyss(ledger: Ledger, x: Floats, outputs: Floats) -> None:
+    if ledger.account[0]["abyss"] == NO_ABYSS:
+        ledger.account[0]["abyss"] = DOUBTED
+        copy(ledger.abyss_x, x)
+        copy(ledger.abyss_outputs, outputs)
+    outputs[0] = math.nan
+
+
+def believe_abyss(ledger: Ledger) -> None:
+    ledger.best_x[:] = ledger.abyss_x
+    lead(ledger, ledger.abyss_outputs, (0.0, -math.inf))
+
+
+@compiled
 def enter(ledger: Ledger, x: Floats, outputs: Floats) -> Grade:
-    """Counts one evaluation."""
+    """Counts one evaluation. An objective of -inf is overwritten with NaN."""
     grade = grade_of(ledger, outputs)
+    if grade[1] == -math.inf:
+        _doubt_abyss(ledger, x, outputs)
+        grade = NO_ANSWER
     ledger.account[0]["evaluations"] += 1
     ledger.account[0]["holed"] |= grade[0] == math.inf
     if grade < best_grade(ledger.account[0]) and not ledger.account[0]["estimated"]:

@@ -5,22 +5,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Integers, bind, call, entry
-from gradswarm.engine.protocol.ledger import Ledger
+from gradswarm.engine.protocol.ledger import DOUBTED, Ledger
 from gradswarm.engine.protocol.requests import Gradients, Search
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.protocol.status import RUNNING, Status
+from gradswarm.engine.searches.check.abyss import sound_abyss
 from gradswarm.engine.searches.check.review import TAPE, Review, ReviewState
 from gradswarm.engine.searches.noise.search import NoisySearch
 from gradswarm.engine.searches.preparing import Preparation, prepare, tape_needed
 from gradswarm.engine.searches.prober import Prober, Script, Tape
 from gradswarm.engine.searches.staged import watch
 
-PREPARING, BEGINNING, SEARCHING, REVIEWING, MEASURING, LOOKING, NOISY = range(7)
+PREPARING, BEGINNING, SEARCHING, REVIEWING, MEASURING, LOOKING, NOISY, SOUNDING = range(8)
 
 
 class StagedState(NamedTuple):
     stage: Integers  # (1,)
-    status: Integers  # (1,) that the search last gave
+    status: Integers  # (1,) that the search last gave, or the review while its verdict waits
     paused: tuple[Any, ...]  # the requests that a measurement of noise has interrupted
     tape: Tape
     preparation: tuple[Any, ...]
@@ -108,6 +109,9 @@ class Staged:
         stage = self._stage[0]
         if stage == REVIEWING:
             return (yield from self._review.judge(self.state.status.item()))
+        if stage == SOUNDING:
+            yield from sound_abyss(self._prober, self._space, self._ledger)
+            return int(self.state.status[0])
         if stage == PREPARING and self._preparation is not None:
             yield from prepare(self._prober, self._space, self._preparation)
         elif stage == MEASURING:
@@ -126,4 +130,9 @@ class Staged:
             self._stage[0] = LOOKING
         elif ended == MEASURING:
             self._watch.resume()
-        return verdict if ended == REVIEWING else RUNNING
+        elif ended == REVIEWING and self._ledger.account["abyss"][0] == DOUBTED:
+            self._stage[0] = SOUNDING
+            self.state.status[0] = verdict
+        elif ended in (REVIEWING, SOUNDING):
+            return verdict
+        return RUNNING
