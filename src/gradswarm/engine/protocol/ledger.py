@@ -7,11 +7,12 @@ import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats, Record, Records, compiled, record_type
 from gradswarm.engine.numerics.vectors import copy, dot
-from gradswarm.engine.protocol.space import Space, to_scaled, user_value
+from gradswarm.engine.protocol.space import Space, to_scaled, to_user, user_value
 from gradswarm.engine.protocol.status import Status
 
 HISTORY = 512  # improvements remembered; every other one is dropped when there are more
 FEASIBLE = 1e-7  # the violation of a constraint that counts as none, or less if a search finds that its units are small
+NEAR_FENCE = 0.25  # of its distance from the start
 
 Grade = tuple[float, float]
 """What points are ranked by, lowest first: the largest violation of a constraint, and then the value.
@@ -42,6 +43,7 @@ ACCOUNT = record_type(
     error=np.float64,  # and that of `best`
     holed=np.bool_,  # some point has had no answer
     abyss=np.int64,
+    fenced=np.bool_,
 )
 
 
@@ -53,6 +55,7 @@ class Ledger(NamedTuple):
     tolerances: Floats  # (m,) the violation that counts as none. Once points are entered, it may only grow
     abyss_x: Floats  # (n,) the first point that gave -inf
     abyss_outputs: Floats  # (m,)
+    fence: Floats  # (2, n) below and above which the function's arithmetic has broken down
 
 
 def new_ledger(
@@ -70,6 +73,7 @@ def new_ledger(
         tolerances=np.full(outputs, FEASIBLE),
         abyss_x=x0.copy(),
         abyss_outputs=np.full(outputs, np.nan),
+        fence=np.full((len(x0), 2), [-np.inf, np.inf]).T.copy(),
     )
 
 
@@ -163,9 +167,36 @@ def believe_abyss(ledger: Ledger) -> None:
     lead(ledger, ledger.abyss_outputs, (0.0, -math.inf))
 
 
+def fence_off(ledger: Ledger, space: Space, point: Floats, outputs: Floats, edge: Floats) -> None:
+    """Makes a scaled `point` the best again. No point beyond `edge` has an answer, in the variables where they differ."""
+    limits = to_user(space, edge[None])[0]
+    below = space.free[edge < point]
+    above = space.free[edge > point]
+    ledger.fence[0, below] = limits[below]
+    ledger.fence[1, above] = limits[above]
+    ledger.account["fenced"] = True
+    ledger.account["abyss"] = NO_ABYSS
+    estimate(ledger, space, point, outputs)
+
+
+def is_near_fence(ledger: Ledger, space: Space) -> bool:
+    """Whether the best point is, as when the function really does fall that way."""
+    return bool((abs(ledger.fence - ledger.best_x) < NEAR_FENCE * abs(ledger.fence - space.x0)).any())
+
+
+@compiled
+def _is_fenced_off(ledger: Ledger, x: Floats) -> bool:
+    for i in range(len(x)):  # noqa: SIM110
+        if not ledger.fence[0, i] <= x[i] <= ledger.fence[1, i]:
+            return True
+    return False
+
+
 @compiled
 def enter(ledger: Ledger, x: Floats, outputs: Floats) -> Grade:
-    """Counts one evaluation. An objective of -inf is overwritten with NaN."""
+    """Counts one evaluation. An objective that is not to be believed is overwritten with NaN."""
+    if ledger.account[0]["fenced"] and _is_fenced_off(ledger, x):
+        outputs[0] = math.nan
     grade = grade_of(ledger, outputs)
     if grade[1] == -math.inf:
         _doubt_abyss(ledger, x, outputs)

@@ -1,15 +1,15 @@
 """Tells a value of -inf that is the function's own from one that only an underflow made, as in log(sum(exp(x))).
 
-An underflow begins abruptly, on ground that is higher than the best point. The last numbers before it are few and far
-apart, so their logarithms make stairs.
+An underflow begins abruptly. The last numbers before it are few and far apart, so their logarithms make stairs.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Floats
-from gradswarm.engine.protocol.ledger import EXCUSED, Ledger, believe_abyss, best_point
+from gradswarm.engine.protocol.ledger import Ledger, best_point
 from gradswarm.engine.protocol.space import Space, to_scaled
 from gradswarm.engine.searches.check.afar import OPEN
 from gradswarm.engine.searches.prober import Prober, Script
@@ -18,35 +18,46 @@ RUNGS = 2.0 ** np.arange(-19, -2)  # shares of the way back from the edge
 SHARPNESS = RUNGS[0] / 8.0  # to which the edge is found
 MOST_HALVINGS = 60
 DETREND = np.array([-8.0, 14.0, -7.0, 1.0])  # on such rungs it is blind to a parabola
-STEP = 4.0  # times the roughness at the edge itself, which is where a pole's is greatest
+NEAREST = 4  # of its results. At a pole they all bend down, and do not fade towards the edge
 ROUNDINGS = 100.0  # that a result may be off by
 
 
-def sound_abyss(prober: Prober, space: Space, ledger: Ledger) -> Script[None]:
-    """Settles the ledger's doubt. To believe the value ends the run."""
+class Brink(NamedTuple):
+    """The last ground that has values, on the way to the first point that gave -inf."""
+
+    point: Floats
+    lowest: float  # of those values
+    step: float  # the height of their stairs
+    underflow: bool
+
+
+def is_harmless(prober: Prober, space: Space, ledger: Ledger) -> Script[bool]:
+    """Whether that point lies beyond an underflow, with no ground before it as low as the best point."""
     x = prober.keep(best_point(ledger, space))
     (value,) = prober.keep(ledger.account["best"])
-    abyss = to_scaled(space, ledger.abyss_x[space.free])
-    if value < math.inf and (yield from _is_underflow(prober, space, x, abyss, value)):
-        ledger.account["abyss"] = EXCUSED
-    else:
-        believe_abyss(ledger)
+    if value == math.inf:
+        return False
+    brink = yield from find_brink(prober, space, ledger, x)
+    (best,) = prober.keep(ledger.account["best"])
+    return bool(brink.underflow and brink.lowest > value == best)
 
 
-def _is_underflow(prober: Prober, space: Space, x: Floats, abyss: Floats, value: float) -> Script[bool]:
+def find_brink(prober: Prober, space: Space, ledger: Ledger, x: Floats) -> Script[Brink]:
     (precision,) = prober.keep(prober.requests.precision)
+    abyss = to_scaled(space, ledger.abyss_x[space.free])
     start = np.where(space.integer, abyss, x)  # integers would make stairs of their own
     way = yield from _way_to_edge(prober, start, abyss - start)
     heights = yield from prober.objectives(start + np.outer(1.0 - RUNGS, way))
-    roughness = abs(np.correlate(heights, DETREND))
-    if not (np.isfinite(roughness).all() and heights.min() > value):
-        return False
-    rounding = ROUNDINGS * precision * abs(heights).max()
-    peaks = roughness[:-1][roughness[:-1] > roughness[1:]]  # a smooth function's grows from each rung to the next
-    if (peaks > STEP * roughness[0] + rounding).any():
-        return True
+    finite = heights[np.isfinite(heights)]
+    rounding = ROUNDINGS * precision * abs(finite).max(initial=0.0)
+    bends = np.correlate(heights, DETREND)
+    pole = (bends[:NEAREST] > rounding).all() and bends[0] > 0.5 * bends[NEAREST - 1]
+    roughness = abs(bends)
+    step = roughness[:-1][roughness[:-1] > roughness[1:]].max(initial=0.0)  # if smooth, it grows from rung to rung
+    ragged = step > rounding or len(finite) < len(heights)
     # JAX flushes those last numbers to 0, which leaves no stairs. Far away, it is enough that there is no pole.
-    return bool(abs(way).max() > OPEN and roughness[0] <= rounding)
+    underflow = len(finite) and not pole and (ragged or abs(way).max() > OPEN)
+    return Brink(start + way, finite.min(initial=math.inf), step, bool(underflow))
 
 
 def _way_to_edge(prober: Prober, start: Floats, way: Floats) -> Script[Floats]:

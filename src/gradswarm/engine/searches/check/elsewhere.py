@@ -25,6 +25,7 @@ MOST_HALVINGS = 40
 FARTHER = 8.0  # times the gap that is first left to a bound, or to 0
 BESIDE = 0.997  # times that gap, where rounding errors are quite other ones
 SMOOTH = 0.04  # of the fall to the gap; even a 12th power goes on to fall less than this
+UNSLOWED = 0.7  # of that fall, over the next such factor: a logarithm's is as much again, and a slope's an eighth
 PLUNGE = 100.0  # times the mean slope from the answer to a corner
 STRIDE = 10.0  # over the last; an exponential that is hidden at one does not overflow at the next
 MOST_STRIDES = 13
@@ -86,7 +87,7 @@ def _close_in(prober: Prober, ends: Floats, precision: float) -> Script[int]:
 
 
 def _approach(prober: Prober, places: Floats, inward: Floats, value: float, precision: float) -> Script[None]:
-    """Goes right up to each place only if the ground falls smoothly towards it, and onto it only if it plunges.
+    """Goes right up to each place only if the ground falls there as into a pole, and onto it only if it plunges.
 
     A function may well fail on a bound. And beside a 0 over 0, as in (exp(x) - 1 - x) / x**2, its values are nonsense.
     """
@@ -98,6 +99,9 @@ def _approach(prober: Prober, places: Floats, inward: Floats, value: float, prec
             continue
         _, beside, _ = yield from prober.probe(place + BESIDE * gap * way)
         if not 0.0 <= near - beside < SMOOTH * (far - near):
+            continue
+        _, nearer, _ = yield from prober.probe(place + gap / FARTHER * way)
+        if not near - nearer > UNSLOWED * (far - near):
             continue
         _, nearest, _ = yield from prober.probe(place + gap**2 * way)
         if near - nearest > PLUNGE * gap * abs(near - value) + rounding:

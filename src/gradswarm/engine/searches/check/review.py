@@ -8,7 +8,7 @@ import numpy as np
 
 from gradswarm.engine.descents.lanes import STRAYED
 from gradswarm.engine.numerics.compiled import Flags, Floats, Records, record_type
-from gradswarm.engine.protocol.ledger import Ledger, best_point, estimate, largest_violation
+from gradswarm.engine.protocol.ledger import Ledger, best_point, estimate, is_near_fence, largest_violation
 from gradswarm.engine.protocol.requests import SINGLE, Findings, Gradients, Search
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.protocol.status import RUNNING, Status
@@ -105,6 +105,11 @@ class Review:
         review["unaudited"] &= not audit
         return verdict
 
+    def forget(self) -> None:
+        """The best values that it has seen, which were not real."""
+        self._review["appeals"] = 0
+        self._review["appealed"] = self._review["judged"] = math.inf
+
     def _prefer_nearer(self) -> None:
         account = self._ledger.account[0]
         if not self._prober.replaying and account["violation"] == 0.0 and not account["noisy"]:
@@ -129,6 +134,8 @@ class Review:
         verdict, negligible, funnel = yield from look_nearby(prober, space, self._ledger, x, value, sizes, precision)
         if verdict == Status.NOT_A_MINIMUM or (verdict == Status.AT_EDGE and status != RUNNING):
             return verdict
+        if status != RUNNING and prober.keep([account["fenced"] and is_near_fence(self._ledger, space)])[0]:
+            return Status.UNBOUNDED
         holed = status != RUNNING and account["noisy"] and prober.keep([account["holed"]])[0]
         if holed and (yield from is_at_noisy_edge(prober, space, self._ledger, x, value)):
             return Status.AT_EDGE

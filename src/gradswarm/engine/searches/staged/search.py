@@ -5,18 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gradswarm.engine.numerics.compiled import Integers, bind, call, entry
-from gradswarm.engine.protocol.ledger import DOUBTED, Ledger
+from gradswarm.engine.protocol.ledger import DOUBTED, EXCUSED, Ledger, believe_abyss
 from gradswarm.engine.protocol.requests import Gradients, Search
 from gradswarm.engine.protocol.space import Space
 from gradswarm.engine.protocol.status import RUNNING, Status
-from gradswarm.engine.searches.check.abyss import sound_abyss
+from gradswarm.engine.searches.check.abyss import is_harmless
 from gradswarm.engine.searches.check.review import TAPE, Review, ReviewState
 from gradswarm.engine.searches.noise.search import NoisySearch
 from gradswarm.engine.searches.preparing import Preparation, prepare, tape_needed
 from gradswarm.engine.searches.prober import Prober, Script, Tape
-from gradswarm.engine.searches.staged import watch
+from gradswarm.engine.searches.staged import mirages, watch
+from gradswarm.engine.searches.swarm.helm import Helm
 
 PREPARING, BEGINNING, SEARCHING, REVIEWING, MEASURING, LOOKING, NOISY, SOUNDING = range(8)
+DISPELLED = -100  # what a script returns, in place of a status, once the search has begun again without a mirage
 
 
 class StagedState(NamedTuple):
@@ -48,6 +50,7 @@ class Staged:
         stop: bool,
         preparation: Preparation | None = None,
         noisy: NoisySearch | None = None,
+        helm: Helm | None = None,
     ) -> None:
         self.requests = search.requests
         self.options = getattr(search, "options", "")
@@ -57,9 +60,10 @@ class Staged:
         self._preparation = preparation
         self._noisy = noisy
         preparing = 0 if preparation is None else tape_needed(preparation)
-        capacity = TAPE + 3 * len(space.free) + preparing + watch.tape_needed(space, ledger)
+        capacity = TAPE + 4 * len(space.free) + preparing + watch.tape_needed(space, ledger)
         self._prober = Prober(self.requests, capacity, rng)
         self._watch = watch.Watch(self._prober, space, ledger)
+        self._mirages = None if helm is None else mirages.Mirages(self._prober, helm, space, ledger)
         self._review = Review(search, self._prober, space, ledger, gradients, stop)
         # Slight noise lets differences limp on for a long time, so it is looked for once the first have been taken.
         unaided = gradients == Gradients.DIFFERENCES and not (preparation and len(preparation.values))
@@ -107,11 +111,18 @@ class Staged:
 
     def _script(self) -> Script[int]:
         stage = self._stage[0]
+        if stage == SOUNDING and (yield from is_harmless(self._prober, self._space, self._ledger)):
+            self._ledger.account["abyss"] = EXCUSED
+            return int(self.state.status[0])
+        judging = stage in (REVIEWING, MEASURING, SOUNDING)
+        if judging and self._mirages and (yield from self._mirages.dispel(stage == SOUNDING)):
+            self._review.forget()
+            return DISPELLED
+        if stage == SOUNDING:
+            believe_abyss(self._ledger)
+            return Status.UNBOUNDED
         if stage == REVIEWING:
             return (yield from self._review.judge(self.state.status.item()))
-        if stage == SOUNDING:
-            yield from sound_abyss(self._prober, self._space, self._ledger)
-            return int(self.state.status[0])
         if stage == PREPARING and self._preparation is not None:
             yield from prepare(self._prober, self._space, self._preparation)
         elif stage == MEASURING:
@@ -124,6 +135,8 @@ class Staged:
         """From a stage whose script has ended. Only a review can end the run."""
         ended = self._stage[0]
         self._stage[0] = NOISY if self._ledger.account["noisy"][0] else SEARCHING
+        if verdict == DISPELLED:
+            return RUNNING
         if ended == PREPARING:
             self._stage[0] = self._first_stage
         elif ended == MEASURING and verdict:

@@ -59,6 +59,14 @@ class Helm:
                 if admit(into, known):
                     place(into, find_twin(into, known, point, NEARBY, False), known, point)
 
+    def feasible_minima(self) -> tuple[Floats, Floats]:
+        """Their points and values, from this round and the earlier ones."""
+        sets = [(minima, minima.order[: minima.size[0]]) for minima in (self._steering.pool, self._steering.found)]
+        records = np.concatenate([minima.records[slots] for minima, slots in sets])
+        points = np.concatenate([minima.points[slots] for minima, slots in sets])
+        kept = records["violation"] == 0.0
+        return points[kept], records["value"][kept]
+
     def report(self, minimum: Record, point: Floats) -> None:
         """Puts a feasible minimum in the result, in place of what was known of it."""
         found = self._steering.found
