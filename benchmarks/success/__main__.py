@@ -8,6 +8,7 @@ import warnings
 from unittest import mock
 
 import numpy as np
+from scipy import optimize
 from scipy.optimize import NonlinearConstraint
 
 import gradswarm
@@ -15,6 +16,7 @@ from gradswarm.engine.searches.check.review import Review
 
 from ..functions.report import table
 from . import kinds
+from .likelihoods import LIKELIHOODS
 
 PATIENCE = 30_000  # evaluations, after which a run is stopped; as max_evals it would change the search's plan
 ILL_POSED = {
@@ -26,6 +28,10 @@ ILL_POSED = {
 }
 
 
+def is_spent(intermediate_result):
+    return intermediate_result.nfev > PATIENCE
+
+
 def solve(kind, seed):
     """Each variable's unit lies within a factor of 1e6 of 1, and the value's within 1e8."""
     rng = np.random.default_rng(seed)
@@ -33,7 +39,7 @@ def solve(kind, seed):
     fun, more = kind(bowl)
     units = 10 ** rng.uniform(-6, 6, bowl.size)
     factor = 10 ** rng.uniform(-8, 8)
-    arguments = {"rng": seed, "callback": lambda intermediate_result: intermediate_result.nfev > PATIENCE}
+    arguments = {"rng": seed, "callback": is_spent}
     if "single" in more:
         factor = 2.0 ** int(rng.integers(-20, 20))
     if "integer" in more:
@@ -62,6 +68,24 @@ def row(title, family, seeds, right):
     wrong = {name: sum(solve(kind, seed).success != right for seed in seeds) for name, kind in family.items()}
     names = ", ".join(f"{name} ({count})" for name, count in wrong.items() if count)
     return [title, str(len(family)), f"{sum(wrong.values())} of {len(family) * len(seeds)}", names]
+
+
+def judge_likelihood(make, seed):
+    """Whether the value is that of a local descent from the start, and whether the call said that it succeeded."""
+    fun, x0, *bounds = make(np.random.default_rng(seed))
+    bounds = bounds[0] if bounds else None
+    descent = optimize.minimize(fun, x0, method="Nelder-Mead", bounds=bounds, options={"xatol": 1e-9, "fatol": 1e-12})
+    result = gradswarm.minimize(fun, np.array(x0, float), bounds=bounds, rng=seed, callback=is_spent, progress=False)
+    return np.isclose(result.fun, descent.fun, rtol=1e-6), result.success
+
+
+def likelihood_rows(seeds):
+    for name, make in LIKELIHOODS.items():
+        right, success = np.transpose([judge_likelihood(make, seed) for seed in seeds])
+        yield [
+            name,
+            *(str(np.sum(each)) for each in (right & success, right & ~success, ~right & ~success, ~right & success)),
+        ]
 
 
 def cost_of_check(seeds):
@@ -94,7 +118,9 @@ def main():
     total, checking = np.transpose(list(cost_of_check(seeds)))
     added = checking / (total - checking)
     print(f"\nThe check adds {checking.sum() / (total - checking).sum():.1%} in all, {np.median(added):.1%} to the")
-    print(f"median kind, over 5% to {np.sum(added > 0.05)} kinds, and at most {added.max():.1%}.")
+    print(f"median kind, over 5% to {np.sum(added > 0.05)} kinds, and at most {added.max():.1%}.\n")
+    headings = ["Likelihood", "Right", "Right, but no success", "Wrong, and no success", "Wrong, with success"]
+    print(table(headings, list(likelihood_rows(range(options.first, options.first + 5 * options.seeds)))))
 
 
 if __name__ == "__main__":

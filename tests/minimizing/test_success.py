@@ -77,6 +77,10 @@ ILL_POSED = {
     ),
     "a faint pole on a bound": lambda q: (lambda x: q(x - 2) - 1e-6 / (5 - x[0]), {"box": (0, 5)}),
     "a logarithm's pole on a bound": lambda q: (lambda x: q(x - 2) + 1e-2 * np.log(x[0]), {"box": (0, 5)}),
+    "a pole at the origin": lambda q: (lambda x: q(x - 2) - 1e-2 / np.linalg.norm(x), BOX),
+    "a logarithm's pole at 0": lambda q: (lambda x: q(x - 2) + 5e-2 * np.log(abs(x[0])), BOX),
+    "a faint sixth power behind a fourth": lambda q: (lambda x: q(x) + 1e-2 * q(x) ** 2 - 1e-8 * np.sum(x**6), {}),
+    "ever faster waves": lambda q: (lambda x: x[0] * np.sin(x[0] ** 2) + x[1:] @ x[1:], {}),
     "a faint cubic term": lambda q: (lambda x: q(x) + 1e-6 * x[0] ** 3, {}),
     "a faint quartic term": lambda q: (lambda x: q(x) - 1e-12 * q(x) ** 2, {}),
     "ever deeper dips": lambda q: (lambda x: x[0] * np.sin(x[0]) + x[1:] @ x[1:], {}),
@@ -108,6 +112,7 @@ WELL_POSED = {
     "steps": lambda q: (lambda x: np.sum(np.round(3 * q.z(x)) ** 2), BOX),
     "a level valley": lambda q: (q.across, {}),
     "a barrier close to the minimum": lambda q: (lambda x: np.sum(x - 1e-6 * np.log(x)), BOX),
+    "0 over 0 inside the box": lambda q: (lambda x: q(x - 2) + (np.exp(x[0]) - 1 - x[0]) / x[0] ** 2, BOX),
     "no value on the bound": lambda q: (lambda x: x @ np.log(x) + 60 * x[0], {"box": (0, 1)}),
     "an edge that a constraint states": lambda q: (
         lambda x: x[0] + (1 - x @ x) ** 1.5 * 1e-3,
@@ -262,3 +267,14 @@ def test_a_well_in_level_ground_with_no_bounds_is_found_and_confirmed(seed):
     result = minimize(lambda x: -(max(0.0, 1 - np.sum((x - 1) ** 2) / 4) ** 3), [1.5, 0.4, 1.2], rng=seed)
     assert result.success and result.nfev < 15_000
     assert_allclose(result.x, 1, atol=1e-5)
+
+
+@pytest.mark.parametrize("start, max_evals", [(1 + 1e-8, None), (2.0, 20_000)])
+def test_a_descent_that_begins_at_a_minimum_does_not_confine_the_search(start, max_evals):
+    """With a limit, this function is divided into parts, whose rounds begin at the best point."""
+
+    def fun(x):
+        return 0.01 * (x - 1) @ (x - 1) - 100 * np.exp(-(((x[0] - 50) / 40) ** 40))
+
+    found = [minimize(fun, [start] * 2, max_evals=max_evals, rng=seed).fun < -50 for seed in range(10)]
+    assert sum(found) >= 8

@@ -35,6 +35,7 @@ class Outcome(NamedTuple):
     noise: float  # the standard deviation of one value of the objective
     error: float  # and that of `value`
     underflowed: bool  # some points gave -inf, and were taken to have no answer
+    fenced: bool  # and so was far ground whose values were rounding errors
     nfev: int
     njev: int
     history: np.recarray[Any, Any]  # `nfev` and `fun` at each improvement
@@ -73,7 +74,8 @@ def outcome_of(engine: Engine, earlier: Sequence[Minimum] = ()) -> Outcome:
         random=bool(account["random"]),
         noise=float(account["noise"]),
         error=float(account["error"]) * (WINNERS_CURSE if account["chosen"] else 1.0),
-        underflowed=account["abyss"] != NO_ABYSS and best.value > -np.inf,
+        underflowed=bool(account["abyss"] != NO_ABYSS and best.value > -np.inf),
+        fenced=bool(account["fenced"]),
         nfev=int(account["evaluations"]),
         njev=int(account["gradients"]),
         history=history.view(np.recarray),

@@ -26,6 +26,7 @@ _CAUSES = {
     ),
 }
 _UNDERFLOW = " Points that gave -inf, as the logarithm of an underflow does, were left out."
+_FENCED = " Far ground was left out, since its low values were only rounding errors."
 _BESIDE_THE_POINT = (  # how many starts agreed
     Status.TARGET, Status.UNBOUNDED, Status.WRONG_GRADIENT, Status.INFEASIBLE, Status.NOT_A_MINIMUM, Status.AT_EDGE,
 )  # fmt: skip
@@ -36,7 +37,7 @@ def succeeded(outcome: Outcome) -> bool:
 
 
 def verdict(outcome: Outcome) -> str:
-    return _cause(outcome) + _noise(outcome) + (_UNDERFLOW if outcome.underflowed else "")
+    return _cause(outcome) + _noise(outcome) + _UNDERFLOW * outcome.underflowed + _FENCED * outcome.fenced
 
 
 def _noise(outcome: Outcome) -> str:

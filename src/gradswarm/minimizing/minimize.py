@@ -84,7 +84,8 @@ def minimize(
         lanes: The number of descents in flight. One needs the fewest evaluations; more fill a batch or workers.
         workers: A number of processes (-1 for one on each core), an executor, a Dask client, a pool or a `map`.
             For a function compiled with Numba, which runs with no Python between its calls, the number is of threads.
-        catch: Types of exception that only cost their point, as NaN does. `result.failures` counts them.
+        catch: Types of exception that only cost their point, as NaN and `OverflowError` do. `result.failures` counts
+            them.
         eval_timeout: Seconds after which an evaluation is given up, and counted as a failure. Even with `workers=1`,
             `fun` then runs in another process.
         callback: Called with the best x as it improves, or with a result if its only parameter is named
@@ -109,6 +110,8 @@ def minimize(
     layout, space = read_variables(x0, bounds, integrality, jac, generator)
     listed = read_constraints(constraints, len(layout.x0))
     failures = Failures(catch, eval_timeout, max_time)
+    counted = bool(failures.catch or eval_timeout)
+    failures.catch += (OverflowError,)  # it is how `math` says inf, and the search strays where no user would
     objective = Objective(fun, jac, args if isinstance(args, tuple) else (args,), vectorized, failures=failures)
     budget = read_max_evals(max_evals, 1, Gradients.JOINT)
     began = monotonic()
@@ -135,7 +138,7 @@ def minimize(
 
     def describe(outcome: Outcome) -> MinimizeResult:
         result = report(outcome, layout.restore, method, rows)
-        if failures.catch or eval_timeout:
+        if counted or failures.count:
             result.failures = failures.count
             result.message += failures.sentence()
         return result

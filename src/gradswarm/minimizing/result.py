@@ -36,7 +36,8 @@ class MinimizeResult(OptimizeResult):
             none if the function has a pole, or no lower limit.
         starts, agreed: The independent starts made, and how many of them reached the best value.
         history: A record array of `nfev` and `fun` at each improvement, thinned to at most 512 rows.
-        failures: With `catch` or `eval_timeout`, the calls that raised or were given up. They count in `nfev` too.
+        failures: The calls that raised or were given up, if any were or with `catch` or `eval_timeout`. They count in
+            `nfev` too.
         maxcv, constr_violation: With constraints, their largest violation at `x`. `minima` and `history` then hold
             only feasible points.
     """

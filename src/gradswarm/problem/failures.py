@@ -38,7 +38,7 @@ class Failures:
 
     def guard(self, function: Any) -> Any:
         """Wraps the user's own functions only, so that no error of gradswarm's is taken for one of theirs."""
-        return _Caught(function, self.catch) if self.catch and callable(function) else function
+        return _Caught(function, self.catch).call if self.catch and callable(function) else function
 
     def note(self, failure: FailedError) -> None:
         self.count += 1
@@ -53,15 +53,17 @@ class _Caught:
     function: Callable[..., Any]
     catch: tuple[type[Exception], ...]
 
-    def __call__(self, *args: Any) -> Any:
+    def call(self, x: Any, *args: Any) -> Any:
+        """Python calls a method, and one with a fixed number of arguments, in half the time."""
         try:
-            return self.function(*args)
+            return self.function(x, *args) if args else self.function(x)
         except self.catch as error:
             raise caught(error) from None
 
 
 def unguarded(function: Any) -> Any:
-    return function.function if isinstance(function, _Caught) else function
+    guard = getattr(function, "__self__", None)
+    return guard.function if isinstance(guard, _Caught) else function
 
 
 def caught(error: BaseException) -> FailedError:

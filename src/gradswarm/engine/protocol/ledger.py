@@ -168,7 +168,7 @@ def believe_abyss(ledger: Ledger) -> None:
 
 
 def fence_off(ledger: Ledger, space: Space, point: Floats, outputs: Floats, edge: Floats) -> None:
-    """Makes a scaled `point` the best again. No point beyond `edge` has an answer, in the variables where they differ."""
+    """Makes a scaled `point` the best again. None beyond `edge` has an answer, in a variable where the two differ."""
     limits = to_user(space, edge[None])[0]
     below = space.free[edge < point]
     above = space.free[edge > point]

@@ -27,6 +27,7 @@ class Brink(NamedTuple):
 
     point: Floats
     lowest: float  # of those values
+    highest: float
     step: float  # the height of their stairs
     underflow: bool
 
@@ -57,7 +58,7 @@ def find_brink(prober: Prober, space: Space, ledger: Ledger, x: Floats) -> Scrip
     ragged = step > rounding or len(finite) < len(heights)
     # JAX flushes those last numbers to 0, which leaves no stairs. Far away, it is enough that there is no pole.
     underflow = len(finite) and not pole and (ragged or abs(way).max() > OPEN)
-    return Brink(start + way, finite.min(initial=math.inf), step, bool(underflow))
+    return Brink(start + way, finite.min(initial=math.inf), finite.max(initial=-math.inf), step, bool(underflow))
 
 
 def _way_to_edge(prober: Prober, start: Floats, way: Floats) -> Script[Floats]:

@@ -1,7 +1,7 @@
 """Fences off far ground that is only lower than a real minimum because the function's arithmetic breaks down there.
 
-A likelihood in the logarithm of a shape parameter subtracts numbers near 1e18 when that logarithm is 40, and what is left
-is a lottery. Its luckiest draw is far below the true minimum, where the function is smooth.
+A likelihood in the logarithm of a shape parameter subtracts numbers near 1e18 when that logarithm is 40, and what
+is left is a lottery. Its luckiest draw is far below the true minimum, where the function is smooth.
 """
 
 import math
@@ -18,7 +18,7 @@ from gradswarm.engine.searches.swarm.helm import Helm
 SHORT = 0.45  # the power of the precision that makes a step, as a share of each variable's size
 SIZES = (0.01, 100.0)  # that count, in natural sizes; far out, real ripples are as short as ever
 LADDER = np.array([-200.0, -80.0, -31.0, -13.0, -5.0, -2.0, -1.0, 0.0, 1.0, 2.0, 5.0, 13.0, 31.0, 80.0, 200.0])  # steps
-STRAIGHT = np.arange(3.0)
+STRAIGHT = np.linspace(0.0, 200.0, 4)
 TURNS = 3  # between rising and falling on the ladder, where a well has one, and so has a jump
 LUCK = (
     3.0  # times the spread of a lottery, by which the luckiest draw of a search may lie below the highest on a ladder
@@ -42,24 +42,23 @@ class Mirages:
     def _open(self) -> Flags:
         return (self._space.upper - self._space.lower > 2.0) & ~self._space.integer
 
-    def dispel(self, abyss: bool) -> Script[bool]:
-        """Returns whether it found one, at the best point or before an `abyss`. The search then begins again."""
+    def is_suspect(self, faltered: bool) -> bool:
+        """A best point at which a descent has converged is not, unless one has `faltered` since."""
         account = self._ledger.account[0]
-        if account["noisy"] or not self._open.any():
-            return False
-        x = self._prober.keep(best_point(self._ledger, self._space))
-        value, first = self._prober.keep([account["best"], self._ledger.history[0, 1]])
-        landmarks = [*self._nearer_minima(x), (self._space.start, first)]
-        higher = [(point, depth) for point, depth in landmarks if depth - value > TRIFLE * (first - depth)]
-        if higher and self._distance(x) > 1.0 and (yield from self._dispel_lottery(x, value, higher)):
-            return True
-        return abyss and (yield from self._dispel_underflow())
+        noisy, value = self._prober.keep([account["noisy"], account["best"]])
+        return not noisy and self._swarm.has_landed() and (faltered or not self._swarm.has_settled_at(value))
 
-    def _dispel_lottery(self, x: Floats, value: float, landmarks: list[Landmark]) -> Script[bool]:
-        (beside,) = yield from self._prober.objectives(self._line(x, np.ones(1)))
-        if abs(beside - value) < SMOOTH * (landmarks[0][1] - value):
+    def dispel_lottery(self) -> Script[bool]:
+        """Returns whether the best point was a lucky draw of one. The search then begins again."""
+        x = self._prober.keep(best_point(self._ledger, self._space))
+        if not self._distance(x) > 1.0:
             return False
-        ladder = yield from self._prober.objectives(self._line(x, LADDER))
+        value, first = self._prober.keep([self._ledger.account["best"][0], self._ledger.history[0, 1]])
+        landmarks = [*self._nearer_minima(x), (self._space.start, first)]
+        landmarks = [(point, depth) for point, depth in landmarks if depth - value > TRIFLE * (first - depth)]
+        if not landmarks:
+            return False
+        ladder = yield from self._along(x, x, LADDER)
         for point, depth in landmarks:
             heights = np.where(np.isfinite(ladder), ladder, depth)
             rises = np.diff(heights)
@@ -70,13 +69,13 @@ class Mirages:
                 return True
         return False
 
-    def _dispel_underflow(self) -> Script[bool]:
-        """Stairs on the way to it may dip below a minimum. If the ground truly falls, the fence will show that."""
+    def dispel_stairs(self) -> Script[bool]:
+        """The same for those before an underflow, which may dip below a minimum."""
         ledger = self._ledger
         for point, depth in self._nearer_minima(to_scaled(self._space, ledger.abyss_x[self._space.free])):
             brink = yield from find_brink(self._prober, self._space, ledger, point)
-            far = self._distance(brink.point) > 2.0 * self._distance(point)
-            lucky = brink.underflow and depth <= brink.lowest + LUCK * brink.step < math.inf
+            far = self._distance(brink.point) > np.maximum(2.0 * self._distance(point), 1.0)
+            lucky = brink.underflow and depth - brink.lowest < min(brink.highest - depth, LUCK * brink.step)
             if far and lucky and (yield from self._fence(point, brink.point, SMOOTH * brink.step)):
                 return True
         return False
@@ -94,23 +93,24 @@ class Mirages:
         chosen = dict.fromkeys([nearer[depths[nearer].argmin()], nearer[distances[nearer].argmin()]])
         return [(points[k], depths[k]) for k in chosen]
 
-    def _line(self, point: Floats, steps: Floats) -> Floats:
+    def _along(self, point: Floats, mirage: Floats, rungs: Floats) -> Script[Floats]:
+        """Steps are sized at the mirage, so that ripples which are too short for them are so everywhere."""
         shares = self._prober.generator().uniform(0.5, 1.0, len(point)) * ~self._space.integer
-        step = shares * np.clip(abs(point), *SIZES) * self._prober.requests.precision[0] ** SHORT
-        return within(self._space, point + np.outer(steps, step))
+        step = shares * np.clip(abs(mirage), *SIZES) * self._prober.requests.precision[0] ** SHORT
+        return self._prober.objectives(within(self._space, point + np.outer(rungs, step)))
 
-    def _is_smooth(self, point: Floats, calm: float) -> Script[bool]:
-        heights = yield from self._prober.objectives(self._line(point, STRAIGHT))
-        return bool(abs(np.diff(heights, 2)[0]) < calm)
+    def _is_smooth(self, point: Floats, mirage: Floats, calm: float) -> Script[bool]:
+        heights = yield from self._along(point, mirage, STRAIGHT)
+        return bool(abs(np.diff(heights, len(STRAIGHT) - 1)[0]) < calm)
 
     def _fence(self, minimum: Floats, mirage: Floats, calm: float) -> Script[bool]:
         """At most half way, on smooth ground, in the variables that make most of the way. `minimum` must be smooth."""
-        if not (yield from self._is_smooth(minimum, calm)):
+        if not (yield from self._is_smooth(minimum, mirage, calm)):
             return False
         way = mirage - minimum
         lengths = abs(way) * self._open
         share = 0.5 ** min(max(math.floor(math.log2(lengths.max())), 1), MOST_HALVINGS)
-        while share < 0.5 and (yield from self._is_smooth(minimum + 2.0 * share * way, calm)):
+        while share < 0.5 and (yield from self._is_smooth(minimum + 2.0 * share * way, mirage, calm)):
             share *= 2.0
         edge = minimum + share * way * (lengths >= 0.5 * lengths.max())
         yield from self._prober.probe(minimum)

@@ -14,7 +14,8 @@ from gradswarm.engine.searches.check.review import TAPE, Review, ReviewState
 from gradswarm.engine.searches.noise.search import NoisySearch
 from gradswarm.engine.searches.preparing import Preparation, prepare, tape_needed
 from gradswarm.engine.searches.prober import Prober, Script, Tape
-from gradswarm.engine.searches.staged import mirages, watch
+from gradswarm.engine.searches.staged import watch
+from gradswarm.engine.searches.staged.mirages import Mirages
 from gradswarm.engine.searches.swarm.helm import Helm
 
 PREPARING, BEGINNING, SEARCHING, REVIEWING, MEASURING, LOOKING, NOISY, SOUNDING = range(8)
@@ -63,7 +64,7 @@ class Staged:
         capacity = TAPE + 4 * len(space.free) + preparing + watch.tape_needed(space, ledger)
         self._prober = Prober(self.requests, capacity, rng)
         self._watch = watch.Watch(self._prober, space, ledger)
-        self._mirages = None if helm is None else mirages.Mirages(self._prober, helm, space, ledger)
+        self._mirages = None if helm is None else Mirages(self._prober, helm, space, ledger)
         self._review = Review(search, self._prober, space, ledger, gradients, stop)
         # Slight noise lets differences limp on for a long time, so it is looked for once the first have been taken.
         unaided = gradients == Gradients.DIFFERENCES and not (preparation and len(preparation.values))
@@ -114,8 +115,7 @@ class Staged:
         if stage == SOUNDING and (yield from is_harmless(self._prober, self._space, self._ledger)):
             self._ledger.account["abyss"] = EXCUSED
             return int(self.state.status[0])
-        judging = stage in (REVIEWING, MEASURING, SOUNDING)
-        if judging and self._mirages and (yield from self._mirages.dispel(stage == SOUNDING)):
+        if stage in (REVIEWING, MEASURING, SOUNDING) and (yield from self._dispel(stage)):
             self._review.forget()
             return DISPELLED
         if stage == SOUNDING:
@@ -130,6 +130,13 @@ class Staged:
         elif self._noisy is not None:
             yield from self._noisy.look_over(self._prober)
         return RUNNING
+
+    def _dispel(self, stage: int) -> Script[bool]:
+        if self._mirages is None:
+            return False
+        if self._mirages.is_suspect(stage != REVIEWING) and (yield from self._mirages.dispel_lottery()):
+            return True
+        return stage == SOUNDING and not self._ledger.account["noisy"][0] and (yield from self._mirages.dispel_stairs())
 
     def _move_on(self, verdict: int) -> int:
         """From a stage whose script has ended. Only a review can end the run."""

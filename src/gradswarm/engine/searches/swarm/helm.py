@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gradswarm.engine.descents.lanes import DESCENDING, IDLE, Lanes
+from gradswarm.engine.descents.lanes import DESCENDING, IDLE, SETTLED, Lanes
 from gradswarm.engine.numerics.compiled import Floats, Record, Records, bind
 from gradswarm.engine.protocol.requests import NEVER, Requests, arrays_in
 from gradswarm.engine.protocol.space import Space
@@ -40,6 +40,12 @@ class Helm:
 
     def has_minimum(self) -> bool:
         return bool(self._steering.pool.size[0] + self._steering.found.size[0])
+
+    def has_settled_at(self, value: float) -> bool:
+        """Whether the leading descent, of this round or of the run, has converged as low."""
+        sets = (self._steering.pool, self._steering.found)
+        leaders = [minima.records[minima.order[0]] for minima in sets if minima.size[0]]
+        return any(each["outcome"] == SETTLED and each["value"] - each["slack"] <= value for each in leaders)
 
     def has_many_minima(self) -> bool:
         return bool(current(self._steering.parts)["varied"])

@@ -30,6 +30,7 @@ MISSES = 0.05  # the share of spared descents that may go lower than the culling
 LEAST_CAUTION = 4.0
 CONSOLATION = 0.1  # the reward for a good minimum that is no better than its parent
 REPOLISHED = 1e-3  # of the value
+WARM = 0.01  # in natural sizes; a start this near its minimum may be an earlier answer, whose fall shows no relief
 WALLED = 1e4  # a fresh descent that falls this many times as far as another began up a wall
 SETTLING = 15.0  # moves into a round before rewards count in full
 
@@ -113,11 +114,12 @@ def _adapt(steering: Steering, lanes: Lanes, space: Space, index: int, twin: int
         hop.adapt_range(part, course["boxed"], course["horizon"], back and outcome != FAILED and not lost)
     if not traits["fresh"]:
         return
-    if ran_to_end(outcome) and lane["drop"] > 0.0 and not traits["pulled"]:
+    travelled = distance(point, lanes.origin[index]) / math.sqrt(len(point))
+    warm = task["move"] == OPEN and travelled < WARM
+    if ran_to_end(outcome) and lane["drop"] > 0.0 and not (traits["pulled"] or warm):
         part["drop"] = min(part["drop"], lane["drop"])
     course["walled"] |= lane["drop"] > WALLED * part["drop"] and course["boxed"]
     if task["move"] == OPEN and outcome == SETTLED:  # a long way shows that the start understated the scale
-        travelled = distance(point, lanes.origin[index]) / math.sqrt(len(point))
         course["horizon"] = max(course["horizon"], travelled)
         course["tame"] = max(course["tame"], 0.2 * travelled)
     fresh.note_walls(steering, space, lanes.origin[index], lane["drop"] if outcome != FAILED else math.inf)
