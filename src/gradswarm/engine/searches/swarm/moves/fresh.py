@@ -36,9 +36,11 @@ def propose(steering: Steering, space: Space, point: Floats) -> None:
     part = current(steering.parts)
     guided = part["varied"] and pool.size[0] > 0  # a bowl's fresh descents count as independent starts
     far = not (part["varied"] or part["bent"]) and part["fresh"] > 1  # whatever is new then lies far off
+    # Once the horizon has stopped receding, the scales that it leapt over are the least explored.
+    nearest = 1.0 if course["horizon"] >= course["wall"] else 0.3 * course["horizon"]
     for _ in range(8):
         centre = pool.points[pool.order[0]] if guided and uniform(stream) < 0.3 else space.start
-        spread = course["horizon"] * log_uniform(stream, 0.3, 1.0) if far else draw_spread(stream, course, part)
+        spread = log_uniform(stream, nearest, course["horizon"]) if far else draw_spread(stream, course, part)
         for i in range(len(point)):
             point[i] = draw(space, i, uniform(stream), centre[i], spread)
         hold(steering.parts, point)
