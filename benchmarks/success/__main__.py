@@ -74,7 +74,9 @@ def judge_likelihood(make, seed):
     """Whether the value is that of a local descent from the start, and whether the call said that it succeeded."""
     fun, x0, *bounds = make(np.random.default_rng(seed))
     bounds = bounds[0] if bounds else None
-    descent = optimize.minimize(fun, x0, method="Nelder-Mead", bounds=bounds, options={"xatol": 1e-9, "fatol": 1e-12})
+    simplex = x0 + 0.03 * np.random.default_rng(0).normal(size=(len(x0) + 1, len(x0)))  # SciPy's own steps onto 0
+    options = {"xatol": 1e-9, "fatol": 1e-12, "maxfev": 5000, "initial_simplex": simplex}
+    descent = optimize.minimize(fun, x0, method="Nelder-Mead", bounds=bounds, options=options)
     result = gradswarm.minimize(fun, np.array(x0, float), bounds=bounds, rng=seed, callback=is_spent, progress=False)
     return np.isclose(result.fun, descent.fun, rtol=1e-6), result.success
 

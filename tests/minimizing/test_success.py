@@ -159,6 +159,19 @@ def test_single_precision_tells_a_narrow_well_from_a_pole(seed):
     assert not minimize(lambda x: np.float32(np.log(bowl(x))), bounds=box, rng=seed).success
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fall_along_a_narrow_strip_is_no_success(seed):
+    strip = NonlinearConstraint(lambda x: x[1], -0.5, 0.5)
+    assert not minimize(lambda x: x @ x + 1e-4 * x[0] ** 3, [1.0, 0.2], constraints=strip, rng=seed).success
+
+
+def test_a_fall_that_a_constraint_forbids_is_no_failure():
+    result = minimize(
+        lambda x: x @ x + 0.1 * x[0] ** 3, [1.0, 1.0], constraints=NonlinearConstraint(min, -2, inf), rng=0
+    )
+    assert result.success and result.fun == pytest.approx(0, abs=1e-12)
+
+
 def test_a_minimum_far_beyond_the_start_is_found():
     assert_allclose(minimize(lambda x: (x[0] - 6.022e23) ** 2, [0.0], rng=0).x, 6.022e23)
 

@@ -1,6 +1,6 @@
 """Looks where descents seldom go, for a pole or a cliff: across the box, beside its faces and 0, and far away.
 
-It passes no verdict. Only a lower value counts, and the ledger keeps that.
+It passes no verdict. Only a lower value counts, and the ledger keeps that if it is feasible.
 """
 
 import itertools
@@ -37,8 +37,11 @@ EXPLOSIVE = 1e8  # a rise that grows by more over one stride may soon overflow
 
 def look_elsewhere(
     prober: Prober, space: Space, x: Floats, value: float, precision: float, reach: float, allowance: float
-) -> Script[None]:
-    """Along random diagonals, whose ends are near opposite corners. `reach` is how far it is safe to call."""
+) -> Script[Floats | None]:
+    """Along random diagonals, whose ends are near opposite corners. `reach` is how far it is safe to call.
+
+    Returns any far point to which the objective falls beyond a rise, feasible or not.
+    """
     rng = prober.generator()
     bounds = np.array([space.lower, space.upper]) - x
     straddling = (space.lower < 0.0) & (space.upper > 0.0) & (bounds[1] - bounds[0] < OPEN) & ~space.integer
@@ -57,10 +60,13 @@ def look_elsewhere(
         if faces.any():
             yield from _approach(prober, x + faces, inward * ~is_open, value, precision)
         if rays.any():
-            yield from _stride_out(prober, space, x, rays * shares[:2], value, reach)
+            lead = yield from _stride_out(prober, space, x, rays * shares[:2], value, reach)
+            if lead is not None:
+                return lead
         allowance -= LINE_COST + halvings * len(DIFFERENCE)
         if allowance < 0.0:
-            return
+            break
+    return None
 
 
 def _close_in(prober: Prober, ends: Floats, precision: float) -> Script[int]:
@@ -108,15 +114,21 @@ def _approach(prober: Prober, places: Floats, inward: Floats, value: float, prec
             yield from prober.probe(place)
 
 
-def _stride_out(prober: Prober, space: Space, x: Floats, rays: Floats, value: float, reach: float) -> Script[None]:
+def _stride_out(
+    prober: Prober, space: Space, x: Floats, rays: Floats, value: float, reach: float
+) -> Script[Floats | None]:
     rises: list[list[float]] = [[] for _ in rays]
     for count in range(MOST_STRIDES):
         going = [k for k in range(len(rays)) if _is_worth_a_stride(rises[k], reach)]
         if not going:
-            return
-        heights = yield from prober.values(within(space, x + STRIDE**count * rays.take(going, axis=0)))
-        for k, height in zip(going, heights.tolist(), strict=True):
+            break
+        points = within(space, x + STRIDE**count * rays.take(going, axis=0))
+        heights = yield from prober.objectives(points)
+        for k, point, height in zip(going, points, heights.tolist(), strict=True):
+            if rises[k] and height < value - rises[k][-1]:
+                return np.asarray(point)
             rises[k].append(height - value)
+    return None
 
 
 def _is_worth_a_stride(rises: list[float], reach: float) -> bool:

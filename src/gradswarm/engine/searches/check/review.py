@@ -34,6 +34,7 @@ REVIEW = record_type(
     appeals=np.int64,
     appealed=np.float64,  # the value that last sent the search back
     judged=np.float64,  # the best value when it was last checked
+    ventured=np.bool_,  # a round has begun where the objective is lower, but the constraints are not met
     sorted=np.bool_,  # `real` is known
 )
 
@@ -62,12 +63,12 @@ class Review:
         self._prober = prober
         self._space = space
         self._ledger = ledger
-        self._reopen: Callable[[Floats], None] | None = getattr(search, "reopen", None)  # from a lower point
+        self._reopen: Callable[..., None] | None = getattr(search, "reopen", None)  # from a lower point
         self._stop = stop
         self._mixed = gradients == Gradients.MIXED
         self._given = gradients != Gradients.DIFFERENCES and not space.integer.all()
         self.state = ReviewState(
-            records=np.array([(self._given, 0, math.inf, math.inf, False)], REVIEW),
+            records=np.array([(self._given, 0, math.inf, math.inf, False, False)], REVIEW),
             sides=np.zeros((2, len(ledger.best_outputs))),
             real=np.ones(MOST_MINIMA, bool),
             gradient=np.full(len(space.free), np.nan),
@@ -150,8 +151,9 @@ class Review:
             return Status.UNBOUNDED
         if len(found.values) > 1:
             yield from look_onward(prober, space, x)
+        lead = None
         if status == Status.CONVERGED and self._reopen is not None and not account["noisy"]:
-            yield from look_elsewhere(prober, space, x, value, precision, found.reach, ALLOWANCE * spent)
+            lead = yield from look_elsewhere(prober, space, x, value, precision, found.reach, ALLOWANCE * spent)
             yield from look_at_grafts(prober, x, found.points, 0.5 * ALLOWANCE * spent)
 
         # The best point may be one that a probe has just found, or one that no descent ever followed up.
@@ -165,6 +167,10 @@ class Review:
             trifle = min(trifle, TRIFLE * (first - value) + rounding, max(first - value, TRIFLE * rounding))
         if best < vouched - trifle:
             return self._appeal(Status.UNBOUNDED if strayed else Status.NOT_A_MINIMUM)
+        if lead is not None and self._reopen is not None and not self._review["ventured"]:
+            self._review["ventured"] = True
+            self._reopen(lead, brief=True)
+            return RUNNING
         if strayed and status == Status.CONVERGED and self._reopen is not None:
             # Descents that rounding halts, each elsewhere in an endless valley, are too vague to disagree.
             arrivals = found.hits[found.values <= value + found.margin + rounding].sum()

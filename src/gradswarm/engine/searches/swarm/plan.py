@@ -186,7 +186,8 @@ def plan_round(steering: Steering, lanes: Lanes, account: Record) -> None:
     course["strategy"] = SWARMING
     course["bold"] = False
     # Parts are first given one descent each, lest the height of one hide the relief of another.
-    course["brief"] = label != WHOLE and part["descents"] == 0
+    course["brief"] = (label != WHOLE and part["descents"] == 0) or course["glancing"]
+    course["glancing"] = False
     if onward or course["brief"] or (is_divided(parts) and label == WHOLE and course["stop"]):
         course["strategy"] = ONWARD
     elif part["rounds"]:

@@ -65,10 +65,11 @@ class SwarmSearch:
         self._steer = bind(steer, state.steering, state.lanes, space, self.requests, ledger.account)
         self.advance = bind(_advance, self._descend, self._steer)
 
-    def reopen(self, point: Floats) -> None:
-        """After the run has stopped, begins another round at `point`."""
+    def reopen(self, point: Floats, brief: bool = False) -> None:
+        """After the run has stopped, begins another round at `point`. A `brief` one makes a single descent."""
         self.state.lanes.leader[:] = point
         self.state.steering.course["reopened"] = True
+        self.state.steering.course["glancing"] = brief
 
     def findings(self) -> Findings:
         course = self.state.steering.course[0]

@@ -57,6 +57,7 @@ COURSE = record_type(
     blur=np.float64,  # a difference in depth that noise may cause, beyond any slack
     # This round.
     reopened=np.bool_,  # it is to begin at `lanes.leader`
+    glancing=np.bool_,  # and with that one descent
     strategy=np.int64,
     bold=np.bool_,  # its descents take long steps, which may pass through walls
     brief=np.bool_,  # it ends after one descent
