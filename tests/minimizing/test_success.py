@@ -172,6 +172,19 @@ def test_a_fall_that_a_constraint_forbids_is_no_failure():
     assert result.success and result.fun == pytest.approx(0, abs=1e-12)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_guard_against_0_over_0_is_not_taken_for_the_minimum(seed):
+    """Three lines in a plane are least alike at 60 degrees."""
+
+    def likeness(x):
+        a = x.reshape(3, 2)
+        b = np.roll(a, 1, axis=0)
+        return np.sum(np.vecdot(a, b) ** 2 / (np.vecdot(a, a) * np.vecdot(b, b) + 1e-24))
+
+    result = minimize(likeness, bounds=[(-1, 1)] * 6, rng=seed)
+    assert result.success and result.fun == pytest.approx(0.75)
+
+
 def test_a_minimum_far_beyond_the_start_is_found():
     assert_allclose(minimize(lambda x: (x[0] - 6.022e23) ** 2, [0.0], rng=0).x, 6.022e23)
 

@@ -27,6 +27,7 @@ BESIDE = 0.997  # times that gap, where rounding errors are quite other ones
 SMOOTH = 0.04  # of the fall to the gap; even a 12th power goes on to fall less than this
 UNSLOWED = 0.7  # of that fall, over the next such factor: a logarithm's is as much again, and a slope's an eighth
 PLUNGE = 100.0  # times the mean slope from the answer to a corner
+SCALE_FREE = 1e-4  # of the value; if halving the variables changes it by less, only their ratios matter
 STRIDE = 10.0  # over the last; an exponential that is hidden at one does not overflow at the next
 MOST_STRIDES = 13
 FARTHEST = 1e3  # stride that is taken on no evidence
@@ -44,10 +45,7 @@ def look_elsewhere(
     """
     rng = prober.generator()
     bounds = np.array([space.lower, space.upper]) - x
-    straddling = (space.lower < 0.0) & (space.upper > 0.0) & (bounds[1] - bounds[0] < OPEN) & ~space.integer
-    if straddling.any():  # formulas have their poles at 0 more than anywhere else
-        inward = straddling * rng.uniform(0.2, 1.0, len(x)) * np.where(space.upper > -space.lower, 1.0, -1.0)
-        yield from _approach(prober, (x * ~straddling)[None], inward[None], value, precision)
+    yield from _look_at_zero(prober, space, x, value, precision, rng)
     for _ in range(MOST_LINES):
         shares = rng.uniform(0.2, 1.0, (3, len(x)))
         ways = np.where(shares[2] < 0.6, bounds, bounds[::-1])  # (2, d) from `x` to each end
@@ -67,6 +65,22 @@ def look_elsewhere(
         if allowance < 0.0:
             break
     return None
+
+
+def _look_at_zero(
+    prober: Prober, space: Space, x: Floats, value: float, precision: float, rng: np.random.Generator
+) -> Script[None]:
+    """Formulas have their poles there more than anywhere else.
+
+    One that only depends on ratios has a 0 over 0 instead, and a guard against that may make a low value of no use.
+    """
+    straddling = (space.lower < 0.0) & (space.upper > 0.0) & (space.upper - space.lower < OPEN) & ~space.integer
+    if not straddling.any():
+        return
+    inward = straddling * rng.uniform(0.2, 1.0, len(x)) * np.where(space.upper > -space.lower, 1.0, -1.0)
+    *_, halved = yield from prober.probe(x - 0.5 * x * straddling)
+    if not abs(halved - value) <= SCALE_FREE * abs(value):
+        yield from _approach(prober, (x * ~straddling)[None], inward[None], value, precision)
 
 
 def _close_in(prober: Prober, ends: Floats, precision: float) -> Script[int]:
