@@ -67,6 +67,8 @@ def test_an_underflow_in_jax_is_left_out(seed):
     [
         (lambda x: -np.inf if x[0] > 2 else x @ x, {"bounds": [(-3, 3)] * 2}),
         (lambda x: -np.inf if x[0] > 2 else x @ x, {"x0": [1.0, 1.0]}),
+        (lambda x: -np.inf if x[0] > 2 else x @ x, {"x0": [2.5, 1.0], "bounds": [(-3, 3)] * 2, "method": "deng-fan"}),
+        (lambda x: -np.inf, {"x0": [1.0, 1.0]}),
         (lambda x: 1e-2 * np.log(x[0]) + (x - 2) @ (x - 2), {"bounds": [(0, 5)] * 2}),
         (lambda x: 1e-2 * np.log(max(x[0], 0.0)) + (x - 2) @ (x - 2), {"bounds": [(-3, 5)] * 2}),
         (lambda x: 1e-2 * np.log(max(x[0] + 30, 0.0)) + x @ x, {"x0": [1.0, 1.0]}),

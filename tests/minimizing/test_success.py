@@ -113,6 +113,7 @@ WELL_POSED = {
     "a level valley": lambda q: (q.across, {}),
     "a barrier close to the minimum": lambda q: (lambda x: np.sum(x - 1e-6 * np.log(x)), BOX),
     "0 over 0 inside the box": lambda q: (lambda x: q(x - 2) + (np.exp(x[0]) - 1 - x[0]) / x[0] ** 2, BOX),
+    "0 over 0 on a bound": lambda q: (lambda x: q(x - 2) + (np.exp(x[0]) - 1 - x[0]) / x[0] ** 2, {"box": (0, 4)}),
     "no value on the bound": lambda q: (lambda x: x @ np.log(x) + 60 * x[0], {"box": (0, 1)}),
     "an edge that a constraint states": lambda q: (
         lambda x: x[0] + (1 - x @ x) ** 1.5 * 1e-3,

@@ -48,7 +48,9 @@ def find_brink(prober: Prober, space: Space, ledger: Ledger, x: Floats) -> Scrip
     abyss = to_scaled(space, ledger.abyss_x[space.free])
     start = np.where(space.integer, abyss, x)  # integers would make stairs of their own
     way = yield from _way_to_edge(prober, start, abyss - start)
-    heights = yield from prober.objectives(start + np.outer(1.0 - RUNGS, way))
+    heights = np.empty(len(RUNGS))
+    for k, rung in enumerate(RUNGS):  # singly, since not every search keeps the objective of many points
+        *_, heights[k] = yield from prober.probe(start + (1.0 - rung) * way)
     finite = heights[np.isfinite(heights)]
     rounding = ROUNDINGS * precision * abs(finite).max(initial=0.0)
     bends = np.correlate(heights, DETREND)
