@@ -18,9 +18,9 @@ BOX = {"box": (-3, 4)}
 class Bowl:
     """Shifted and turned, with some random data to build on."""
 
-    def __init__(self, rng):
+    def __init__(self, rng, most_variables=5):
         self.rng = rng
-        self.draw(int(rng.integers(2, 6)))
+        self.draw(int(rng.integers(2, most_variables + 1)))
 
     def draw(self, size):
         rng = self.rng

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import LinearConstraint, NonlinearConstraint, approx_fprime, linprog, rosen, rosen_der
 
+from benchmarks.success.kinds import Bowl
 from gradswarm import Swarm, minimize
 from tests.minimizing.functions import Recorded, himmelblau, raising, rastrigin, summary
 
@@ -16,32 +17,10 @@ inf = np.inf
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:(numpy|tests)")
 
 
-class Bowl:
-    """Shifted and turned, in two or three variables."""
-
-    def __init__(self, rng):
-        self.size = int(rng.integers(2, 4))
-        self.turn = np.linalg.qr(rng.normal(size=(self.size, self.size))).Q
-        self.centre = rng.uniform(-1, 1, self.size)
-        self.weights = rng.uniform(0.5, 5, self.size)
-
-    def z(self, x):
-        return self.turn @ (x - self.centre)
-
-    def __call__(self, x):
-        return self.weights @ self.z(x) ** 2
-
-    def across(self, x):
-        return self.weights[1:] @ self.z(x)[1:] ** 2
-
-    def gradient(self, x):
-        return 2 * self.turn.T @ (self.weights * self.z(x))
-
-
 def solve(family, seed, max_evals):
     """In random units, of each variable and of the value. A family gives the function and other arguments."""
     rng = np.random.default_rng(seed)
-    bowl = Bowl(rng)
+    bowl = Bowl(rng, most_variables=3)
     fun, more = family(bowl)
     units = 10 ** rng.uniform(-6, 6, bowl.size)
     units[0] = 1 if "integrality" in more else units[0]
@@ -154,7 +133,7 @@ def test_the_message_names_what_failed(arguments, status, words):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_single_precision_tells_a_narrow_well_from_a_pole(seed):
-    bowl = Bowl(np.random.default_rng(seed))
+    bowl = Bowl(np.random.default_rng(seed), most_variables=3)
     box = [(-3, 4)] * bowl.size
     assert minimize(lambda x: np.float32(np.log(1e-9 + bowl(x))), bounds=box, rng=seed).success
     assert not minimize(lambda x: np.float32(np.log(bowl(x))), bounds=box, rng=seed).success

@@ -20,9 +20,7 @@ SIZES = (0.01, 100.0)  # that count, in natural sizes; far out, real ripples are
 LADDER = np.array([-200.0, -80.0, -31.0, -13.0, -5.0, -2.0, -1.0, 0.0, 1.0, 2.0, 5.0, 13.0, 31.0, 80.0, 200.0])  # steps
 STRAIGHT = np.linspace(0.0, 200.0, 4)
 TURNS = 3  # between rising and falling on the ladder, where a well has one, and so has a jump
-LUCK = (
-    3.0  # times the spread of a lottery, by which the luckiest draw of a search may lie below the highest on a ladder
-)
+LUCK = 3.0  # times a lottery's spread, by which a search's luckiest draw may lie below the highest on a ladder
 SMOOTH = 1e-3  # of a mirage's lead, or of its spread if that is less
 TRIFLE = 1e-6  # of the fall to a minimum; a lead of less does no harm
 MOST_HALVINGS = 12
